@@ -2,7 +2,6 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 KERNELS := setup.py trainer/search/_kernels.pyx $(wildcard trainer/search/kernels/*)
-FOLDERS := trainer compiler runtime tables report cli
 WITH_DATA := "noisy.py --all-peers" accuracy.py rounding.py "scorecards.py --peers" rates.py monotone.py \
 	speed.py frontier.py paper.py prediction.py serving.py
 WITHOUT_DATA := promises.py growth.py "reading.py reading large sampled" exports.py database.py
@@ -16,14 +15,11 @@ demo: $(VENV)/has-bitao
 test: $(VENV)/has-test
 	$(BIN)/python -m pytest $(ARGS)
 
-# mypy and import-linter find modules by folder, so they read a copy that is laid out as it is installed.
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	rm -rf build/lint/bitao && mkdir -p build/lint
-	cp -R core build/lint/bitao && cp -R $(FOLDERS) build/lint/bitao/
-	cd build/lint && $(BIN)/mypy --config-file ../../pyproject.toml -p bitao
-	cd build/lint && $(BIN)/lint-imports ../../pyproject.toml
+	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 bench: $(VENV)/has-bench
 	@test -d "$(DATA)" || { echo "Usage: make bench DATA=FOLDER (docs/benchmarks.md lists the files)"; exit 2; }

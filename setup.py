@@ -13,9 +13,13 @@ from setuptools import Extension, find_packages, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError, LinkError
 
-# Top-level import names would collide on PyPI, so each folder is installed inside one package.
-FOLDERS = {"bitao": "core"} | {
-    f"bitao.{folder}": folder for folder in ("trainer", "compiler", "runtime", "tables", "report", "cli")
+# Top-level import names would collide on PyPI, so these folders are installed inside the one package.
+# src/bitao links to them for editors and linters. A checkout on Windows may lack the links.
+OUTER = {f"bitao.{folder}": folder for folder in ("trainer", "compiler", "runtime")}
+PACKAGES = {
+    *find_packages("src"),
+    *OUTER,
+    *(f"{top}.{sub}" for top, folder in OUTER.items() for sub in find_packages(folder)),
 }
 
 # No fused multiply-add: a node must round the same way here as in every export.
@@ -56,11 +60,8 @@ kernels = Extension(
     depends=sorted(glob("trainer/search/kernels/*")),
 )
 setup(
-    package_dir=FOLDERS,
-    packages=[
-        *FOLDERS,
-        *(f"{top}.{sub}" for top, folder in FOLDERS.items() for sub in find_packages(folder)),
-    ],
+    package_dir={"bitao": "src/bitao", **OUTER},
+    packages=sorted(PACKAGES),
     ext_modules=cythonize([kernels], build_dir="build/cython"),
     cmdclass={"build_ext": BuildKernels},
 )

@@ -21,9 +21,9 @@ import record
 from bitao.compiler import to_sql
 from bitao.compiler.engines.base import Database
 from bitao.compiler.engines.table import Table
-from bitao.metrics.monitoring import monitor_table
-from bitao.model import Model
-from bitao.schema import Feature, Schema
+from bitao.evaluation.monitoring import monitor_table
+from bitao.model.schema import Feature, Schema
+from bitao.model.single import Model
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from support.servers import absent, connected

@@ -29,9 +29,9 @@ from sklearn.tree import DecisionTreeRegressor
 
 from bitao.compiler import to_c, to_onnx, to_sql
 from bitao.compiler.engines.base import SCRATCH_TABLE
-from bitao.model import Model
-from bitao.nodes import Leaf, Line, Node
-from bitao.tree import Tree
+from bitao.model.single import Model
+from bitao.model.splits import Leaf, Line, Node
+from bitao.model.tree import Tree
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from support.servers import absent, connected

@@ -19,7 +19,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.tree import DecisionTreeClassifier
 
 from bitao import BivariateTreeClassifier, BivariateTreeRegressor, Model
-from bitao.geometry.monotone import violations
+from bitao.explanation.effects import violations
 
 LEAVES = 16
 # The event, and the direction of its probability.

@@ -22,7 +22,7 @@ import pandas as pd
 import record
 
 import bitao
-from bitao.tables import read_training
+from bitao.data.files import read_training
 
 BITAO = [sys.executable, "-c", "from bitao.cli import main; main()"]
 # How DuckDB writes each form.

@@ -38,8 +38,8 @@ import psutil
 import record
 
 from bitao import BivariateTreeClassifier, Model
+from bitao.model.storage.modelfile import dumps
 from bitao.runtime.service.server import free_address
-from bitao.storage.modelfile import dumps
 
 HOST = "127.0.0.1"
 ROUNDS, SECONDS = 5, 2

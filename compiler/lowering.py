@@ -7,11 +7,11 @@ from graphlib import TopologicalSorter
 from math import inf
 
 from bitao.errors import BitaoError
-from bitao.nodes import Leaf
-from bitao.schema import Schema
-from bitao.steps import WalkStep, steps
-from bitao.tree import Tree
-from bitao.wording.conditions import Bounds, Condition, Levels, Plain, Presence
+from bitao.model.conditions import Bounds, Condition, Levels, Plain, Presence
+from bitao.model.schema import Schema
+from bitao.model.splits import Leaf
+from bitao.model.steps import WalkStep, steps
+from bitao.model.tree import Tree
 
 
 class Logic(ABC):

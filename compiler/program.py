@@ -10,14 +10,14 @@ from functools import cached_property
 from typing import Any
 
 from bitao.compiler.lowering import Chain, Walk, chained
-from bitao.fitted import fitted_of
-from bitao.nodes import Leaf
-from bitao.outputs import Outputs
-from bitao.reasons import Gate, ReasonCodes, ReasonTable
-from bitao.scorecard import Scorecard
-from bitao.tree import Tree
-from bitao.wording.labels import Labels
-from bitao.wording.printing import counted
+from bitao.explanation.outputs import Outputs
+from bitao.explanation.reasons import Gate, ReasonCodes, ReasonTable
+from bitao.explanation.wording.labels import Labels
+from bitao.formatting import counted
+from bitao.model.fitted import fitted_of
+from bitao.model.scorecard import Scorecard
+from bitao.model.splits import Leaf
+from bitao.model.tree import Tree
 
 
 class Program:

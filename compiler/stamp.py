@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 import bitao
-from bitao.fitted import Fitted
+from bitao.model.fitted import Fitted
 
 MARK = "bitao-export"
 

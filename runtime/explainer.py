@@ -4,15 +4,15 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from bitao.fitted import Fitted
-from bitao.outputs import Outputs
-from bitao.reasons import ReasonCodes, ReasonTable
+from bitao.explanation.outputs import Outputs
+from bitao.explanation.reasons import ReasonCodes, ReasonTable
+from bitao.explanation.results import Explanation, Row, read_row
+from bitao.explanation.wording.labels import Labels
+from bitao.explanation.wording.narrator import Narrator
+from bitao.model.fitted import Fitted
 from bitao.runtime.counterfactuals.goal import Goal as Goal
 from bitao.runtime.counterfactuals.search import Search
 from bitao.runtime.predictor import answer_finder
-from bitao.wording.explanation import Explanation, Row, read_row
-from bitao.wording.labels import Labels
-from bitao.wording.narrator import Narrator
 
 
 class Explainer:

@@ -15,9 +15,9 @@ from llvmlite import ir
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from bitao.schema import Schema
-from bitao.steps import steps, walk_depth
-from bitao.tree import Tree
+from bitao.model.schema import Schema
+from bitao.model.steps import steps, walk_depth
+from bitao.model.tree import Tree
 
 # A block of rows stays in the second-level cache from the root to the leaves, beside the next block.
 _BLOCK_BYTES = 2**18

@@ -18,13 +18,13 @@ from numpy.typing import NDArray
 
 from bitao.columns import Columns
 from bitao.errors import DataError
-from bitao.schema import UNSEEN, Feature, Schema
-from bitao.scorecard import Scorecard
-from bitao.steps import steps
-from bitao.tree import Tree
+from bitao.model.schema import UNSEEN, Feature, Schema
+from bitao.model.scorecard import Scorecard
+from bitao.model.steps import steps
+from bitao.model.tree import Tree
 
 if TYPE_CHECKING:
-    from bitao.fitted import Fitted
+    from bitao.model.fitted import Fitted
     from bitao.runtime.kernel import CompiledTree
 
 FEW_ROWS = 64

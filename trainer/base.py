@@ -12,9 +12,9 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from bitao.columns import warn_if_misaligned
+from bitao.data.exposure import checked_exposure
 from bitao.errors import BitaoError, BitaoWarning, DataError, Option
-from bitao.exposure import checked_exposure
-from bitao.outcome import Target
+from bitao.model.target import Target
 from bitao.trainer.jobs import Job, thread_count
 from bitao.trainer.prepare import inputs
 from bitao.trainer.prepare.arguments import checked_arguments, recorded

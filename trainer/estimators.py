@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.base import ClassifierMixin, RegressorMixin, clone
 
 from bitao.errors import BitaoError
-from bitao.model import Model
+from bitao.model.single import Model
 from bitao.trainer.base import Estimator
 from bitao.trainer.results import PhaseDiagram, RegularisationPath
 from bitao.trainer.study import Progress

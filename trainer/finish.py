@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bitao.model import Model
-from bitao.statistics import Statistics, count_nodes
+from bitao.model.single import Model
+from bitao.model.statistics import Statistics, count_nodes
+from bitao.model.tree import Tree
 from bitao.trainer.losses.leaves import fitted_leaves, weighted_medians
 from bitao.trainer.search.draft import Draft
 from bitao.trainer.search.problem import Problem
@@ -15,7 +16,6 @@ from bitao.trainer.search.readable import readable_tree
 from bitao.trainer.select import cutoff as cutoffs
 from bitao.trainer.select.validation import Validation
 from bitao.trainer.study import Study
-from bitao.tree import Tree
 
 
 def finish(

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.errors import BitaoError
-from bitao.model import Model
+from bitao.model.single import Model
 
 
 @dataclass(frozen=True, eq=False)

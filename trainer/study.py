@@ -6,8 +6,8 @@ from functools import cached_property
 from numbers import Integral
 from typing import Any
 
-from bitao.metrics.evaluation import warn_of_few_groups
-from bitao.statistics import ColumnSummary, summarise_column
+from bitao.evaluation.evaluation import warn_of_few_groups
+from bitao.model.statistics import ColumnSummary, summarise_column
 from bitao.trainer.jobs import Job
 from bitao.trainer.prepare.rows import TrainingSet
 from bitao.trainer.prepare.settings import Settings

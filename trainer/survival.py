@@ -10,10 +10,10 @@ from typing import Any, Self
 import numpy as np
 
 from bitao.errors import BitaoError, DataError, Option
-from bitao.metrics.evaluation import evaluate
-from bitao.model import Model
-from bitao.statistics import Totals
-from bitao.survival import outcome_columns, read_outcomes
+from bitao.evaluation.evaluation import evaluate
+from bitao.model.single import Model
+from bitao.model.statistics import Totals
+from bitao.model.survival import outcome_columns, read_outcomes
 from bitao.trainer.estimators import _BivariateTree
 from bitao.trainer.losses import LOSSES
 from bitao.trainer.losses.hazards import check_follow_up, cumulative_hazard, survival_leaves

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.errors import BitaoWarning, DataError
-from bitao.model import Model
+from bitao.model.single import Model
 from bitao.trainer.finish import finish
 from bitao.trainer.jobs import Job
 from bitao.trainer.prepare.settings import Settings

@@ -19,7 +19,7 @@ from bitao.compiler.c.source import LANES, key_functions
 from bitao.compiler.verification.artefacts import IN_A_BATCH, Answers, Artefact, Rejected, Runner
 from bitao.compiler.verification.probes import Probes
 from bitao.errors import BitaoError
-from bitao.outputs import Outputs
+from bitao.explanation.outputs import Outputs
 
 _HARNESS = Template("""
 #include "export.c"

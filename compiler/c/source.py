@@ -22,13 +22,13 @@ from bitao.compiler.lowering import Chain, Logic
 from bitao.compiler.program import Program, Slot
 from bitao.compiler.stamp import MARK, stamp
 from bitao.errors import BitaoError
-from bitao.fitted import fitted_of
-from bitao.model import Model
-from bitao.outputs import Outputs
-from bitao.reasons import ReasonCodes
-from bitao.wording.conditions import Bounds
-from bitao.wording.labels import Labels
-from bitao.wording.printing import level_text, name_text
+from bitao.explanation.outputs import Outputs
+from bitao.explanation.reasons import ReasonCodes
+from bitao.explanation.wording.labels import Labels
+from bitao.formatting import level_text, name_text
+from bitao.model.conditions import Bounds
+from bitao.model.fitted import fitted_of
+from bitao.model.single import Model
 
 _LONGEST_STRING = 4095  # The most that C99 promises for a literal.
 _ESCAPES = {ord('"'): '\\"', ord("\\"): "\\\\", ord("?"): "\\?"}

@@ -1,4 +1,4 @@
-"""A table that stays in its database: `bitao.totals.Table`, answered in SQL."""
+"""A table that stays in its database: `bitao.data.databases.totals.Table`, answered in SQL."""
 
 import math
 import re
@@ -23,11 +23,11 @@ from bitao.compiler.sql.query import from_clause
 from bitao.compiler.sql.terms import Misread, Terms, Unknown
 from bitao.compiler.sql.totals import Measures, Pass, planned
 from bitao.compiler.sql.trees import Expressions
+from bitao.data.databases.totals import Bin, Cells, ColumnKind, Encoded, Key, Leaf, Operation, PerLeaf, Term
 from bitao.errors import BitaoError, BitaoWarning, DataError, suggest
-from bitao.levels import listed, means_missing, shown
-from bitao.schema import Feature, Schema
-from bitao.totals import Bin, Cells, ColumnKind, Encoded, Key, Leaf, Operation, PerLeaf, Term
-from bitao.wording.printing import counted
+from bitao.formatting import counted
+from bitao.model.levels import listed, means_missing, shown
+from bitao.model.schema import Feature, Schema
 
 # The first pattern that is found in the name of a column's type.
 _KINDS: dict[str, ColumnKind] = {

@@ -8,8 +8,8 @@ from onnx.helper import make_tensor_value_info as declare
 
 from bitao.compiler.lowering import Logic
 from bitao.compiler.onnx.graph import Graph
-from bitao.schema import Schema
-from bitao.wording.conditions import Bounds
+from bitao.model.conditions import Bounds
+from bitao.model.schema import Schema
 
 BLOCK_ROWS = 8192
 

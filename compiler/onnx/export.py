@@ -19,10 +19,10 @@ from bitao.compiler.onnx.walk import direct_tests, leaf_worth
 from bitao.compiler.program import Program
 from bitao.compiler.stamp import MARK, stamp
 from bitao.errors import BitaoError, Option
-from bitao.outputs import Outputs
-from bitao.reasons import ReasonCodes
-from bitao.schema import UNSEEN, Feature
-from bitao.wording.labels import Labels
+from bitao.explanation.outputs import Outputs
+from bitao.explanation.reasons import ReasonCodes
+from bitao.explanation.wording.labels import Labels
+from bitao.model.schema import UNSEEN, Feature
 
 IR_VERSION, OPSET, ML_OPSET = 8, 15, 2
 PACKED_INPUT = "rows"

@@ -6,7 +6,7 @@ import numpy as np
 
 from bitao.compiler.onnx.blocks import INT64, Block
 from bitao.compiler.program import Ranking, Slot
-from bitao.reasons import Gate
+from bitao.explanation.reasons import Gate
 
 
 def ranked_wordings(

@@ -10,8 +10,8 @@ import onnxruntime
 from bitao.compiler.onnx.export import PACKED_INPUT
 from bitao.compiler.verification.artefacts import Answers, Artefact, Runner, rejecting
 from bitao.compiler.verification.probes import Probes
-from bitao.fitted import Fitted
-from bitao.schema import UNSEEN
+from bitao.model.fitted import Fitted
+from bitao.model.schema import UNSEEN
 
 
 def onnx_feeds(model: Fitted, sample: Probes, packed: bool, metadata: Mapping[str, str]) -> Answers:

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from bitao.compiler.sql.dialects import Dialect
 from bitao.compiler.sql.layout import case
 from bitao.errors import BitaoError
-from bitao.schema import Feature
-from bitao.statistics import ColumnSummary
+from bitao.model.schema import Feature
+from bitao.model.statistics import ColumnSummary
 
 
 def quoted(dialect: Dialect, name: str, is_column: bool = True) -> str:

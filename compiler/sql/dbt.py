@@ -23,9 +23,9 @@ from bitao.compiler.verification.artefacts import Artefact, Rejected, Runner
 from bitao.compiler.verification.comparing import expected_answers
 from bitao.compiler.verification.probes import probes
 from bitao.errors import BitaoError
-from bitao.outputs import Outputs
-from bitao.reasons import ReasonCodes
-from bitao.wording.labels import Labels
+from bitao.explanation.outputs import Outputs
+from bitao.explanation.reasons import ReasonCodes
+from bitao.explanation.wording.labels import Labels
 
 _NAME = r"\w[\w -]*"
 _CALL = re.compile(

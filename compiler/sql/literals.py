@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from decimal import Decimal
 
-from bitao.wording.printing import number_text
+from bitao.formatting import number_text
 
 _CONTROL = r"\x00-\x1f\x7f"
 

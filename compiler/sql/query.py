@@ -23,9 +23,9 @@ from bitao.compiler.sql.reasons import Reasons
 from bitao.compiler.sql.scoring import Scoring
 from bitao.compiler.stamp import MARK, stamp
 from bitao.errors import BitaoError, Option
-from bitao.reasons import ReasonCodes
-from bitao.scorecard import StepScale
-from bitao.wording.labels import Labels
+from bitao.explanation.reasons import ReasonCodes
+from bitao.explanation.wording.labels import Labels
+from bitao.model.scorecard import StepScale
 
 Form = Literal["select", "view", "expression"]
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 from bitao.compiler.program import Ranking, Slot
 from bitao.compiler.sql.layout import BREAK, case
 from bitao.compiler.sql.trees import Expressions
-from bitao.reasons import Gate
+from bitao.explanation.reasons import Gate
 
 Columns = dict[str, str]
 

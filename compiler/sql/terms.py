@@ -1,4 +1,4 @@
-"""The terms and keys of `bitao.totals` as SQL, over a table whose columns are known."""
+"""The terms and keys of `bitao.data.databases.totals` as SQL, over a table whose columns are known."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -10,8 +10,20 @@ from bitao.compiler.sql.dialects import Dialect
 from bitao.compiler.sql.layout import case, from_query, select
 from bitao.compiler.sql.scoring import Scoring
 from bitao.compiler.sql.totals import Digit
+from bitao.data.databases.totals import (
+    Bin,
+    ColumnKind,
+    Encoded,
+    Key,
+    Leaf,
+    Month,
+    Number,
+    Operation,
+    PerLeaf,
+    Term,
+    Value,
+)
 from bitao.errors import BitaoError
-from bitao.totals import Bin, ColumnKind, Encoded, Key, Leaf, Month, Number, Operation, PerLeaf, Term, Value
 
 # A column's SQL and its kind, by its name.
 Finder = Callable[[str], tuple[str, ColumnKind]]

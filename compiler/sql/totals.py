@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from bitao.compiler.sql.dialects import Dialect
 from bitao.compiler.sql.layout import BREAK, case, finished, from_query, lines, select
-from bitao.totals import Cells, Key, Month, Term
+from bitao.data.databases.totals import Cells, Key, Month, Term
 
 _MOST_SHARED = 256
 _MOST_CODES = 2**30

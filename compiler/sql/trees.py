@@ -7,9 +7,9 @@ from bitao.compiler.lowering import Chain, Logic, Walk
 from bitao.compiler.sql.columns import string
 from bitao.compiler.sql.dialects import Dialect
 from bitao.compiler.sql.layout import BREAK, case, indented, lines, listed
-from bitao.outcome import ClassLabel
-from bitao.schema import UNSEEN, Schema
-from bitao.wording.conditions import Bounds
+from bitao.model.conditions import Bounds
+from bitao.model.schema import UNSEEN, Schema
+from bitao.model.target import ClassLabel
 
 # Beyond this, a CASE that tries each entry in turn would cost more than the tree.
 _MOST_TRIED = 32

@@ -13,10 +13,10 @@ from bitao.compiler.stamp import read_stamp
 from bitao.compiler.targets import TARGETS
 from bitao.compiler.verification.probes import Probes
 from bitao.errors import BitaoError, Option
-from bitao.fitted import Fitted
-from bitao.outputs import Outputs
-from bitao.reasons import ReasonCodes
-from bitao.wording.labels import Labels
+from bitao.explanation.outputs import Outputs
+from bitao.explanation.reasons import ReasonCodes
+from bitao.explanation.wording.labels import Labels
+from bitao.model.fitted import Fitted
 
 _STAMPED = {"fingerprint": str, "rule": bool, "reasons": int, "reason_codes": bool}
 Answers = dict[str, NDArray[Any]]

@@ -10,7 +10,7 @@ from bitao.compiler.program import Program
 from bitao.compiler.verification.artefacts import IN_A_BATCH, Answers, Rejected
 from bitao.compiler.verification.probes import Probes
 from bitao.compiler.verification.results import Mismatch, Value
-from bitao.outputs import Outputs
+from bitao.explanation.outputs import Outputs
 
 
 def expected_answers(outputs: Outputs, sample: Probes) -> Answers:

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.compiler.verification.solving import Maker, Matrix, unseen_texts
-from bitao.fitted import Fitted
-from bitao.outputs import Outputs
-from bitao.schema import Feature, as_text_column
+from bitao.explanation.outputs import Outputs
+from bitao.model.fitted import Fitted
+from bitao.model.schema import Feature, as_text_column
 
 _MIXED_ROWS = 2000
 

@@ -19,14 +19,14 @@ from bitao.compiler.verification.comparing import Comparison
 from bitao.compiler.verification.probes import Probes, probes, sample_of
 from bitao.compiler.verification.results import DirectionResult, Mismatch, TargetResult, Verification
 from bitao.errors import BitaoError, Option, suggest
-from bitao.fitted import fitted_of
-from bitao.geometry.monotone import violations
-from bitao.model import model_of
-from bitao.outputs import Outputs
-from bitao.reasons import ReasonCodes
-from bitao.scorecard import Scorecard
-from bitao.wording.labels import Labels
-from bitao.wording.printing import counted
+from bitao.explanation.effects import violations
+from bitao.explanation.outputs import Outputs
+from bitao.explanation.reasons import ReasonCodes
+from bitao.explanation.wording.labels import Labels
+from bitao.formatting import counted
+from bitao.model.fitted import fitted_of
+from bitao.model.scorecard import Scorecard
+from bitao.model.single import model_of
 
 DEFAULT_TARGETS = ("onnx", "onnx-packed", "c", "sqlite", "duckdb")
 

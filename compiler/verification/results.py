@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 import bitao
-from bitao.wording.printing import counted, name_text, value_text
+from bitao.formatting import counted, name_text, value_text
 
 Value = str | int | float | bool | None
 

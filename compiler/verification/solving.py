@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.errors import BitaoError
-from bitao.fitted import Fitted
-from bitao.geometry.inequalities import Inequality, Limit, inequality, solve
-from bitao.geometry.regions import EVERYWHERE, Region, Regions, region_of
-from bitao.nodes import Cases, Gap, Leaf, LevelSet, Line
-from bitao.reasons import Gate
-from bitao.schema import UNSEEN, Feature
-from bitao.tree import Tree
-from bitao.wording.conditions import Bounds
+from bitao.explanation.inequalities import Inequality, Limit, inequality, solve
+from bitao.explanation.reasons import Gate
+from bitao.explanation.regions import EVERYWHERE, Region, Regions, region_of
+from bitao.model.conditions import Bounds
+from bitao.model.fitted import Fitted
+from bitao.model.schema import UNSEEN, Feature
+from bitao.model.splits import Cases, Gap, Leaf, LevelSet, Line
+from bitao.model.tree import Tree
 
 Matrix = NDArray[np.float64]
 # New values for some of a row's features, as a user would give them.

@@ -8,7 +8,7 @@ from pathlib import Path
 from sklearn.datasets import load_breast_cancer
 
 from bitao import BivariateTreeClassifier
-from bitao.files import write_whole
+from bitao.atomic import write_whole
 from bitao.report import tree_svg
 
 X, codes = load_breast_cancer(return_X_y=True, as_frame=True)

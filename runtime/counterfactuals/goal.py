@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.errors import BitaoError, DataError, Option
-from bitao.fitted import Fitted
+from bitao.model.fitted import Fitted
+from bitao.model.schema import Feature
 from bitao.runtime.counterfactuals.polytope import Coordinate, Point
-from bitao.schema import Feature
 
 MAX_COUNTERFACTUALS = 20
 _ANYWHERE = (-math.inf, math.inf)

@@ -11,12 +11,12 @@ from dataclasses import dataclass, replace
 from functools import cache
 from itertools import count
 
-from bitao.model import Model
+from bitao.model.conditions import Bounds, Condition, Plain, Presence, conditions_to, merge
+from bitao.model.single import Model
 from bitao.runtime.counterfactuals import polytope
 from bitao.runtime.counterfactuals.goal import Room
 from bitao.runtime.counterfactuals.polytope import Coordinate, Point
 from bitao.runtime.counterfactuals.solver import GaveUp
-from bitao.wording.conditions import Bounds, Condition, Plain, Presence, conditions_to, merge
 
 _MOST_REGIONS = 400
 # Dividing a leaf by its cases needs no solver, and takes about this share of the time.

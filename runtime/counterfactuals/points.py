@@ -11,13 +11,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from bitao.model.conditions import Bounds, Plain
+from bitao.model.scorecard import Scorecard
 from bitao.runtime.counterfactuals import polytope
 from bitao.runtime.counterfactuals.goal import Room
 from bitao.runtime.counterfactuals.polytope import Coordinate, Point
 from bitao.runtime.counterfactuals.solver import GaveUp, Program
 from bitao.runtime.predictor import answer_finder
-from bitao.scorecard import Scorecard
-from bitao.wording.conditions import Bounds, Plain
 
 # In standard deviations: how far inside a strict limit a value must be, and the furthest that one can lie.
 _CLEARANCE, _FAR = 1e-5, 1e4

@@ -7,8 +7,8 @@ from itertools import islice, product
 
 import numpy as np
 
+from bitao.model.conditions import Bounds, Plain
 from bitao.runtime.counterfactuals.solver import Program
-from bitao.wording.conditions import Bounds, Plain
 
 # Beyond this standard deviation one unit is too small to matter, and rounding does as well as branching.
 _COARSE_SPREAD = 1e4

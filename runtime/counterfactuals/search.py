@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from bitao.model import model_of
+from bitao.explanation.results import Counterfactual, Row
+from bitao.explanation.wording.narrator import Narrator
+from bitao.model.scorecard import Scorecard
+from bitao.model.single import model_of
 from bitao.runtime.counterfactuals.goal import Goal, Room
 from bitao.runtime.counterfactuals.leaves import LeafFinder
 from bitao.runtime.counterfactuals.points import PointsFinder
 from bitao.runtime.counterfactuals.polytope import Point
 from bitao.runtime.counterfactuals.solver import GaveUp
 from bitao.runtime.predictor import answer_finder
-from bitao.scorecard import Scorecard
-from bitao.wording.explanation import Counterfactual, Row
-from bitao.wording.narrator import Narrator
 
 
 class Search:

@@ -9,12 +9,12 @@ import numpy as np
 
 from bitao.columns import TextColumn
 from bitao.errors import DataError, suggest
-from bitao.levels import TRUTH_VALUES, LevelMender, fold, shown
-from bitao.reasons import ReasonTable
+from bitao.explanation.reasons import ReasonTable
+from bitao.explanation.results import Row, blank_rows_notices
+from bitao.model.levels import TRUTH_VALUES, LevelMender, fold, shown
+from bitao.model.schema import UNSEEN, Feature, as_level
+from bitao.model.statistics import new_gap_notices
 from bitao.runtime.service.served import Served
-from bitao.schema import UNSEEN, Feature, as_level
-from bitao.statistics import new_gap_notices
-from bitao.wording.explanation import Row, blank_rows_notices
 
 _MAY_BE_THOUSANDS = re.compile(r"\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*").fullmatch
 

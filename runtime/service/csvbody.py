@@ -12,14 +12,14 @@ from flask import Response
 from werkzeug.exceptions import UnsupportedMediaType
 
 from bitao.columns import Columns, TextColumn
+from bitao.data.files import CsvWriter, ReadOptions, stream_for_model
+from bitao.data.files.scoring import RowStream
 from bitao.errors import DataError
+from bitao.model.schema import UNSEEN
 from bitao.runtime.service.batch import Batch
 from bitao.runtime.service.bodies import GZIP_MAGIC, require_at_most
 from bitao.runtime.service.call import Call
 from bitao.runtime.service.parameters import CSV_READING, spelled
-from bitao.schema import UNSEEN
-from bitao.tables import CsvWriter, ReadOptions, stream_for_model
-from bitao.tables.scoring import RowStream
 
 # These unpack inside the reader, where the limit on bytes could not be held.
 _PACKED = (GZIP_MAGIC, b"PAR1\x15", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")

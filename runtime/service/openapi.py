@@ -5,13 +5,13 @@ from typing import Any
 from urllib.parse import quote
 
 from bitao import __version__
+from bitao.model.schema import Feature
+from bitao.model.statistics import ColumnSummary
 from bitao.runtime.service.parameters import CSV_READING, CSV_WRITING, EXPLAIN, PREDICT, Parameter, drawing
 from bitao.runtime.service.served import Served
 from bitao.runtime.service.settings import ServiceOptions
 from bitao.runtime.service.tensors import DATATYPES
 from bitao.runtime.service.v2 import output_types
-from bitao.schema import Feature
-from bitao.statistics import ColumnSummary
 
 Json = dict[str, Any]
 

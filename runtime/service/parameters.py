@@ -7,7 +7,7 @@ from typing import Any
 from flask import Request
 
 from bitao.errors import DataError, Message, Option, suggest
-from bitao.reasons import MAX_REASONS
+from bitao.explanation.reasons import MAX_REASONS
 from bitao.runtime.counterfactuals.goal import MAX_COUNTERFACTUALS
 from bitao.runtime.service.served import Served
 

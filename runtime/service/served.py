@@ -8,15 +8,15 @@ from typing import Any
 import orjson
 
 from bitao.errors import BitaoError
-from bitao.fitted import Fitted
-from bitao.outputs import Outputs
-from bitao.reasons import ReasonCodes
+from bitao.explanation.outputs import Outputs
+from bitao.explanation.reasons import ReasonCodes
+from bitao.explanation.rules import Rules
+from bitao.explanation.wording.labels import Labels
+from bitao.explanation.wording.narrator import Narrator
+from bitao.model.fitted import Fitted
+from bitao.model.storage.modelfile import load
 from bitao.runtime.predictor import answer_finder
 from bitao.runtime.service.settings import ServiceOptions
-from bitao.storage.modelfile import load
-from bitao.wording.labels import Labels
-from bitao.wording.narrator import Narrator
-from bitao.wording.rules import Rules
 
 _REASON_BYTES = 100
 
@@ -88,7 +88,7 @@ def _wording(
     if codes is labels is None:
         return None, None
     try:
-        from bitao.tables.reasoncodes import read_labels, read_reason_codes
+        from bitao.data.files.reasoncodes import read_labels, read_reason_codes
 
         return read_reason_codes(codes, model) if codes else None, read_labels(
             labels, model

@@ -10,7 +10,9 @@ from flask import Response
 from werkzeug.exceptions import ClientDisconnected, UnsupportedMediaType
 
 from bitao.errors import DataError
-from bitao.outputs import Outputs
+from bitao.explanation.outputs import Outputs
+from bitao.explanation.points import PointsTable
+from bitao.formatting import counted
 from bitao.runtime.counterfactuals.goal import Goal, read_ranges
 from bitao.runtime.explainer import Explainer
 from bitao.runtime.service.batch import Batch
@@ -32,8 +34,6 @@ from bitao.runtime.service.settings import (
     SEARCH_SECONDS,
     ServiceOptions,
 )
-from bitao.wording.points import PointsTable
-from bitao.wording.printing import counted
 
 # JSON under a comment or in a Markdown fence is best told that it is broken JSON.
 _JSON_FURTHER_DOWN = re.compile(rb'(?:.*\n){1,3}[\s\[]{0,99}\{\s*"').match

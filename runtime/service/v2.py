@@ -8,7 +8,7 @@ from flask import Response
 
 from bitao import __version__
 from bitao.errors import DataError, suggest
-from bitao.outputs import Outputs
+from bitao.explanation.outputs import Outputs
 from bitao.runtime.service.batch import Batch
 from bitao.runtime.service.bodies import parse_json
 from bitao.runtime.service.call import Call

@@ -16,8 +16,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from bitao.reasons import ReasonCode
-from bitao.tables import csv_text
+from bitao.data.files import csv_text
+from bitao.explanation.reasons import ReasonCode
 from support.cli import bitao
 from support.trees import MIXED, decoded, random_encoded, random_model, random_scorecard
 
@@ -111,7 +111,7 @@ CARRIED = {
 
 
 def test_parquet_columns_are_carried_unchanged(monkeypatch):
-    monkeypatch.setattr("bitao.tables.scoring._BATCH_ROWS", 64)
+    monkeypatch.setattr("bitao.data.files.scoring._BATCH_ROWS", 64)
     carried = {name: pa.repeat(value, 200) for name, (value, _) in CARRIED.items()}
     table = pa.table({"id": pa.array(IDS).dictionary_encode(), **X, **carried})
     pq.write_table(table, "t.parquet", row_group_size=90)

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from bitao import BivariateTreeClassifier, BivariateTreeRegressor, load
-from bitao.metrics.evaluation import evaluate
-from bitao.metrics.stability import Stability
+from bitao.evaluation.evaluation import evaluate
+from bitao.evaluation.stability import Stability
 from bitao.trainer import refit
 from support.cli import bitao
 

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
-from bitao.metrics.intervals import rate_interval
-from bitao.schema import Feature, Schema
-from bitao.wording.parsing import parse_rule
+from bitao.explanation.wording.parsing import parse_rule
+from bitao.intervals import rate_interval
+from bitao.model.schema import Feature, Schema
 from support.cli import bitao
 from support.loans import loans_model
 from support.trees import MIXED, decoded, meets, random_encoded, random_model, random_scorecard

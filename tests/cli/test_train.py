@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from bitao import BivariateTreeClassifier, load
-from bitao.geometry.monotone import violations
+from bitao.explanation.effects import violations
 from support.cli import bitao
 
 QUICK = "--max-leaves 5 --alpha 0 --algorithm cart --no-denoise --no-baselines --jobs 1"

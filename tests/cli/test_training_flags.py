@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from bitao import Scorecard, load
-from bitao.storage.modelfile import dumps
+from bitao.model.storage.modelfile import dumps
 from support.cli import bitao
 from support.figures import numbers
 

@@ -10,10 +10,10 @@ import pytest
 
 from bitao import BitaoError
 from bitao.compiler import to_c, to_c_header
-from bitao.nodes import Gap
-from bitao.outputs import Outputs
-from bitao.schema import Feature, Schema
-from bitao.tree import Kind, Node
+from bitao.explanation.outputs import Outputs
+from bitao.model.schema import Feature, Schema
+from bitao.model.splits import Gap
+from bitao.model.tree import Kind, Node
 from support.exports import AWKWARD, AWKWARD_SCHEMA, assert_passed, stump, trial_of
 from support.needs import need
 from support.trees import numeric_schema, random_model, random_scorecard

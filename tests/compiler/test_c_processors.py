@@ -10,7 +10,7 @@ import pytest
 from bitao.compiler import to_c
 from bitao.compiler.c.source import key_functions
 from bitao.compiler.verification.comparing import expected_answers
-from bitao.outputs import Outputs
+from bitao.explanation.outputs import Outputs
 from support.exports import trial_of
 from support.needs import need
 from support.trees import numeric_schema, random_model, random_scorecard

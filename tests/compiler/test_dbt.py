@@ -12,7 +12,7 @@ import pytest
 
 from bitao import BitaoError
 from bitao.compiler import to_dbt
-from bitao.schema import Feature, Schema
+from bitao.model.schema import Feature, Schema
 from support.cli import bitao
 from support.exports import AWKWARD_LEVELS, trial_of
 from support.needs import need

@@ -15,8 +15,8 @@ from bitao.compiler import to_onnx
 from bitao.compiler.onnx.blocks import BLOCK_ROWS
 from bitao.compiler.onnx.runner import onnx_feeds
 from bitao.compiler.verification.comparing import expected_answers
-from bitao.outputs import Outputs
-from bitao.schema import Feature, Schema
+from bitao.explanation.outputs import Outputs
+from bitao.model.schema import Feature, Schema
 from support.exports import AWKWARD_SCHEMA, assert_agrees, trial_of
 from support.needs import need
 from support.trees import MIXED, random_encoded, random_model, random_scorecard

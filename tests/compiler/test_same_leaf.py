@@ -9,11 +9,11 @@ import pytest
 
 from bitao.compiler.verification.probes import sample_of
 from bitao.compiler.verification.proof import Trial, export
-from bitao.nodes import Line
-from bitao.outputs import Outputs
-from bitao.reasons import ReasonCode
-from bitao.schema import Feature, Schema
-from bitao.tree import Kind, Node, Tree
+from bitao.explanation.outputs import Outputs
+from bitao.explanation.reasons import ReasonCode
+from bitao.model.schema import Feature, Schema
+from bitao.model.splits import Line
+from bitao.model.tree import Kind, Node, Tree
 from support.exports import (
     AWKWARD,
     AWKWARD_LEVELS,

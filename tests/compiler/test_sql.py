@@ -20,10 +20,10 @@ from bitao.compiler.sql.dialects import DIALECTS
 from bitao.compiler.sql.literals import ratio_double
 from bitao.compiler.verification.artefacts import Artefact
 from bitao.compiler.verification.comparing import expected_answers
-from bitao.nodes import Line
-from bitao.outputs import Outputs
-from bitao.schema import Feature, Schema
-from bitao.tree import Kind, Node, Tree
+from bitao.explanation.outputs import Outputs
+from bitao.model.schema import Feature, Schema
+from bitao.model.splits import Line
+from bitao.model.tree import Kind, Node, Tree
 from support.exports import AWKWARD_LEVELS, AWKWARD_SCHEMA, assert_agrees, assert_passed, trial_of
 from support.trees import model_of, numeric_schema, random_model, random_scorecard
 

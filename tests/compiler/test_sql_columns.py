@@ -9,9 +9,9 @@ import pytest
 
 from bitao.compiler import to_sql
 from bitao.compiler.engines.databases import SCRATCH_TABLE
-from bitao.schema import Feature, Schema
-from bitao.statistics import ColumnSummary
-from bitao.tree import Kind, Node, Tree
+from bitao.model.schema import Feature, Schema
+from bitao.model.statistics import ColumnSummary
+from bitao.model.tree import Kind, Node, Tree
 from support.exports import leaf_for_each_level
 from support.trees import model_of
 

@@ -13,9 +13,9 @@ from bitao import BitaoError, BitaoWarning, evaluate, monitor
 from bitao.compiler.engines.base import SCRATCH_TABLE
 from bitao.compiler.engines.databases import connect
 from bitao.compiler.engines.table import Table, open_table
-from bitao.metrics.evaluation import evaluate_table
-from bitao.metrics.monitoring import monitor_table
-from bitao.totals import Bin, Encoded, Leaf, Month, Number, PerLeaf, Value
+from bitao.data.databases.totals import Bin, Encoded, Leaf, Month, Number, PerLeaf, Value
+from bitao.evaluation.evaluation import evaluate_table
+from bitao.evaluation.monitoring import monitor_table
 from support.cli import bitao
 from support.servers import PASSWORD
 from support.trees import MIXED, decoded, random_encoded, random_model, random_scorecard

@@ -20,11 +20,11 @@ from bitao.compiler.engines.url import DatabaseUrl
 from bitao.compiler.verification.artefacts import Artefact
 from bitao.compiler.verification.probes import probes
 from bitao.compiler.verification.proof import export
-from bitao.geometry.regions import Regions
-from bitao.outcome import Leaves
-from bitao.outputs import Outputs
-from bitao.schema import Feature, Schema
-from bitao.tree import Kind, Node, Tree
+from bitao.explanation.outputs import Outputs
+from bitao.explanation.regions import Regions
+from bitao.model.schema import Feature, Schema
+from bitao.model.target import Leaves
+from bitao.model.tree import Kind, Node, Tree
 from support.exports import TARGETS, assert_passed, server_for, stump, trial_of
 from support.needs import need
 from support.servers import PASSWORD, absent, free_port

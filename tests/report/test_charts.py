@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from bitao.metrics.evaluation import evaluate
+from bitao.evaluation.evaluation import evaluate
 from bitao.report.charts.evaluation import decision_curve
 from bitao.report.charts.survival import survival_chart
 from bitao.report.graphics.colours import HIGH, LOW

@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 from bs4 import BeautifulSoup
 
-from bitao.metrics.evaluation import evaluate
-from bitao.metrics.intervals import Estimate
-from bitao.metrics.results import figure_text
-from bitao.nodes import Leaf, Line
-from bitao.outcome import Leaves, Target
-from bitao.reasons import ReasonCode
+from bitao.evaluation.evaluation import evaluate
+from bitao.evaluation.results import figure_text
+from bitao.explanation.reasons import ReasonCode
+from bitao.intervals import Estimate
+from bitao.model.splits import Leaf, Line
+from bitao.model.target import Leaves, Target
+from bitao.model.tree import Tree
 from bitao.report import monitor_page
-from bitao.tree import Tree
 from support.figures import rated, timed
 from support.pictures import counted_model, drifting, loans, random_case, scorecard_case, show, texts
 from support.trees import MIXED, decoded, numeric_schema

@@ -11,15 +11,15 @@ import numpy as np
 import pytest
 
 from bitao import BitaoError
-from bitao.nodes import Leaf, Line
-from bitao.outcome import Target
+from bitao.model.schema import Feature, Schema
+from bitao.model.splits import Leaf, Line
+from bitao.model.target import Target
+from bitao.model.tree import Tree
 from bitao.report import html_report, notebook_html, tree_svg
 from bitao.report.graphics.lettering import displayed, shortened, width_of, wrapped
 from bitao.report.scene import Scene
 from bitao.report.tree.drawing import Drawing
 from bitao.report.tree.layout import DESK, GAP, PAPER, PHONE, centres
-from bitao.schema import Feature, Schema
-from bitao.tree import Tree
 from support.pictures import counted_model, loans, random_case
 from support.trees import numeric_schema, random_model, random_scorecard
 

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from bitao import BitaoError
+from bitao.model.schema import Feature, Schema
 from bitao.report import plot_node, plot_path, plot_phase_diagram, plot_tree
-from bitao.schema import Feature, Schema
 from support.pictures import loans, random_case
 
 KEYS = (

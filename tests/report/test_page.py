@@ -9,9 +9,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from bitao.metrics.evaluation import evaluate
+from bitao.evaluation.evaluation import evaluate
+from bitao.model.schema import Feature, Schema
 from bitao.report import html_report, monitor_page
-from bitao.schema import Feature, Schema
 from support.browser import BROWSERS, DESK, PHONE, console_errors, opened, print_on_a4, resize
 from support.figures import timed
 from support.needs import need

@@ -3,8 +3,11 @@
 import numpy as np
 import pytest
 
-from bitao.nodes import Case, Cases, Leaf, LevelSet, Line
-from bitao.outcome import Target
+from bitao.model.schema import Feature, Schema
+from bitao.model.scorecard import OddsScale, Scorecard
+from bitao.model.splits import Case, Cases, Leaf, LevelSet, Line
+from bitao.model.target import Target
+from bitao.model.tree import Tree
 from bitao.report.decisions.enlarged import of_scorecard
 from bitao.report.decisions.pairs import sum_chart
 from bitao.report.decisions.panels import LARGE
@@ -13,9 +16,6 @@ from bitao.report.graphics.chart import Axis
 from bitao.report.graphics.colours import CLASSES, HIGH, LOW, OTHER, channels
 from bitao.report.graphics.marks import Area, Dots, Stroke, Text
 from bitao.report.scene import Scene
-from bitao.schema import Feature, Schema
-from bitao.scorecard import OddsScale, Scorecard
-from bitao.tree import Tree
 from support.pictures import counted_model, loans, random_case
 from support.trees import numeric_schema
 

@@ -9,11 +9,11 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from bitao.nodes import Leaf, Line
+from bitao.model.splits import Leaf, Line
+from bitao.model.tree import Tree
 from bitao.runtime import create_app
 from bitao.runtime.service import v1
 from bitao.runtime.service.parameters import CSV_READING, CSV_WRITING, EXPLAIN, PREDICT
-from bitao.tree import Tree
 from support.served import LOANS, ROW, ROWS
 from support.trees import model_of, numeric_schema
 

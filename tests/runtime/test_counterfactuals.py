@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from bitao import BitaoError
-from bitao.model import Model
-from bitao.nodes import Leaf, LevelSet, Line
-from bitao.outcome import Leaves, Target
-from bitao.schema import Feature, Schema
-from bitao.tree import Kind, Node, Tree
+from bitao.model.schema import Feature, Schema
+from bitao.model.single import Model
+from bitao.model.splits import Leaf, LevelSet, Line
+from bitao.model.target import Leaves, Target
+from bitao.model.tree import Kind, Node, Tree
 from support.trees import (
     MIXED,
     decoded,

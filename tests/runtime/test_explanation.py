@@ -8,12 +8,12 @@ import polars as pl
 import pytest
 
 from bitao import DataError
-from bitao.nodes import Case, Cases, Leaf, LevelSet, Line
-from bitao.reasons import reason_table
+from bitao.explanation.reasons import reason_table
+from bitao.explanation.results import read_row
+from bitao.explanation.wording.narrator import Narrator
+from bitao.model.splits import Case, Cases, Leaf, LevelSet, Line
+from bitao.model.tree import Tree
 from bitao.runtime.explainer import Explainer, Goal
-from bitao.tree import Tree
-from bitao.wording.explanation import read_row
-from bitao.wording.narrator import Narrator
 from support.served import LOANS, ROW
 from support.trees import MIXED, decoded, model_of, random_encoded, random_model
 

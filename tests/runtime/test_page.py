@@ -9,9 +9,9 @@ import flask
 import pytest
 from werkzeug.serving import WSGIRequestHandler, make_server
 
+from bitao.model.schema import Schema
 from bitao.runtime import create_app
 from bitao.runtime.service import catalogue
-from bitao.schema import Schema
 from support.browser import BROWSERS, DESK, PHONE, console_errors, opened, print_on_a4, resize
 from support.needs import need
 from support.served import LOANS, loans

@@ -10,11 +10,11 @@ import pytest
 
 from bitao import BitaoWarning
 from bitao.compiler import to_sql, verify
-from bitao.outcome import Target
+from bitao.data.files import read_for_model
+from bitao.model.schema import Feature, Schema
+from bitao.model.target import Target
+from bitao.model.tree import Kind, Node, Tree
 from bitao.runtime import create_app
-from bitao.schema import Feature, Schema
-from bitao.tables import read_for_model
-from bitao.tree import Kind, Node, Tree
 from support.trees import model_of
 
 

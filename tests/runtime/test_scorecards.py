@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bitao.nodes import Line
-from bitao.outcome import Target
+from bitao.model.schema import Feature, Schema
+from bitao.model.scorecard import OddsScale, Scorecard, StepScale
+from bitao.model.splits import Line
+from bitao.model.statistics import summarise_column
+from bitao.model.target import Target
+from bitao.model.tree import Tree
 from bitao.runtime import create_app
-from bitao.schema import Feature, Schema
-from bitao.scorecard import OddsScale, Scorecard, StepScale
-from bitao.statistics import summarise_column
-from bitao.tree import Tree
 from support.cli import bitao
 from support.trees import MIXED, decoded, numeric_schema, random_encoded, random_scorecard, random_tree
 

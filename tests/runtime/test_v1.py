@@ -12,8 +12,8 @@ import pandas as pd
 import pytest
 
 from bitao import BitaoError
+from bitao.data.files import read_reason_codes
 from bitao.runtime import create_app
-from bitao.tables import read_reason_codes
 from support.cli import bitao
 from support.served import LEAVES, LOANS, ROW, ROWS
 from support.trees import MIXED, decoded, random_encoded, random_model

@@ -8,9 +8,9 @@ from bitao.compiler.engines.databases import ENGINES
 from bitao.compiler.targets import TRIALS
 from bitao.compiler.verification.probes import probes, sample_of
 from bitao.compiler.verification.proof import Trial
-from bitao.outputs import Outputs
-from bitao.schema import Feature, Schema
-from bitao.tree import Kind, Node, Tree
+from bitao.explanation.outputs import Outputs
+from bitao.model.schema import Feature, Schema
+from bitao.model.tree import Kind, Node, Tree
 from support.needs import need
 from support.trees import decoded, model_of, random_encoded
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from bitao.outcome import Leaves
-from bitao.statistics import count_nodes, summarise_column
-from bitao.survival import count_survival
+from bitao.model.statistics import count_nodes, summarise_column
+from bitao.model.survival import count_survival
+from bitao.model.target import Leaves
 from support.trees import MIXED, random_encoded, random_model
 
 

@@ -5,9 +5,9 @@ import sys
 import warnings
 
 import numpy as np
+from tables import applicants, slanted, smooth
 
 import bitao.trainer.search
-from tables import applicants, slanted, smooth
 
 if len(sys.argv) > 1:
     spec = importlib.util.spec_from_file_location("bitao.trainer.search._kernels", sys.argv[1])

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from bitao.model import Model
-from bitao.nodes import Leaf, LevelSet, Line
-from bitao.outcome import Leaves, Target
-from bitao.statistics import ColumnSummary, count_nodes
-from bitao.tree import Tree
+from bitao.model.single import Model
+from bitao.model.splits import Leaf, LevelSet, Line
+from bitao.model.statistics import ColumnSummary, count_nodes
+from bitao.model.target import Leaves, Target
+from bitao.model.tree import Tree
 from support.trees import MIXED
 
 # Only income had gaps. The typical income is 3000, and the typical debt 1000.

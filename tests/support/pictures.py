@@ -6,12 +6,12 @@ import numpy as np
 from bs4 import BeautifulSoup
 
 from bitao import monitor
-from bitao.model import Model
-from bitao.nodes import Leaf, Line
-from bitao.outcome import Leaves, Target
+from bitao.model.schema import Feature, Schema
+from bitao.model.single import Model
+from bitao.model.splits import Leaf, Line
+from bitao.model.target import Leaves, Target
+from bitao.model.tree import Tree
 from bitao.report import html_report
-from bitao.schema import Feature, Schema
-from bitao.tree import Tree
 from support.trees import MIXED, decoded, gather, random_encoded, random_scorecard, random_tree
 
 

@@ -4,10 +4,10 @@ from itertools import product
 
 import numpy as np
 
-from bitao.model import Model
-from bitao.outcome import Leaves, Target
-from bitao.schema import Feature, Schema
-from bitao.tree import Kind, Node, Tree
+from bitao.model.schema import Feature, Schema
+from bitao.model.single import Model
+from bitao.model.target import Leaves, Target
+from bitao.model.tree import Kind, Node, Tree
 from support.trees import gather
 
 

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from bitao.model import Model
-from bitao.nodes import Case, Cases, Gap, Leaf, LevelSet, Line
-from bitao.outcome import Leaves, Target
-from bitao.schema import Feature, Schema
-from bitao.scorecard import OddsScale, Scorecard, StepScale
-from bitao.statistics import count_nodes, summarise_column
-from bitao.tree import Tree
-from bitao.wording.conditions import ByCase, Levels, Presence
+from bitao.model.conditions import ByCase, Levels, Presence
+from bitao.model.schema import Feature, Schema
+from bitao.model.scorecard import OddsScale, Scorecard, StepScale
+from bitao.model.single import Model
+from bitao.model.splits import Case, Cases, Gap, Leaf, LevelSet, Line
+from bitao.model.statistics import count_nodes, summarise_column
+from bitao.model.target import Leaves, Target
+from bitao.model.tree import Tree
 
 MIXED = Schema(
     (

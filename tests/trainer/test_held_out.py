@@ -7,8 +7,8 @@ import pytest
 from bitao import BivariateTreeClassifier, BivariateTreeRegressor, evaluate
 from bitao.columns import Columns
 from bitao.errors import BitaoError
-from bitao.metrics.ranking import area
-from bitao.metrics.sample import Sample
+from bitao.evaluation.ranking import area
+from bitao.evaluation.sample import Sample
 from bitao.trainer import held_out_score
 from bitao.trainer.score import splits
 from bitao.trainer.select.copies import copies

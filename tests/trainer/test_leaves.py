@@ -5,8 +5,9 @@ import pytest
 from scipy.optimize import nnls
 from sklearn.isotonic import isotonic_regression
 
-from bitao.geometry.regions import Regions
-from bitao.outcome import Target
+from bitao.explanation.regions import Regions
+from bitao.model.target import Target
+from bitao.model.tree import Kind, Node, Tree
 from bitao.trainer.losses import LOSSES
 from bitao.trainer.losses.isotonic import isotonic
 from bitao.trainer.losses.leaves import (
@@ -16,7 +17,6 @@ from bitao.trainer.losses.leaves import (
     row_totals,
     weighted_medians,
 )
-from bitao.tree import Kind, Node, Tree
 from support.trees import MIXED, numeric_schema, random_encoded, random_model
 
 THREE = Tree([Node(Kind.LINE, 0), Node(), Node(Kind.LINE, 0, threshold=1.0), Node(), Node()])

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from bitao import BivariateTreeClassifier, BivariateTreeRegressor
-from bitao.storage.modelfile import dumps
+from bitao.model.storage.modelfile import dumps
 from bitao.trainer.jobs import thread_count
 from support.needs import need
 from support.tables import applicants, slanted, smooth

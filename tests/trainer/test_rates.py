@@ -7,9 +7,9 @@ from sklearn.metrics import d2_tweedie_score
 from sklearn.model_selection import cross_val_score
 
 from bitao import BitaoError, BivariateSurvivalTree, BivariateTreeRegressor
-from bitao.geometry.monotone import violations
-from bitao.storage.modelfile import dumps, loads
-from bitao.survival import kaplan_meier
+from bitao.explanation.effects import violations
+from bitao.model.storage.modelfile import dumps, loads
+from bitao.model.survival import kaplan_meier
 from bitao.trainer import edit, refit, stability
 
 pytestmark = pytest.mark.filterwarnings("ignore::bitao.BitaoWarning")

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 from bitao import BitaoError, BitaoWarning, BivariateTreeClassifier, BivariateTreeRegressor
-from bitao.geometry.monotone import violations
-from bitao.storage.modelfile import dumps, loads
+from bitao.explanation.effects import violations
+from bitao.model.storage.modelfile import dumps, loads
+from bitao.model.tree import Kind
 from bitao.trainer import edit, refit
-from bitao.tree import Kind
 
 pytestmark = pytest.mark.filterwarnings("ignore::bitao.BitaoWarning")
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bitao import BivariateTreeClassifier, BivariateTreeRegressor
-from bitao.nodes import Cases, Line
+from bitao.model.splits import Cases, Line
 
 pytestmark = pytest.mark.filterwarnings("ignore::bitao.BitaoWarning")
 PLAIN = {"alpha": 0, "max_leaves": 2, "denoise": False, "random_state": 0}

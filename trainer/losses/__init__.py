@@ -1,6 +1,6 @@
-"""What a wrong answer costs, and so what a leaf answers. `bitao.losses` has each loss's words."""
+"""What a wrong answer costs, and so what a leaf answers. `bitao.model.losses` has each loss's words."""
 
-from bitao.losses import LOSS_KINDS
+from bitao.model.losses import LOSS_KINDS
 from bitao.trainer.losses.loss import (
     AbsoluteLoss,
     LogLoss,

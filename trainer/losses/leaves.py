@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.errors import BitaoError
-from bitao.geometry.regions import Regions
-from bitao.outcome import Leaves, Target
-from bitao.schema import Schema
-from bitao.statistics import Totals, moments
+from bitao.explanation.regions import Regions
+from bitao.model.schema import Schema
+from bitao.model.statistics import Totals, moments
+from bitao.model.target import Leaves, Target
+from bitao.model.tree import Tree
 from bitao.trainer.losses.isotonic import isotonic
 from bitao.trainer.losses.loss import Loss, Reals, Tally
 from bitao.trainer.losses.rates import require_events
-from bitao.tree import Tree
 
 
 def weighted_moments(y: Any, weight: Any, exposure: Any) -> dict[str, Any]:

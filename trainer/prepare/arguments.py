@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from bitao.errors import BitaoError, Option
-from bitao.losses import LOSS_KINDS
-from bitao.model import Model
-from bitao.outcome import class_text
+from bitao.model.losses import LOSS_KINDS
+from bitao.model.single import Model
+from bitao.model.target import class_text
 from bitao.trainer.teach.recipe import Recipe
 
 # What an estimator without one of these arguments is trained with.

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from bitao.columns import Column, Columns, TextColumn, label_text
+from bitao.data.lookalikes import doubt_about
 from bitao.errors import BitaoError, BitaoWarning, DataError, Option, suggest
-from bitao.levels import fold
-from bitao.lookalikes import doubt_about
-from bitao.schema import Feature, Schema, as_level, as_text_column
+from bitao.model.levels import fold
+from bitao.model.schema import Feature, Schema, as_level, as_text_column
 
 MAX_ORDERED_LEVELS = 256
 _WHOLE: tuple[Any, ...] = (int, np.integer, Decimal)

@@ -10,11 +10,11 @@ from sklearn.utils import check_array, column_or_1d
 
 from bitao.columns import Columns, TextColumn, is_interval, is_null, to_columns
 from bitao.errors import BitaoError, DataError
-from bitao.model import Model
-from bitao.outcome import Target
-from bitao.schema import Feature, Schema, is_number
+from bitao.model.schema import Feature, Schema, is_number
+from bitao.model.single import Model
+from bitao.model.target import Target
+from bitao.model.tree import Tree
 from bitao.trainer.memory import require_memory
-from bitao.tree import Tree
 
 MAX_CLASSES = 1000
 MAX_FEATURES = 20_000

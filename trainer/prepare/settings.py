@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
 from bitao.errors import BitaoError, Option
-from bitao.model import Model
-from bitao.outcome import Target
-from bitao.schema import Schema
+from bitao.model.schema import Schema
+from bitao.model.single import Model
+from bitao.model.target import Target
+from bitao.model.tree import Tree
 from bitao.trainer.losses import LOSSES
 from bitao.trainer.prepare.features import column_name
 from bitao.trainer.prepare.inputs import starting_tree
@@ -19,7 +20,6 @@ from bitao.trainer.search.traits import Traits, find_traits
 from bitao.trainer.teach.recipe import Recipe
 from bitao.trainer.tuning.select import LEAST_LEAF, ROWS_PER_LEAST_ROW
 from bitao.trainer.tuning.teach import DENOISED_ROWS, MOST_CELLS_DENOISED
-from bitao.tree import Tree
 
 UNLIMITED = 2**30
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.errors import BitaoError, Option
-from bitao.outcome import Target
+from bitao.model.target import Target
 
 
 def weight_unit(weight: NDArray[np.float64]) -> float:

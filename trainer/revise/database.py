@@ -9,21 +9,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bitao import totals as asked
+from bitao.data.databases import totals as asked
+from bitao.data.databases.totals import Bin, Encoded, Key, Leaf, Number, Table, Term, Value
 from bitao.errors import BitaoError, BitaoWarning, DataError, Option
-from bitao.fitted import Fitted
-from bitao.levels import means_missing
-from bitao.metrics.evaluation import evaluate_table
-from bitao.metrics.results import Evaluation
-from bitao.schema import as_level
-from bitao.statistics import ColumnSummary, Totals, moments
-from bitao.survival import read_outcomes
-from bitao.totals import Bin, Encoded, Key, Leaf, Number, Table, Term, Value
+from bitao.evaluation.evaluation import evaluate_table
+from bitao.evaluation.results import Evaluation
+from bitao.formatting import counted
+from bitao.model.fitted import Fitted
+from bitao.model.levels import means_missing
+from bitao.model.schema import as_level
+from bitao.model.statistics import ColumnSummary, Totals, moments
+from bitao.model.survival import read_outcomes
+from bitao.model.tree import Tree
 from bitao.trainer.losses.leaves import weighted_moments
 from bitao.trainer.losses.loss import Reals
 from bitao.trainer.revise.evidence import Cells, check_exposure_given, loss_of
-from bitao.tree import Tree
-from bitao.wording.printing import counted
 
 # The bins of a number's sign. The second edge is the least that every engine takes for a double.
 _SIGN_EDGES, _NEGATIVE, _ZERO = (0.0, 1e-300), 0, 1

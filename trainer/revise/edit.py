@@ -8,16 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.errors import BitaoError, DataError
-from bitao.model import Model, model_of
-from bitao.nodes import Kind, Leaf, LevelSet, Line, Node
+from bitao.explanation.wording.parsing import parse_rule, parse_test
+from bitao.formatting import counted
+from bitao.model.conditions import conditions_to
+from bitao.model.single import Model, model_of
+from bitao.model.splits import Kind, Leaf, LevelSet, Line, Node
+from bitao.model.tree import Tree
 from bitao.trainer.revise.evidence import Evidence
 from bitao.trainer.revise.labelled import LabelledRows
 from bitao.trainer.revise.leaves import renewed_tree
 from bitao.trainer.revise.revision import Revision, revision, warn
-from bitao.tree import Tree
-from bitao.wording.conditions import conditions_to
-from bitao.wording.parsing import parse_rule, parse_test
-from bitao.wording.printing import counted
 
 # A node's number, or the rule that leads to it.
 NodeName = int | str

@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.errors import BitaoError, DataError, Option
-from bitao.fitted import Fitted
-from bitao.metrics.results import Evaluation
-from bitao.outcome import Target
-from bitao.statistics import ColumnSummary, Totals
+from bitao.evaluation.results import Evaluation
+from bitao.model.fitted import Fitted
+from bitao.model.statistics import ColumnSummary, Totals
+from bitao.model.target import Target
+from bitao.model.tree import Tree
 from bitao.trainer.losses import LOSSES, Loss
 from bitao.trainer.losses.loss import Reals
 from bitao.trainer.prepare.weights import as_evidence
-from bitao.tree import Tree
 
 Prior = float | Mapping[Any, float]
 

@@ -8,19 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.columns import warn_if_misaligned
+from bitao.data.exposure import checked_exposure
 from bitao.errors import DataError
-from bitao.exposure import checked_exposure
-from bitao.fitted import Fitted
-from bitao.metrics.evaluation import check_labelled, checked_weights, evaluate_encoded
-from bitao.metrics.results import Evaluation
-from bitao.scorecard import leaves_in
-from bitao.statistics import ColumnSummary, summarise_column
-from bitao.survival import read_outcomes
+from bitao.evaluation.evaluation import check_labelled, checked_weights, evaluate_encoded
+from bitao.evaluation.results import Evaluation
+from bitao.model.fitted import Fitted
+from bitao.model.scorecard import leaves_in
+from bitao.model.statistics import ColumnSummary, summarise_column
+from bitao.model.survival import read_outcomes
+from bitao.model.tree import Tree
 from bitao.trainer.losses.leaves import row_totals
 from bitao.trainer.losses.loss import Reals
 from bitao.trainer.prepare.weights import weight_unit
 from bitao.trainer.revise.evidence import Cells, check_exposure_given, loss_of
-from bitao.tree import Tree
 
 
 class LabelledRows:

@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bitao.model import Model, model_of
-from bitao.outcome import Target
-from bitao.scorecard import Scorecard, StepScale
-from bitao.statistics import ColumnSummary
+from bitao.formatting import number_text
+from bitao.model.scorecard import Scorecard, StepScale
+from bitao.model.single import Model, model_of
+from bitao.model.statistics import ColumnSummary
+from bitao.model.target import Target
+from bitao.model.tree import Tree
 from bitao.trainer.losses.hazards import check_follow_up, survival_leaves
 from bitao.trainer.losses.leaves import fitted_leaves, leaf_values
 from bitao.trainer.losses.loss import Reals
 from bitao.trainer.revise.evidence import Evidence, directions_of, loss_of
 from bitao.trainer.revise.revision import listed, warn
 from bitao.trainer.scorecard.points import fit_effects
-from bitao.tree import Tree
-from bitao.wording.printing import number_text
 
 
 def renewed_tree(

@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bitao.data.databases.totals import Table
 from bitao.errors import BitaoError, DataError
-from bitao.fitted import Fitted, fitted_of
-from bitao.metrics.results import percent_text
-from bitao.model import Model
-from bitao.outcome import Leaves, Target
-from bitao.statistics import ColumnSummary
-from bitao.totals import Table
+from bitao.evaluation.results import percent_text
+from bitao.formatting import counted, level_text, number_text
+from bitao.model.fitted import Fitted, fitted_of
+from bitao.model.single import Model
+from bitao.model.statistics import ColumnSummary
+from bitao.model.target import Leaves, Target
 from bitao.trainer.revise.database import TableRows
 from bitao.trainer.revise.evidence import Evidence, Prior, Source
 from bitao.trainer.revise.labelled import LabelledRows
 from bitao.trainer.revise.leaves import renewed_scorecard, renewed_tree
 from bitao.trainer.revise.revision import Revision, listed, revision, warn
-from bitao.wording.printing import counted, level_text, number_text
 
 
 def refit(

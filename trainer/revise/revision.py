@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.errors import BitaoWarning
-from bitao.metrics.results import Evaluation, percent_text
-from bitao.outcome import Target
+from bitao.evaluation.results import Evaluation, percent_text
+from bitao.formatting import counted, level_text, rounded_text
+from bitao.model.target import Target
 from bitao.trainer.revise.evidence import Evidence
-from bitao.wording.printing import counted, level_text, rounded_text
 
 _LISTED = 8
 

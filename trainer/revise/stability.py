@@ -12,10 +12,10 @@ from sklearn.base import clone, is_classifier
 
 from bitao.columns import Columns, as_column, to_columns, warn_if_misaligned
 from bitao.errors import BitaoError, BitaoWarning, DataError
-from bitao.metrics.evaluation import check_labelled, checked_weights, evaluate, group_codes
-from bitao.metrics.stability import Recurrence, Spread, Stability
-from bitao.model import Model, model_of
-from bitao.survival import read_outcomes
+from bitao.evaluation.evaluation import check_labelled, checked_weights, evaluate, group_codes
+from bitao.evaluation.stability import Recurrence, Spread, Stability
+from bitao.model.single import Model, model_of
+from bitao.model.survival import read_outcomes
 from bitao.trainer.estimators import BivariateTreeClassifier, BivariateTreeRegressor
 from bitao.trainer.prepare.weights import weight_unit
 from bitao.trainer.survival import BivariateSurvivalTree

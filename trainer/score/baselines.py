@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn import ensemble, linear_model, tree
 
-from bitao.metrics.bundles import Task, Truth, of_rows
-from bitao.metrics.measures import measures
-from bitao.outcome import Leaves, Target
-from bitao.schema import Schema
-from bitao.survival import risk_sets
+from bitao.evaluation.bundles import Task, Truth, of_rows
+from bitao.evaluation.measures import measures
+from bitao.model.schema import Schema
+from bitao.model.survival import risk_sets
+from bitao.model.target import Leaves, Target
 from bitao.trainer.tuning import score as tuning
 
 Matrix = NDArray[np.float64]

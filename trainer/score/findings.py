@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from bitao.fitted import Fitted
-from bitao.metrics.intervals import Estimate
-from bitao.metrics.results import MEASURE_NAMES, Evaluation, difference_text, measure_text
-from bitao.scorecard import Scorecard
+from bitao.evaluation.results import MEASURE_NAMES, Evaluation, difference_text, measure_text
+from bitao.formatting import counted
+from bitao.intervals import Estimate
+from bitao.model.fitted import Fitted
+from bitao.model.scorecard import Scorecard
 from bitao.trainer.tuning.score import CLEAR_LEAD
-from bitao.wording.printing import counted
 
 # What each measure of ranking is for a model that knows nothing.
 _CHANCE = {"auc": 0.5, "c_index": 0.5, "gini": 0.0}

@@ -14,8 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from bitao.columns import as_column, is_null, to_columns, warn_if_misaligned
 from bitao.errors import BitaoError, BitaoWarning, DataError, Option
-from bitao.fitted import Fitted
-from bitao.metrics.evaluation import (
+from bitao.evaluation.evaluation import (
     check_labelled,
     checked_weights,
     evaluate,
@@ -24,11 +23,13 @@ from bitao.metrics.evaluation import (
     truth_of,
     warn_of_few_groups,
 )
-from bitao.metrics.measures import Figures, measures
-from bitao.metrics.results import Evaluation, TrainedOn
-from bitao.metrics.segments import task_of
-from bitao.schema import Feature
-from bitao.survival import outcome_columns, read_outcomes
+from bitao.evaluation.measures import Figures, measures
+from bitao.evaluation.results import Evaluation, TrainedOn
+from bitao.evaluation.segments import task_of
+from bitao.formatting import counted
+from bitao.model.fitted import Fitted
+from bitao.model.schema import Feature
+from bitao.model.survival import outcome_columns, read_outcomes
 from bitao.trainer.prepare.inputs import checked_table
 from bitao.trainer.prepare.weights import weigh_classes
 from bitao.trainer.score import findings
@@ -40,7 +41,6 @@ from bitao.trainer.select.folds import Fold
 from bitao.trainer.study import Progress
 from bitao.trainer.survival import BivariateSurvivalTree
 from bitao.trainer.tuning.score import FEWEST_HELD_OUT, MOST_HELD_OUT, SCORE_FOLDS, TIME_FOLDS
-from bitao.wording.printing import counted
 
 
 @dataclass(frozen=True, repr=False)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.columns import Column, Columns
-from bitao.metrics.bundles import Truth
+from bitao.evaluation.bundles import Truth
 from bitao.trainer.select.folds import Fold
 from bitao.trainer.tuning.score import ENOUGH_EVENTS, ENOUGH_ROWS, SCORE_FOLDS, TIME_FOLDS
 

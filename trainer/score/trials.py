@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.columns import Columns
-from bitao.fitted import Fitted
-from bitao.metrics.bundles import Bundles, Task, Truth, of_rows
-from bitao.metrics.intervals import Estimate, Z
-from bitao.metrics.measures import Figures, measures
-from bitao.metrics.sample import Sample
-from bitao.outcome import Leaves, Target
+from bitao.evaluation.bundles import Bundles, Task, Truth, of_rows
+from bitao.evaluation.measures import Figures, measures
+from bitao.evaluation.sample import Sample
+from bitao.intervals import Estimate, Z
+from bitao.model.fitted import Fitted
+from bitao.model.target import Leaves, Target
 from bitao.trainer.score.baselines import Baseline, Examples, width
 from bitao.trainer.score.splits import inner_folds
 from bitao.trainer.select.cutoff import HeldOut, choose_cutoff, standings

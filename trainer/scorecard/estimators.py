@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin, clone
 
 from bitao.errors import BitaoError, DataError, Option
-from bitao.scorecard import OddsScale, Scorecard
+from bitao.model.scorecard import OddsScale, Scorecard
 from bitao.trainer.base import Estimator
 from bitao.trainer.scorecard.training import ScorecardTraining
 from bitao.trainer.study import Progress, Study

@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.errors import BitaoError, Option
-from bitao.schema import Schema
-from bitao.scorecard import MAX_POINTS, MAX_POINTS_RANGE, OddsScale, StepScale, add_points
+from bitao.model.schema import Schema
+from bitao.model.scorecard import MAX_POINTS, MAX_POINTS_RANGE, OddsScale, StepScale, add_points
+from bitao.model.tree import Tree
 from bitao.trainer.jobs import one_blas_thread
 from bitao.trainer.losses.loss import Loss, Reals
 from bitao.trainer.scorecard.sums import Approximation, Sum, Term, leaf_order
 from bitao.trainer.tuning import scorecard as tuning
-from bitao.tree import Tree
 
 Points = list[NDArray[np.int64]]
 

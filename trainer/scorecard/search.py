@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bitao.outcome import Target
+from bitao.model.target import Target
+from bitao.model.tree import Tree
 from bitao.trainer.jobs import Job
 from bitao.trainer.losses import LOSSES
 from bitao.trainer.losses.loss import Reals
@@ -21,7 +22,6 @@ from bitao.trainer.search.records import LEAF, NODE, Nodes, to_tree
 from bitao.trainer.search.tao import tao_pass
 from bitao.trainer.tuning import scorecard as tuning
 from bitao.trainer.tuning.search import ROUNDING_SLACK
-from bitao.tree import Tree
 
 
 class Part(Term):

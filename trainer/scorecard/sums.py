@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import nnls
 
-from bitao.geometry.regions import Regions
-from bitao.schema import Schema
+from bitao.explanation.regions import Regions
+from bitao.model.schema import Schema
+from bitao.model.tree import Tree
 from bitao.trainer.losses.loss import Loss, Reals
 from bitao.trainer.tuning import scorecard as tuning
-from bitao.tree import Tree
 
 
 def leaf_order(tree: Tree, schema: Schema, directions: dict[int, int]) -> list[tuple[int, int]]:

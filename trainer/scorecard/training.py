@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.errors import BitaoWarning, DataError, Option
-from bitao.nodes import Leaf, Node
-from bitao.scorecard import OddsScale, Scorecard, StepScale, add_points, leaves_in
-from bitao.statistics import Totals
+from bitao.model.scorecard import OddsScale, Scorecard, StepScale, add_points, leaves_in
+from bitao.model.splits import Leaf, Node
+from bitao.model.statistics import Totals
+from bitao.model.tree import Tree
 from bitao.trainer.jobs import Job, one_blas_thread
 from bitao.trainer.losses import LOSSES
 from bitao.trainer.losses.loss import Reals
@@ -21,7 +22,6 @@ from bitao.trainer.scorecard.search import SumSearch
 from bitao.trainer.select import cutoff as cutoffs
 from bitao.trainer.study import Study
 from bitao.trainer.tuning import scorecard as tuning
-from bitao.tree import Tree
 
 
 class _Card(NamedTuple):

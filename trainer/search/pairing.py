@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bitao.nodes import Kind
+from bitao.model.splits import Kind
 from bitao.trainer.prepare.settings import Settings
 from bitao.trainer.search.records import Nodes
 from bitao.trainer.tuning.search import PROHIBITIVE_COST

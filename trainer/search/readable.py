@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from bitao.nodes import Kind, LevelSet, Line
+from bitao.model.splits import Kind, LevelSet, Line
+from bitao.model.tree import Tree
 from bitao.trainer.search.draft import Draft
 from bitao.trainer.search.problem import Problem
 from bitao.trainer.search.records import to_tree
 from bitao.trainer.search.tao import Pass
 from bitao.trainer.tuning.search import ROUNDING_SLACK
-from bitao.tree import Tree
 
 
 def rounded(problem: Problem, draft: Draft, slack: float | None = None) -> Draft:

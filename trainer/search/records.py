@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from bitao.nodes import Case, Cases, Gap, Kind, Leaf, LevelSet, Line, Node
-from bitao.schema import Feature, Schema
-from bitao.tree import Tree
+from bitao.model.schema import Feature, Schema
+from bitao.model.splits import Case, Cases, Gap, Kind, Leaf, LevelSet, Line, Node
+from bitao.model.tree import Tree
 
 LEVEL_SLOTS, CASE_SLOTS, MOST_CASES = 256, 64, 3
 # The kernels part cases by what they ask of the second feature: a threshold, or a set.

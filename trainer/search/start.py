@@ -6,7 +6,8 @@ from itertools import combinations
 import numpy as np
 
 from bitao.errors import BitaoError
-from bitao.nodes import Kind
+from bitao.model.splits import Kind
+from bitao.model.tree import Tree
 from bitao.trainer.memory import require_memory
 from bitao.trainer.prepare.settings import UNLIMITED
 from bitao.trainer.search.draft import Draft
@@ -14,7 +15,6 @@ from bitao.trainer.search.grow import Grower
 from bitao.trainer.search.problem import Problem
 from bitao.trainer.search.records import NODE, from_tree
 from bitao.trainer.tuning.search import FIRST_STAGE, OVERGROWTH
-from bitao.tree import Tree
 
 
 def start_tree(problem: Problem, lambda_: float, is_enough: Callable[[Draft], bool] | None = None) -> Draft:

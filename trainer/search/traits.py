@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from bitao.schema import Schema
+from bitao.model.schema import Schema
 
 MOST_DECIMALS = 6
 _ROWS_PROBED = 2000

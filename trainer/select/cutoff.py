@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.errors import DataError
-from bitao.model import Model
-from bitao.outcome import Leaves
+from bitao.model.single import Model
+from bitao.model.target import Leaves
 from bitao.trainer.tuning.score import SENSITIVITY_MARGIN, SPECIFICITY_SPARED
 
 Reals = NDArray[np.float64]

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from sklearn.model_selection import check_cv
 
 from bitao.errors import BitaoError, Option
-from bitao.schema import as_text_column
+from bitao.model.schema import as_text_column
 from bitao.trainer.prepare.rows import TrainingSet
 from bitao.trainer.prepare.settings import Settings
 from bitao.trainer.tuning.select import ALL_FOLDS_UP_TO, AMPLE_ROWS, N_FOLDS, TWO_FOLDS_UP_TO

@@ -36,7 +36,7 @@ cdef extern from "kernels/lanes.h" nogil:
     void bin_column(const float* x, int length, float mean, float deviation, int bins, uint8_t* out)
     Spread centre_column(const float* x, int length, float reach, float* out)
 
-cdef enum:  # As bitao.nodes.Kind, with cases parted by what they ask of the second feature.
+cdef enum:  # As bitao.model.splits.Kind, with cases parted by what they ask of the second feature.
     LEAF, LINE, LEVELS, MISSING, CUT_CASES, SET_CASES
 
 cdef enum:
@@ -184,7 +184,7 @@ cdef inline bint has_gap(const Node* node, const double* x) noexcept nogil:
 
 
 cdef inline bint goes_left(const Node* node, const double* x) noexcept nogil:
-    """bitao.nodes.Node.goes_left, for rows that hold no unseen level."""
+    """bitao.model.splits.Node.goes_left, for rows that hold no unseen level."""
     cdef double value = x[node.feature1]
     cdef int slot
     if node.kind == LINE:

@@ -1,1 +1,0 @@
-"""Which rows a leaf can hold, solved exactly."""

@@ -1,7 +1,0 @@
-"""The kinds of node. Each owns its side for a row, its condition, its form in the file and its lowering."""
-
-from bitao.nodes.base import Kind, Leaf, Node
-from bitao.nodes.cases import Case, Cases
-from bitao.nodes.plain import Gap, LevelSet, Line
-
-__all__ = ["Case", "Cases", "Gap", "Kind", "Leaf", "LevelSet", "Line", "Node"]

@@ -1,0 +1,90 @@
+"""Bivariate decision trees: train one, read it as rules, and run it anywhere with the same answer."""
+
+from typing import TYPE_CHECKING
+
+from bitao.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from bitao.errors import BitaoError, BitaoWarning, DataError, ModelFileError
+    from bitao.evaluation.drift import Monitoring
+    from bitao.evaluation.evaluation import evaluate
+    from bitao.evaluation.monitoring import monitor
+    from bitao.evaluation.results import Evaluation
+    from bitao.evaluation.stability import Stability
+    from bitao.explanation.effects import Effect, effects
+    from bitao.explanation.reasons import ReasonCode
+    from bitao.explanation.results import Explanation
+    from bitao.explanation.rules import Rule, Rules
+    from bitao.explanation.wording.labels import Label
+    from bitao.intervals import Estimate
+    from bitao.model.scorecard import Scorecard
+    from bitao.model.single import Model
+    from bitao.model.storage.modelfile import load
+    from bitao.trainer import (
+        BivariateSurvivalTree,
+        BivariateTreeClassifier,
+        BivariateTreeRegressor,
+        ScorecardClassifier,
+        ScorecardRegressor,
+    )
+
+__version__ = "1.1.0"
+
+__all__ = [
+    "BitaoError",
+    "BitaoWarning",
+    "BivariateSurvivalTree",
+    "BivariateTreeClassifier",
+    "BivariateTreeRegressor",
+    "DataError",
+    "Effect",
+    "Estimate",
+    "Evaluation",
+    "Explanation",
+    "Label",
+    "Model",
+    "ModelFileError",
+    "Monitoring",
+    "ReasonCode",
+    "Rule",
+    "Rules",
+    "Scorecard",
+    "ScorecardClassifier",
+    "ScorecardRegressor",
+    "Stability",
+    "effects",
+    "evaluate",
+    "load",
+    "monitor",
+]
+
+# Imported on first use, so that loading a model never pays for scikit-learn.
+_HOMES = {
+    "BitaoError": "errors",
+    "BitaoWarning": "errors",
+    "BivariateSurvivalTree": "trainer",
+    "BivariateTreeClassifier": "trainer",
+    "BivariateTreeRegressor": "trainer",
+    "DataError": "errors",
+    "Effect": "explanation.effects",
+    "Estimate": "intervals",
+    "Evaluation": "evaluation.results",
+    "Explanation": "explanation.results",
+    "Label": "explanation.wording.labels",
+    "Model": "model.single",
+    "ModelFileError": "errors",
+    "Monitoring": "evaluation.drift",
+    "ReasonCode": "explanation.reasons",
+    "Rule": "explanation.rules",
+    "Rules": "explanation.rules",
+    "Scorecard": "model.scorecard",
+    "ScorecardClassifier": "trainer",
+    "ScorecardRegressor": "trainer",
+    "Stability": "evaluation.stability",
+    "effects": "explanation.effects",
+    "evaluate": "evaluation.evaluation",
+    "load": "model.storage.modelfile",
+    "monitor": "evaluation.monitoring",
+}
+
+__getattr__, __dir__ = lazy_names(__name__, _HOMES)

@@ -1,0 +1,82 @@
+"""`bitao monitor`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bitao.cli.commands.evaluate import ByColumn, print_json
+from bitao.cli.options import ModelPath, OutputPath, StoredTable, reads_tables, refuse_overwriting, takes_data
+from bitao.cli.printing.console import notice, notices, progress, result
+
+if TYPE_CHECKING:
+    from bitao.data.files import ReadOptions
+
+MonitorFormat = StrEnum("MonitorFormat", ["text", "json", "html"])
+_SUFFIXES = {".json": MonitorFormat.json, ".html": MonitorFormat.html, ".htm": MonitorFormat.html}
+
+
+@reads_tables
+@takes_data
+def monitor(
+    model_path: ModelPath,
+    *,
+    by: ByColumn = None,
+    output: OutputPath = None,
+    form: Annotated[
+        MonitorFormat | None, typer.Option("--format", help="By default text, or what the name of -o says.")
+    ] = None,
+    threshold: Annotated[
+        float, typer.Option(metavar="PSI", min=0, help="The least shift that can raise the alarm.")
+    ] = 0.1,
+    fail_on_drift: Annotated[
+        bool, typer.Option("--fail-on-drift", help="End with status 1 if the alarm is raised.")
+    ] = False,
+    data: "Path | StoredTable",
+    reading: "ReadOptions",
+) -> None:
+    """Check that rows without labels still look like the training rows.
+
+    Compares the leaves and each used feature, its gaps and its unseen levels, and names what moved most.
+
+    \b
+    Example:
+      bitao monitor loans.json applications.csv --by month -o trends.html
+      bitao monitor loans.json --database postgresql://localhost/risk --table applications --fail-on-drift
+    """
+    refuse_overwriting(output, model_path, data)
+    from bitao import load
+    from bitao.evaluation import monitoring
+
+    model = load(model_path)
+    if isinstance(data, StoredTable):
+        with progress("Counting"), data.opened() as table:
+            found = monitoring.monitor_table(model, table, by=by, threshold=threshold)
+    else:
+        from bitao.data.files import read_for_model
+        from bitao.evaluation.groups import Named
+
+        with progress("Reading"):
+            rows = read_for_model(data, model, reading, by=by)
+        notices(rows.notices)
+        groups = None if by is None else Named(by, rows.by)
+        found = monitoring.monitor(model, rows.columns, by=groups, threshold=threshold)
+    form = form or _SUFFIXES.get(output.suffix.lower() if output else "", MonitorFormat.text)
+    if form == MonitorFormat.json:
+        print_json(found.to_dict(), output)
+    elif form == MonitorFormat.html:
+        from bitao.report import monitor_page
+
+        result(monitor_page(found), output)
+    else:
+        from bitao.cli.printing.monitoring import monitoring_text
+
+        result(monitoring_text(found), output)
+    if output is not None and str(output) != "-":
+        notice(f"Wrote {output}. {found.verdict}")
+    if found.drifted and fail_on_drift:
+        raise typer.Exit(1)
+
+
+COMMANDS = [monitor]

@@ -1,0 +1,122 @@
+"""`bitao report`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from bitao.cli.commands.evaluate import (
+    ByColumn,
+    DurationColumn,
+    ExposureColumn,
+    GroupColumn,
+    TargetColumn,
+    TrainedOnFlag,
+    WeightColumn,
+    labels_of,
+    outcome_columns,
+)
+from bitao.cli.options import (
+    ModelPath,
+    OptionalDataPath,
+    ReasonCodesPath,
+    reads_tables,
+    reason_codes,
+    refuse_overwriting,
+)
+from bitao.cli.printing.console import notice, notices, result
+from bitao.cli.wording_options import LabelsPath, labels_from
+from bitao.errors import BitaoError
+
+if TYPE_CHECKING:
+    from bitao.data.files import ReadOptions
+    from bitao.evaluation.stability import Stability
+
+
+@reads_tables
+def report(
+    model_path: ModelPath,
+    data: OptionalDataPath = None,
+    *,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE.html", help="The page to write, or - to print it.")
+    ],
+    density: Annotated[
+        bool, typer.Option("--density", help="Draw counts in place of single rows, for a page to pass on.")
+    ] = False,
+    trained_on: TrainedOnFlag = None,
+    target: TargetColumn = None,
+    weight: WeightColumn = None,
+    group: GroupColumn = None,
+    by: ByColumn = None,
+    exposure: ExposureColumn = None,
+    duration: DurationColumn = None,
+    labels_path: LabelsPath = None,
+    reasons: Annotated[int, typer.Option(metavar="N", min=0, help="How many reasons a row is given.")] = 3,
+    codes_path: ReasonCodesPath = None,
+    stability: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Add the results that bitao stability -o wrote.")
+    ] = None,
+    title: Annotated[str | None, typer.Option(metavar="TEXT", help="The page's heading.")] = None,
+    reading: "ReadOptions",
+) -> None:
+    """Write a model's report: one HTML file that works offline and prints.
+
+    With DATA, each decision shows the rows that reach it, and rows with labels are scored.
+
+    \b
+    Example:
+      bitao report loans.json loans.csv -o loans.html
+      bitao report loans.json march.csv --held-out --by region -o march.html
+    """
+    from bitao import load
+    from bitao.report import html_report
+
+    refuse_overwriting(output, model_path, data, codes_path, labels_path, stability)
+    model = load(model_path)
+    options: dict[str, Any] = {}
+    scored = trained_on is not None or any((target, weight, group, by, exposure, duration))
+    if data is not None:
+        from bitao.data.files import read_for_model
+        from bitao.evaluation.groups import Named
+
+        columns: dict[str, Any] = {"target": target, "weight": weight, "group": group, "by": by}
+        columns |= outcome_columns(model, exposure, duration)
+        rows = read_for_model(data, model, reading, labelled=scored or "optional", **columns)
+        notices(rows.notices)
+        options = {"X": rows.columns}
+        if rows.target is None:
+            notice(f"There is no column {model.target.name!r}, so the rows are drawn but not scored.")
+        else:
+            options |= {"y": labels_of(rows), "sample_weight": rows.weight, "groups": rows.group}
+            options |= {"exposure": rows.exposure, "by": Named(by, rows.by) if by else None}
+    elif density or scored:
+        raise BitaoError("--density, --held-out, --trained-on and the options that name a column need DATA.")
+    page = html_report(
+        model,
+        **options,
+        density=density,
+        trained_on=None if trained_on is None else "yes" if trained_on else "no",
+        reasons=reasons,
+        reason_codes=reason_codes(codes_path, model, reasons) if codes_path else None,
+        stability=_read_stability(stability) if stability else None,
+        title=title,
+        labels=labels_from(labels_path, model),
+    )
+    result(page, output)
+    if data is not None and not density:
+        notice("The report holds real rows. Add --density to draw counts in their place.")
+
+
+def _read_stability(path: Path) -> "Stability":
+    from bitao.evaluation.stability import Stability
+
+    try:
+        stored = json.loads(path.read_bytes())
+    except (RecursionError, ValueError) as error:
+        raise BitaoError(f"{path} is not the JSON that `bitao stability -o` writes: {error}.") from None
+    return Stability.from_dict(stored)
+
+
+COMMANDS = [report]

@@ -1,0 +1,209 @@
+"""`bitao explain` and `bitao serve`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bitao.cli.options import (
+    DataPath,
+    Format,
+    ModelPath,
+    ReasonCodesPath,
+    Reasons,
+    reads_tables,
+    reason_codes,
+)
+from bitao.cli.printing.console import notices, result
+from bitao.cli.wording_options import LabelsPath, labels_from
+from bitao.errors import BitaoError, DataError
+from bitao.runtime.service.settings import MAX_BYTES, MAX_ROWS, TOKEN_VARIABLE, ServiceOptions, find_token
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from bitao.data.files import FileRows, ReadOptions
+
+
+@reads_tables
+def explain(
+    model_path: ModelPath,
+    data: DataPath,
+    *,
+    row: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="The row to explain; data rows count from 1.")
+    ] = None,
+    where: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN=VALUE", help="Or the one row that holds this, such as an id."),
+    ] = None,
+    counterfactuals: Annotated[
+        int, typer.Option(metavar="N", min=0, help="Suggest up to N changes that give another outcome.")
+    ] = 3,
+    fixed: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="A column that cannot change. Repeatable.")
+    ] = None,
+    only_up: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="A column that can only rise. Repeatable.")
+    ] = None,
+    only_down: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="A column that can only fall. Repeatable.")
+    ] = None,
+    within: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN=LOW..HIGH", help="The range for a changed value. Repeatable."),
+    ] = None,
+    wanted: Annotated[
+        str | None, typer.Option(metavar="CLASS", help="The class that the changes should lead to.")
+    ] = None,
+    at_least: Annotated[
+        float | None, typer.Option(metavar="X", help="The least value, or probability, to lead to.")
+    ] = None,
+    at_most: Annotated[
+        float | None, typer.Option(metavar="X", help="The greatest value, or probability, to lead to.")
+    ] = None,
+    reasons: Reasons = 0,
+    codes: ReasonCodesPath = None,
+    labels: LabelsPath = None,
+    form: Annotated[Format, typer.Option("--format", help="Text, or the service's JSON.")] = Format.text,
+    reading: "ReadOptions",
+) -> None:
+    """Say why one row got its answer, and what would change it.
+
+    \b
+    Example:
+      bitao explain loans.json loans.csv --row 7 --fixed age --reasons 2
+      bitao explain loans.json loans.csv --where id=L10007 --only-up seniority --within amount=5000..
+    """
+    from bitao.data.files import read_for_model
+    from bitao.data.files.formats.header import Names
+    from bitao.model.storage.modelfile import load
+    from bitao.runtime.counterfactuals.goal import Goal, read_ranges
+    from bitao.runtime.explainer import explain_row
+
+    model = load(model_path)
+    wording = reason_codes(codes, model, reasons)
+    column, _, value = (where or "").partition("=")
+    if where is not None and (row is not None or not column or not value):
+        raise BitaoError("Choose the row either with --row N, or with --where COLUMN=VALUE, as in id=L10007.")
+    features = Names(tuple(model.feature_names), "the model")
+
+    def named(names: "Iterable[str]", flag: str) -> list[str]:
+        return [features.names[features.require(name, f" for {flag}")] for name in names]
+
+    ranges = read_ranges(within or ())
+    goal = Goal(
+        counterfactuals,
+        fixed=named(features.split(fixed or ()), "--fixed"),
+        only_up=named(features.split(only_up or ()), "--only-up"),
+        only_down=named(features.split(only_down or ()), "--only-down"),
+        within=dict(zip(named(ranges, "--within"), ranges.values(), strict=True)),
+        wanted=wanted,
+        at_least=at_least,
+        at_most=at_most,
+    )
+    rows = read_for_model(data, model, reading, keep=[column] if where else ())
+    chosen = _row_holding(rows, value) if where else _row_numbered(rows, row)
+    explanation = explain_row(
+        model, rows.columns.take(chosen), goal, reasons, wording, labels_from(labels, model)
+    )
+    notices(rows.notices)
+    result(
+        json.dumps(explanation.to_dict(), indent=2, ensure_ascii=False)
+        if form == Format.json
+        else str(explanation)
+    )
+
+
+def _row_numbered(rows: "FileRows", row: int | None) -> "NDArray[np.bool_]":
+    if row is None and len(rows.numbers) > 1:
+        raise DataError(
+            f"The table has {len(rows.numbers):,} rows: choose one with --row N or --where COLUMN=VALUE."
+        )
+    chosen = rows.numbers == (row or rows.numbers[0])
+    if not chosen.any():
+        last = int(rows.numbers[-1])
+        why = "it is blank, or was left out" if row and row < last else f"the last data row is {last:,}"
+        raise DataError(f"There is no row {row:,} to explain: {why}.")
+    return chosen
+
+
+def _row_holding(rows: "FileRows", value: str) -> "NDArray[np.bool_]":
+    """The one row whose kept column has this text, outer spaces aside."""
+    import numpy as np
+
+    if len(rows.kept) != 1:
+        raise BitaoError("--where takes one column.")
+    [(name, column)] = rows.kept.items()
+    codes = [code for code, text in enumerate(column.values) if text.strip() == value.strip()]
+    chosen = np.isin(column.codes, codes)
+    numbers = rows.numbers[chosen]
+    if not len(numbers):
+        raise DataError(f"No row has {value!r} in the column {name!r}.")
+    if len(numbers) > 1:
+        raise DataError(
+            f"{len(numbers):,} rows have {value!r} in the column {name!r}, starting with rows "
+            f"{numbers[0]:,} and {numbers[1]:,}. Choose one with --row N."
+        )
+    return chosen
+
+
+def serve(
+    models: Annotated[
+        list[Path],
+        typer.Argument(metavar="MODEL...", help="Model files, or folders of them.", show_default=False),
+    ],
+    *,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 takes any free port.")] = 8080,
+    workers: Annotated[
+        int, typer.Option(metavar="N", min=1, max=256, help="Processes, one a core at most.")
+    ] = 1,
+    token_file: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help=f"Ask callers for the bearer token in this file, or in {TOKEN_VARIABLE}."
+        ),
+    ] = None,
+    reasons: Reasons = 0,
+    codes: ReasonCodesPath = None,
+    labels: LabelsPath = None,
+    max_bytes: Annotated[
+        int, typer.Option(metavar="N", min=1, help="The largest body, once unpacked.")
+    ] = MAX_BYTES,
+    max_rows: Annotated[int, typer.Option(metavar="N", min=1, help="The most rows in a request.")] = MAX_ROWS,
+    access_log: Annotated[
+        bool, typer.Option("--access-log", help="Log each request, without its rows.")
+    ] = False,
+    log_rows: Annotated[
+        bool, typer.Option("--log-rows", help="Log each row's values and its answer.")
+    ] = False,
+) -> None:
+    """Answer and explain rows over HTTP, reloading a model when its file changes.
+
+    \b
+    Example:
+      bitao serve loans.json
+      curl --data-binary @loans.csv http://127.0.0.1:8080/v1/models/loans:predict
+    """
+    from bitao.runtime.service import server
+
+    settings = ServiceOptions(
+        paths=tuple(models),
+        token=find_token(None if token_file is None else token_file.read_text("utf-8-sig", errors="replace")),
+        reasons=reasons,
+        reason_codes=codes,
+        labels=labels,
+        max_bytes=max_bytes,
+        max_rows=max_rows,
+        access_log=access_log,
+        log_rows=log_rows,
+    )
+    server.serve(settings, host, port, workers)
+
+
+COMMANDS = [explain, serve]

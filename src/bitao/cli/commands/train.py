@@ -1,0 +1,143 @@
+"""`bitao train` and `bitao path`."""
+
+import json
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bitao.cli.options import Memory, StoredTable, reads_tables, refuse_overwriting, takes_data
+from bitao.cli.printing.console import notice, result
+from bitao.cli.training_flags import TrainingFlags, takes_settings
+from bitao.errors import BitaoError
+
+if TYPE_CHECKING:
+    from bitao.data.files import ReadOptions
+
+PathFormat = StrEnum("PathFormat", ["text", "csv", "json"])
+
+
+@reads_tables
+@takes_data
+@takes_settings
+def train(
+    output: Annotated[
+        Path,
+        typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.", show_default=False),
+    ],
+    alpha: Annotated[
+        str, typer.Option(metavar="A", help="The penalty on size, from 0; auto cross-validates it.")
+    ] = "auto",
+    test: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Score the tree on this file, and hold nothing out.")
+    ] = None,
+    holdout: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SHARE",
+            min=0,
+            max=0.9,
+            help="Score on this share of the rows, and not on folds; 0 for none.",
+        ),
+    ] = None,
+    refit: Annotated[
+        bool, typer.Option(help="Save a tree fitted on all rows, or else the very tree that was scored.")
+    ] = True,
+    baselines: Annotated[
+        bool, typer.Option(help="Compare the score with those of CART, a linear model and boosting.")
+    ] = True,
+    memory: Memory = None,
+    *,
+    data: "Path | StoredTable",
+    settings: TrainingFlags,
+    reading: "ReadOptions",
+) -> None:
+    """Train a tree or a scorecard on a table, and say how it will do on other rows.
+
+    \b
+    Example:
+      bitao train loans.csv --target status --max-leaves 12 -o loans.json
+      bitao train loans.csv --target status --event bad --min-sensitivity 0.8 \\
+          --decreasing income --increasing amount -o loans.json
+    """
+    _check_output(output, data, test)
+    if test is not None and holdout:
+        raise BitaoError("--test gives the rows to score on, so --holdout is not needed. Pass one of them.")
+    if test is not None and not test.exists():
+        raise BitaoError(f"There is no file {test} for --test.")
+    try:
+        penalty = alpha if alpha == "auto" else float(alpha)
+    except ValueError:
+        raise BitaoError(f"--alpha is auto or a number from 0, not {alpha!r}.") from None
+    from bitao.cli import fitting, sampling
+    from bitao.cli.printing import account
+
+    with sampling.bounded(data, memory, settings.seed) as source:
+        run = fitting.Run.read(source, settings, reading, alpha=penalty)
+        result(account.of_table(run.table))
+        if test is not None:
+            outcome = run.scored_on_file(test, reading, baselines)
+        else:
+            outcome = run.scored_on_holdout(holdout, refit, baselines)
+    outcome.model.save(output)
+    account.print_outcome(outcome, run.table, output)
+
+
+@reads_tables
+@takes_data
+@takes_settings
+def path(
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="MODEL", help="Save the preferred tree, or --leaves."),
+    ] = None,
+    leaves: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Save the largest tree with at most N leaves.")
+    ] = None,
+    form: Annotated[PathFormat, typer.Option("--format", help="How to print the path.")] = PathFormat.text,
+    memory: Memory = None,
+    *,
+    data: "Path | StoredTable",
+    settings: TrainingFlags,
+    reading: "ReadOptions",
+) -> None:
+    """Show how error falls as the tree grows, and save the size that you pick.
+
+    \b
+    Example:
+      bitao path loans.csv --target status --max-leaves 16
+      bitao path loans.csv --target status --max-leaves 16 --leaves 6 -o small.json
+    """
+    if leaves is not None and output is None:
+        raise BitaoError("--leaves picks the tree to save: name a file for it with -o.")
+    if output is not None:
+        _check_output(output, data)
+    from bitao.cli import fitting, sampling
+    from bitao.cli.printing import account
+    from bitao.data.files import csv_text
+
+    with sampling.bounded(data, memory, settings.seed) as source:
+        run = fitting.Run.read(source, settings, reading, for_path=True)
+        steps = run.path()
+        records = steps.to_records()
+        if form == PathFormat.json:
+            result(json.dumps(records, indent=2))
+        elif form == PathFormat.csv:
+            result(csv_text(list(records[0]), [list(record.values()) for record in records]))
+        else:
+            result(account.of_table(run.table))
+            account.print_path(steps)
+        if output is not None:
+            model = run.finished((steps.best if leaves is None else steps.at_most(leaves)).model)
+            model.save(output)
+            notice(f"Saved {output}: {account.of_size(model)}, fitted on all rows.")
+
+
+def _check_output(output: Path, *inputs: Path | StoredTable | None) -> None:
+    if str(output) == "-":
+        raise BitaoError("The model goes to a file: give -o a name, such as model.json.")
+    refuse_overwriting(output, *inputs)
+
+
+COMMANDS = [train, path]

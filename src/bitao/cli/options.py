@@ -1,0 +1,228 @@
+"""Arguments and options that several commands share."""
+
+import functools
+import inspect
+import os
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+from urllib.parse import unquote
+
+import typer
+
+from bitao.atomic import check_writable
+from bitao.errors import BitaoError
+
+if TYPE_CHECKING:
+    from bitao.data.databases.totals import Table
+    from bitao.data.files import ReadOptions
+    from bitao.explanation.reasons import ReasonCode
+    from bitao.model.fitted import Fitted
+
+
+class Format(StrEnum):
+    text = "text"
+    json = "json"
+
+
+_DATA = typer.Argument(
+    metavar="DATA",
+    help="A CSV, TSV, xlsx or Parquet file, a folder of Parquet, or - for standard input.",
+    show_default=False,
+)
+
+Raw = Annotated[
+    bool, typer.Option("--raw", help="In CSV, leave text that a spreadsheet would run as a formula as it is.")
+]
+ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.", show_default=False)]
+DataPath = Annotated[Path, _DATA]
+OptionalDataPath = Annotated[Path | None, _DATA]
+OutputPath = Annotated[
+    Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write to this file.")
+]
+Memory = Annotated[
+    str | None,
+    typer.Option(
+        "--memory",
+        metavar="SIZE",
+        help="The most to hold, such as 2GB; past it, sample. Usually what is free.",
+    ),
+]
+FormatOption = Annotated[Format, typer.Option("--format", help="Text for people, or JSON for programs.")]
+Reasons = Annotated[
+    int,
+    typer.Option(
+        "--reasons",
+        metavar="N",
+        min=0,
+        show_default=False,
+        help="Add the N reasons that raised the risk most.",
+    ),
+]
+ReasonCodesPath = Annotated[
+    Path | None,
+    typer.Option(
+        "--reason-codes",
+        metavar="FILE",
+        help="Your own wording for reasons: a table with the columns feature, code, and text or else "
+        "high_text and low_text; and missing_text.",
+    ),
+]
+
+
+def _read_options(
+    *,
+    sheet: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The sheet of a workbook, by name or number.")
+    ] = None,
+    encoding: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The encoding, if not UTF-8, UTF-16 or cp1252.")
+    ] = None,
+    delimiter: Annotated[
+        str | None, typer.Option(metavar="CHAR", help="What separates the cells, such as ';' or tab.")
+    ] = None,
+    decimal: Annotated[
+        str | None, typer.Option(metavar="point|comma", help="The decimal mark, which settles 1,234.")
+    ] = None,
+    header_row: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="The file's row that holds the column names.")
+    ] = None,
+    skip_row: Annotated[
+        list[int] | None, typer.Option(metavar="N", min=1, help="Leave out data row N, such as units.")
+    ] = None,
+    skip_footer: Annotated[
+        int | None, typer.Option(metavar="N", min=0, help="Leave out the last N rows, such as totals.")
+    ] = None,
+    rename_duplicates: Annotated[
+        bool, typer.Option("--rename-duplicates", help="Call a second column of one name NAME_2.")
+    ] = False,
+    pad_rows: Annotated[
+        bool, typer.Option("--pad-rows", help="Read a row that lacks its last cells as having gaps there.")
+    ] = False,
+) -> "ReadOptions":
+    from bitao.data.files import ReadOptions
+
+    return ReadOptions(
+        sheet=sheet,
+        encoding=encoding,
+        delimiter=delimiter,
+        decimal=decimal,
+        header_row=header_row,
+        skip_rows=tuple(skip_row or ()),
+        skip_footer=skip_footer,
+        rename_duplicates=rename_duplicates,
+        pad_rows=pad_rows,
+    )
+
+
+def option_group(
+    name: str, build: Callable[..., Any]
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """A decorator that gives a command the options of `build`, and passes what it builds as `name`."""
+    shared = inspect.signature(build).parameters
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def run(**given: Any) -> None:
+            built = build(**{option: given.pop(option) for option in shared})
+            command(**given, **{name: built})
+
+        own = [
+            parameter
+            for parameter in inspect.signature(command).parameters.values()
+            if parameter.name != name
+        ]
+        # Typer passes all by name, and gives the arguments their order in this list.
+        parameters = [one.replace(kind=one.KEYWORD_ONLY) for one in (*own, *shared.values())]
+        # Typer reads both the signature and the annotations.
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        del run.__wrapped__
+        return run
+
+    return decorate
+
+
+@dataclass(frozen=True)
+class StoredTable:
+    """A table in a database, given in place of DATA."""
+
+    url: str = field(repr=False)
+    name: str
+
+    def __str__(self) -> str:
+        return f"the table {self.name}"
+
+    def opened(self) -> "AbstractContextManager[Table]":
+        from bitao.compiler.engines.table import open_table
+
+        return open_table(self.url, self.name)
+
+
+def _data(
+    data: OptionalDataPath = None,
+    *,
+    database: Annotated[
+        str | None, typer.Option(metavar="URL", help="In place of DATA: the database that holds --table.")
+    ] = None,
+    table: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A table or view of --database, such as risk.loans.")
+    ] = None,
+) -> Path | StoredTable:
+    if database is None and table is None:
+        if data is None:
+            raise typer.BadParameter("name a file, or pass --database URL --table NAME.", param_hint="DATA")
+        return data
+    if data is not None:
+        raise BitaoError("The rows come either from DATA, or from --database and --table. Give one of them.")
+    if database is None or table is None:
+        raise BitaoError("--database URL and --table NAME go together. Pass both.")
+    return StoredTable(database, table)
+
+
+reads_tables = option_group("reading", _read_options)
+takes_data = option_group("data", _data)
+
+
+def refuse_overwriting(output: Path | None, *inputs: Path | StoredTable | None) -> None:
+    """Check -o before the work starts: a slip must cost the user neither an input nor a long run."""
+    if output is None or str(output) == "-":
+        return
+    check_writable(output)
+    if output.is_file() and any(_is_same_file(source, output) for source in inputs):
+        raise BitaoError(f"Cannot write {output}: this command reads it. Choose another name.")
+
+
+def _is_same_file(source: Path | StoredTable | None, output: Path) -> bool:
+    """Whether reading the source reads this file: by its name, from standard input, or as a database."""
+    if isinstance(source, StoredTable):
+        source = Path(unquote(source.url.partition(":///")[2].partition("?")[0]) or os.devnull)
+    if source and source.is_dir():
+        return output.resolve().is_relative_to(source.resolve())
+    try:
+        return os.path.samestat(
+            os.stat(sys.stdin.fileno() if str(source) == "-" else source or ""), output.stat()
+        )
+    except (OSError, ValueError, AttributeError):  # There is no such file, or no standard input.
+        return False
+
+
+def reason_codes(path: Path | None, model: "Fitted", count: int) -> "dict[str, ReasonCode] | None":
+    """Check that the model can give `count` reasons, and read the user's wording for them."""
+    if path is not None and not count:
+        raise BitaoError("--reason-codes words the reasons: add --reasons N to ask for them.")
+    if count and model.event_is_guessed:
+        first, second = model.target.class_texts
+        raise BitaoError(
+            f"Reasons say what raised the risk of one class, and this model does not say whether that is "
+            f"{first!r} or {second!r}. Train it with --event."
+        )
+    if path is None:
+        return None
+    from bitao.data.files import read_reason_codes
+
+    return read_reason_codes(path, model)

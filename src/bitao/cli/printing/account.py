@@ -1,0 +1,180 @@
+"""What `train` and `path` tell the user: what was read, what was made, and how good it is."""
+
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from bitao.cli.printing.console import print_table, result
+from bitao.cli.printing.evaluation import print_measures
+from bitao.columns import TextColumn
+from bitao.data.files import TrainingTable
+from bitao.evaluation.results import (
+    MEASURE_NAMES,
+    Evaluation,
+    difference_text,
+    figure_text,
+    measure_text,
+    percent_text,
+)
+from bitao.formatting import counted, level_text, name_text, number_text, rounded_text
+from bitao.intervals import rate_interval
+from bitao.model.fitted import Fitted
+from bitao.model.losses import LOSS_KINDS
+from bitao.model.scorecard import Scorecard
+from bitao.trainer.results import RegularisationPath
+from bitao.trainer.score.heldout import HeldOutScore
+
+_WIDTH, _MARGIN = 100, 11
+_MOST_LISTED = 30
+
+
+def _entry(heading: str, text: str) -> str:
+    indents = {"initial_indent": heading.ljust(_MARGIN), "subsequent_indent": " " * _MARGIN}
+    return textwrap.fill(text, _WIDTH, **indents, break_long_words=False, break_on_hyphens=False)  # type: ignore[arg-type]
+
+
+def _some(items: Iterable[str]) -> str:
+    items = list(items)
+    rest = len(items) - _MOST_LISTED
+    return ", ".join(items[:_MOST_LISTED]) + f" and {rest:,} more" * (rest > 0)
+
+
+def of_table(table: TrainingTable) -> str:
+    n_rows, by_name = table.n_all, table.columns.by_name
+    lines = [_entry("Read", f"{counted(n_rows, 'row')}, {counted(len(by_name), 'feature')}")]
+    if table.sample is not None:
+        drawn = f"{table.columns.n_rows:,} rows, drawn by the engine and weighted"
+        lines.append(_entry("Sample", f"{drawn}; the shares and gaps here are estimated from them"))
+    task = f"{table.task} of {name_text(table.target_name)}"
+    if table.duration is not None:
+        task = f"time to {name_text(table.target_name)}"
+    if table.task == "classification":
+        task += ": " + _some(
+            f"{level_text(name)} {percent_text(rows / n_rows)}" for name, rows in table.class_rows.items()
+        )
+    lines.append(_entry("Task", task))
+    for heading, is_text in (("Numbers", False), ("Levels", True)):
+        if names := [name for name, column in by_name.items() if isinstance(column, TextColumn) == is_text]:
+            lines.append(_entry(heading, _some(map(name_text, names))))
+    if gaps := {name: count for name in by_name if (count := table.count_gaps(name))}:
+        lines.append(_entry("Gaps", _some(f"{name_text(name)} {count:,}" for name, count in gaps.items())))
+    if table.skipped:
+        lines.append(_entry("Skipped", _some(f"{name_text(n)} ({why})" for n, why in table.skipped.items())))
+    return "\n".join(lines)
+
+
+def of_size(model: Fitted) -> str:
+    if isinstance(model, Scorecard):
+        return f"{counted(model.n_tests, 'test')} in {counted(len(model.trees), 'tree')}"
+    return f"{counted(model.trees[0].n_leaves, 'leaf')}, depth {model.trees[0].max_depth}"
+
+
+def print_outcome(outcome: HeldOutScore, table: TrainingTable, output: Path) -> None:
+    model, score = outcome.model, outcome.evaluation
+    used, n_rows = int(model.statistics.rows[0]), table.n_all
+    fitted_on = f"all {counted(used, 'row')}" if used >= n_rows else f"{used:,} of the {n_rows:,} rows"
+    if sampled := model.provenance["training"].get("sampled_rows"):
+        fitted_on = f"a sample of {sampled:,} rows, with the counts and answers of all {used:,}"
+    entries = [
+        *_of_model(model, has_score=score is not None),
+        ("Saved", f"{output}, fitted on {fitted_on}; fingerprint {model.fingerprint[:12]}"),
+    ]
+    result("\n".join(_entry(*entry) for entry in entries))
+    if score is None:
+        if not model.used_indices:
+            result("\nNo useful rule was found: every row gets the same answer.")
+        return
+    result(f"\n{textwrap.fill(score.source, _WIDTH)}\n\n")
+    print_measures({"bitao": replace(score, label="")})
+    if outcome.baselines:
+        result("")
+        _print_baselines(score, outcome.baselines, has_cutoff=model.target.cutoff is not None)
+    for finding in score.findings:
+        result(f"\n{textwrap.fill(finding, _WIDTH, break_on_hyphens=False)}")
+
+
+def _of_model(model: Fitted, has_score: bool) -> Iterator[tuple[str, str]]:
+    training, widths = (
+        model.history.training,
+        [len(node.features) for tree in model.trees for node in tree.nodes],
+    )
+    tests = len(widths) - widths.count(0)
+    shape = of_size(model) + f"; {widths.count(2)} of {counted(tests, 'test')} on two features" * bool(tests)
+    shape += "; fitted to denoised labels" * ("denoising" in model.provenance["training"])
+    yield "Scorecard" if isinstance(model, Scorecard) else "Tree", shape
+    if model.history.arguments.get("alpha") == "auto":
+        size = f"chosen by cross-validation (alpha {rounded_text(training.alpha or 0, 3)})"
+        if (larger := training.larger) is not None:
+            gain = f"{larger.gain:.0%} less {LOSS_KINDS[training.loss or ''].label} on held-out rows"
+            size += f". A tree of about {larger.leaves:,} leaves would have {gain}: --max-leaves allows it"
+        yield "Size", size
+    if training.horizon is not None:
+        yield "Horizon", f"predicts the risk by {number_text(training.horizon)}. To choose, pass --horizon"
+    if model.event_is_guessed:
+        event = level_text(model.target.class_texts[-1])
+        yield "Event", f"{event}, the last class: rates speak of it. To choose, pass --event"
+    if (cutoff := training.cutoff) is not None and cutoff.value is not None:
+        event = level_text(model.target.class_texts[model.target.event or 0])
+        text = f"{event} from a probability of {number_text(cutoff.value)}"
+        # Beside a score, these would be a second answer to one question.
+        rates = {
+            "sensitivity": (cutoff.sensitivity, cutoff.events),
+            "specificity": (cutoff.specificity, cutoff.non_events),
+        }
+        met = (
+            f"{key} {measure_text(key, rate_interval((rate or 0) * n, n))}"
+            for key, (rate, n) in rates.items()
+        )
+        yield "Cut-off", text if has_score else f"{text}; out of fold, {', '.join(met)}"
+
+
+def _print_baselines(score: Evaluation, baselines: Sequence[Evaluation], has_cutoff: bool) -> None:
+    shown = {
+        score.headline,
+        "brier",
+        "rmse",
+        "mae",
+        *(("sensitivity", "specificity") if has_cutoff else ("accuracy",)),
+    }
+    keys = [key for key in dict.fromkeys((score.headline, *score.measures)) if key in shown]
+    rows = (
+        [
+            one.label * (key == score.headline),
+            MEASURE_NAMES[key],
+            figure_text(key, one.measures[key].value),
+            difference_text(key, one.differences[key]),
+        ]
+        for one in baselines
+        for key in keys
+        if key in one.differences
+    )
+    print_table(["On the same rows", "", "its own", "bitao less it, paired"], rows, right=[2])
+
+
+def print_path(steps: RegularisationPath) -> None:
+    loss = LOSS_KINDS[steps.best.model.history.training.loss or ""].label
+    result(f"\n{loss.capitalize()} for each size of tree")
+    rows = [
+        [
+            *map(str, (step.leaves, step.univariate, step.bivariate)),
+            *(f"{value:.4g}" for value in (step.alpha, step.lambda_)),
+            *(
+                "" if value is None else f"{value:#.4g}"
+                for value in (step.training_loss, step.validation_loss, step.validation_se)
+            ),
+            "<- preferred" if step.chosen else "",
+        ]
+        for step in reversed(steps)
+    ]
+    header = [
+        "leaves",
+        "one-feature",
+        "two-feature",
+        "alpha",
+        "lambda",
+        "trained on",
+        "out of fold",
+        "std. error",
+    ]
+    print_table([*header, ""], rows, right=range(len(header)))

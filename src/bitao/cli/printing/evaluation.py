@@ -1,0 +1,172 @@
+"""An evaluation on the terminal."""
+
+import textwrap
+from collections.abc import Mapping
+
+from bitao.cli.printing.console import print_table, result
+from bitao.evaluation.results import Evaluation, GroupFigures, figure_text, measure_text, percent_text
+from bitao.formatting import level_text, name_text
+
+# A wider confusion matrix would wrap, so its largest cells are listed instead.
+_WIDEST_MATRIX = 12
+_CONFUSIONS_LISTED = 15
+_THRESHOLDS_LISTED = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7)
+# With two classes, groups are compared in three tables, which fit a terminal where one would not.
+_GROUP_TABLES = {
+    "Decisions": ("flagged", "flagged_ratio", "unflagged_ratio", "ratio_to_most_flagged"),
+    "Errors": ("false_positive_rate", "false_negative_rate", "ppv"),
+    "Calibration": ("predicted_rate", "observed_rate", "calibration_intercept", "auc"),
+}
+_GROUP_MEASURES = {
+    "predicted_rate",
+    "observed_rate",
+    "predicted_mean",
+    "observed_mean",
+    "actual_to_expected",
+    "bias",
+    "mae",
+}
+
+
+def print_measures(columns: Mapping[str, Evaluation]) -> None:
+    """Measures side by side. Each column says how many rows it has, and whether they were trained on."""
+    evaluations = list(columns.values())
+    names = {key: one.measure_name(key) for one in evaluations for key in one.measures}
+    rows = [["Measured on", *(one.caption for one in evaluations)]]
+    for key, name in names.items():
+        cells = (measure_text(key, one.measures[key]) if key in one.measures else "" for one in evaluations)
+        rows.append([name, *cells])
+    print_table(["With 95% intervals", *columns], rows)
+
+
+def print_evaluation(evaluation: Evaluation) -> None:
+    """Measures, confusion matrix, calibration, leaves and groups."""
+    result(f"Predicting {name_text(evaluation.target)} on {evaluation.caption}. Intervals are 95%.\n\n")
+    rows = [
+        [evaluation.measure_name(key), measure_text(key, one)] for key, one in evaluation.measures.items()
+    ]
+    print_table(rows[0], rows[1:])
+    for measure in evaluation.left_out:
+        result(f"Left out: {measure}.")
+    sections = (
+        _print_confusion,
+        _print_classes,
+        _print_calibration,
+        _print_benefit,
+        _print_leaves,
+        _print_groups,
+    )
+    for section in sections:
+        section(evaluation)
+
+
+def _print_confusion(evaluation: Evaluation) -> None:
+    if evaluation.confusion is None or evaluation.classes is None:
+        return
+    names = [level_text(name) for name in evaluation.classes]
+    by_actual = list(zip(names, evaluation.confusion, strict=True))
+    if len(names) <= _WIDEST_MATRIX:
+        result("\nConfusion matrix, in rows")
+        rows = ([name, *(f"{count:,}" for count in counts)] for name, counts in by_actual)
+        print_table(["actual \\ predicted", *names], rows, right=range(1, len(names) + 1))
+        return
+    mistakes = [
+        (count, actual, predicted)
+        for actual, counts in by_actual
+        for predicted, count in zip(names, counts, strict=True)
+        if count and actual != predicted
+    ]
+    mistakes.sort(key=lambda mistake: -mistake[0])
+    result("\nCommonest confusions (the JSON has the whole matrix)")
+    listed = ([actual, predicted, f"{count:,}"] for count, actual, predicted in mistakes[:_CONFUSIONS_LISTED])
+    print_table(["actual", "predicted", "rows"], listed, right=[2])
+
+
+def _print_classes(evaluation: Evaluation) -> None:
+    if not evaluation.per_class:
+        return
+    result("\nClasses")
+    rows = (
+        [
+            level_text(one.name),
+            f"{one.rows:,}",
+            *(measure_text("rate", r) for r in (one.sensitivity, one.ppv)),
+        ]
+        for one in evaluation.per_class
+    )
+    print_table(["class", "rows", "sensitivity", "positive predictive value"], rows, right=[1])
+
+
+def _print_calibration(evaluation: Evaluation) -> None:
+    if not evaluation.calibration:
+        return
+    kind = evaluation.calibration_kind
+    result(f"\nCalibration: {evaluation.calibration_subject}")
+    rows = (
+        [f"{one.rows:,}", figure_text(kind, one.predicted), measure_text(kind, one.observed)]
+        for one in evaluation.calibration
+    )
+    print_table(["rows", "predicted", "observed"], rows, right=[0, 1])
+
+
+def _print_benefit(evaluation: Evaluation) -> None:
+    rows = [
+        [
+            f"{one.threshold:.0%}",
+            measure_text("net_benefit", one.model),
+            figure_text("net_benefit", one.everyone),
+        ]
+        for one in evaluation.decision_curve
+        if one.threshold in _THRESHOLDS_LISTED and one.model.value
+    ]
+    if rows:
+        result("\nDecision curve: the net benefit for each row of acting from a risk; on nobody, it is 0")
+        print_table(["from", "by the model", "on everyone"], rows, right=[0, 2])
+
+
+def _print_leaves(evaluation: Evaluation) -> None:
+    if not evaluation.leaves:
+        return
+    kind, is_tree = evaluation.calibration_kind, evaluation.leaves[0].band is None
+    title, unit = ("Leaves", "leaf") if is_tree else ("Bands of points", "band")
+    result(f"\n{title}, now and in training" + " (unweighted)" * evaluation.weighted)
+    noun = "risk" if evaluation.horizon is not None else "rate" if "deviance" in evaluation.measures else kind
+    header = [unit, "rows", "share", "in training", f"{noun} of", f"{noun} now", "in training", ""]
+    rows = (
+        [
+            one.band or str(one.leaf),
+            f"{one.rows:,}",
+            percent_text(one.share),
+            percent_text(one.training_share),
+            name_text(evaluation.target) if one.rate_class is None else level_text(one.rate_class),
+            measure_text(kind, one.now) if one.rows else "no rows",
+            measure_text(kind, one.training) if one.training_rows else "no rows",
+            "moved" if one.moved else "",
+        ]
+        for one in evaluation.leaves
+    )
+    print_table(header, rows, right=range(4))
+    if any(one.moved for one in evaluation.leaves):
+        result(f"A {unit} has moved when its two intervals do not overlap.")
+    result(evaluation.stability_text)
+
+
+def _print_groups(evaluation: Evaluation) -> None:
+    if not evaluation.groups:
+        return
+    by, tables = name_text(evaluation.by or ""), _GROUP_TABLES
+    if evaluation.reference is None:
+        known = evaluation.groups[0].measures
+        tables = {
+            "Measures": tuple(key for key in known if key in _GROUP_MEASURES or key == evaluation.headline)
+        }
+
+    def cells(group: GroupFigures, keys: tuple[str, ...]) -> list[str]:
+        return [measure_text(key, group.measures[key]) if key in group.measures else "" for key in keys]
+
+    for title, keys in tables.items():
+        result(f"\n{title}, by {by}")
+        rows = ([one.name, f"{one.rows:,}", *cells(one, keys)] for one in evaluation.groups)
+        print_table([by, "rows", *map(evaluation.measure_name, keys)], rows, right=[1])
+        if "flagged" in keys:
+            result(textwrap.fill(evaluation.reference_text, 100))

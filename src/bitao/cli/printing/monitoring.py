@@ -1,0 +1,44 @@
+"""Drift on the terminal."""
+
+import textwrap
+
+from bitao.cli.printing.console import table_text
+from bitao.evaluation.drift import Monitoring, Period
+from bitao.evaluation.results import figure_text
+from bitao.formatting import name_text
+
+
+def monitoring_text(found: Monitoring) -> str:
+    """The verdict, what was compared over all rows, and a line for each value of `by`."""
+    # Gaps and unseen levels that neither side has would only lengthen the list.
+    shown = [shift for shift in found.overall.shifts if shift.kind not in ("gaps", "unseen") or shift.psi]
+    rows = ([one.title, f"{one.psi:.3f}", "drifted" * one.drifted, one.text] for one in shown)
+    parts = [
+        textwrap.fill(found.verdict, 100),
+        table_text(["Over all rows", "PSI", "", "The largest change since training"], rows, right=[1]),
+        _periods(found),
+        *(textwrap.fill(note, 100) for note in found.notes),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _periods(found: Monitoring) -> str:
+    def line(period: Period) -> dict[str, str | None]:
+        return {
+            "": period.name,
+            "rows": f"{period.rows:,}",
+            "mean risk" if found.is_risk else "mean prediction": None
+            if period.predicted is None
+            else figure_text("rate" if found.is_risk else "mean", period.predicted),
+            "flagged": None if period.flagged is None else figure_text("rate", period.flagged),
+            "largest PSI": f"{max(shift.psi for shift in period.shifts):.3f}",
+            "drifted": period.moved,
+        }
+
+    lines = [
+        {key: cell for key, cell in line(period).items() if cell is not None} for period in found.periods
+    ]
+    if not lines:
+        return ""
+    header = [name_text(found.by or ""), *list(lines[0])[1:]]
+    return table_text(header, (list(one.values()) for one in lines), right=range(1, len(header) - 1))

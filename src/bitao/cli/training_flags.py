@@ -1,0 +1,304 @@
+"""The flags that `train` and `path` share, and how they become a table and an estimator."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, fields
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from bitao.cli.options import option_group
+from bitao.errors import BitaoError, Option, suggest
+from bitao.model.losses import LOSS_KINDS
+
+if TYPE_CHECKING:
+    from bitao.data.files import ReadOptions, TrainingTable
+
+Task = StrEnum("Task", ["classification", "regression"])
+Algorithm = StrEnum("Algorithm", ["tao", "cart"])
+Loss = StrEnum("Loss", ["auto", "zero_one", "log", "squared", "absolute", "poisson", "gamma", "tweedie"])
+Criterion = StrEnum("Criterion", ["entropy", "gini"])
+Search = StrEnum("Search", ["fast", "exhaustive", "augmented"])
+Teacher = StrEnum("Teacher", ["auto"])
+
+
+def _option(metavar: str, text: str, **more: Any) -> Any:
+    return typer.Option(metavar=metavar, help=text, **more)
+
+
+Names = list[str] | None
+_OF_SCORECARDS = ("max_tests", "base_score", "base_odds", "points_to_double")
+_OF_CLASSES = ("pos_label", "cutoff", "min_sensitivity", "class_weight")
+# The flags that are an estimator's arguments as they stand.
+_SAME_NAME = {
+    *_OF_SCORECARDS,
+    *("max_leaves", "max_depth", "min_samples_leaf", "horizon", "fold_levels", "cutoff", "min_sensitivity"),
+    *("pair_levels", "cv", "bivariate_cost", "algorithm", "criterion", "search", "n_orientations"),
+    *("denoise", "teacher", "softmax_weights"),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingFlags:
+    """Each field is a flag."""
+
+    target: Annotated[str, _option("COLUMN", "The column to predict.", show_default=False)]
+    task: Annotated[Task | None, typer.Option(help="By default, what the target looks like.")] = None
+    max_leaves: Annotated[int | None, _option("N", "At most this many leaves, and so rules.", min=1)] = None
+    max_depth: Annotated[int | None, _option("N", "At most this many tests on a path.", min=1)] = None
+    min_samples_leaf: Annotated[int, _option("N", "At least this many rows in a leaf.", min=1)] = 1
+    seed: Annotated[int, _option("N", "One seed always gives one file.", min=0, max=2**32 - 1)] = 0
+
+    scorecard: Annotated[
+        bool, typer.Option("--scorecard", help="A table of points, in place of one tree.")
+    ] = False
+    max_tests: Annotated[int | None, _option("N", "A scorecard's most tests. Usually 15.", min=1)] = None
+    base_score: Annotated[float | None, _option("POINTS", "The total at --base-odds. Usually 600.")] = None
+    base_odds: Annotated[float | None, _option("N", "The odds against the event there. Usually 50.")] = None
+    points_to_double: Annotated[float | None, _option("POINTS", "What doubles the odds. Usually 20.")] = None
+
+    exposure: Annotated[
+        str | None, _option("COLUMN", "Predict a rate for one unit of this, such as years.")
+    ] = None
+    duration: Annotated[str | None, _option("COLUMN", "The time to the event, or to leaving without it.")] = (
+        None
+    )
+    horizon: Annotated[float | None, _option("T", "With --duration, predict the risk by this time.")] = None
+
+    drop: Annotated[Names, _option("COLUMN", "Do not learn from this column. Repeat, or use commas.")] = None
+    use: Annotated[Names, _option("COLUMN", "Learn from a column that would be skipped.")] = None
+    categorical: Annotated[Names, _option("COLUMN", "Take a column of numbers as levels.")] = None
+    numeric: Annotated[Names, _option("COLUMN", "Take a column of codes like 007 as numbers.")] = None
+    ordinal: Annotated[Names, _option("COLUMN=A,B,C", "A column's levels, in their order.")] = None
+    missing: Annotated[Names, _option("COLUMN=CODE", "A value that means a gap, as in income=-999.")] = None
+    fold_levels: Annotated[bool, typer.Option(help="Take Yes, yes and YES as one level.")] = True
+    weight: Annotated[str | None, _option("COLUMN", "Each row's weight.")] = None
+    group: Annotated[str | None, _option("COLUMN", "Rows to hold out together, as a patient's visits.")] = (
+        None
+    )
+    time: Annotated[str | None, _option("COLUMN", "Dates or numbers: hold out the latest rows.")] = None
+
+    event: Annotated[str | None, _option("CLASS", "Of two classes, the one whose risk matters.")] = None
+    cutoff: Annotated[float | None, _option("P", "Predict the event from this probability.")] = None
+    min_sensitivity: Annotated[
+        float | None, _option("SHARE", "Choose the cut-off that catches this share of events, out of fold.")
+    ] = None
+    class_weight: Annotated[Names, _option("CLASS=W", "Weigh a class's rows; or the word balanced.")] = None
+    increasing: Annotated[Names, _option("COLUMN", "The risk, or the value, never falls as it rises.")] = None
+    decreasing: Annotated[Names, _option("COLUMN", "The risk, or the value, never rises with it.")] = None
+    pair: Annotated[Names, _option("A,B", "Allow only the pairs so named to share a node.")] = None
+    unpaired: Annotated[Names, _option("COLUMN", "Never let this column share a node.")] = None
+    ratio: Annotated[Names, _option("A/B", "Test this pair only as a ratio, as in debt/income.")] = None
+    pair_levels: Annotated[bool, typer.Option(help="Let a text column share a node.")] = True
+
+    cv: Annotated[int | None, _option("N", "The folds of cross-validation. Usually 5.", min=2)] = None
+    bivariate_cost: Annotated[float, _option("C", "The cost of a two-feature node, beside 1.")] = 1.25
+    algorithm: Annotated[Algorithm, typer.Option(help="Optimise the whole tree, or only grow it.")] = (
+        Algorithm.tao
+    )
+    loss: Annotated[
+        Loss, _option("NAME", "zero_one or log; squared, absolute, poisson, gamma or tweedie.")
+    ] = Loss.auto
+    criterion: Annotated[Criterion | None, typer.Option(help="The impurity of growth. Usually entropy.")] = (
+        None
+    )
+    search: Annotated[Search, _option("NAME", "fast, or the paper's exhaustive or augmented.")] = Search.fast
+    n_orientations: Annotated[int, _option("H", "The directions that the paper's searches try.", min=3)] = 60
+    init: Annotated[str, _option("START", "bivariate, univariate, or a model file to start from.")] = (
+        "bivariate"
+    )
+    denoise: Annotated[
+        bool | None,
+        typer.Option(
+            help="Fit the tests to a smooth model's answers. By default, where it helps.", show_default=False
+        ),
+    ] = None
+    teacher: Annotated[Teacher | None, typer.Option(help="Also learn from a stronger model's answers.")] = (
+        None
+    )
+    softmax_weights: Annotated[
+        bool, typer.Option("--softmax-weights", help="In regression, weigh rows at a node as the paper does.")
+    ] = False
+    jobs: Annotated[int | None, _option("N", "Threads. By default, all cores.", min=1)] = None
+
+    def read(self, data: Any, reading: "ReadOptions") -> "TrainingTable":
+        from bitao.data.files import read_training
+
+        return read_training(
+            data,
+            self.target,
+            reading,
+            task=self._task,  # type: ignore[arg-type]
+            drop=self.drop or (),
+            use=self.use or (),
+            categorical=[*(self.categorical or ()), *_lists(self.ordinal, "--ordinal", "stage=I,II,III")],
+            numeric=self.numeric or (),
+            missing=_lists(self.missing, "--missing", "income=-999"),
+            weight=self.weight,
+            group=self.group,
+            time=self.time,
+            exposure=self.exposure,
+            duration=self.duration,
+            nonnegative=self._loss in LOSS_KINDS and LOSS_KINDS[self._loss].power is not None,
+        )
+
+    def __post_init__(self) -> None:
+        if self.duration is not None and (self.scorecard or self.exposure is not None):
+            other = "--scorecard" if self.scorecard else "--exposure"
+            raise BitaoError(f"--duration asks for a survival tree, and does not go with {other}.")
+        if self.scorecard and self.exposure is not None:
+            raise BitaoError("A scorecard predicts one of two classes or a number, and takes no --exposure.")
+
+    @property
+    def _loss(self) -> str:
+        return "poisson" if self.loss == Loss.auto and self.exposure is not None else self.loss.value
+
+    @property
+    def _task(self) -> str | None:
+        if self.task or self.duration is not None:
+            return self.task.value if self.task else "classification"
+        return LOSS_KINDS[self._loss].task if self._loss in LOSS_KINDS else None
+
+    def estimator(self, table: "TrainingTable", alpha: float | str = "auto", for_path: bool = False) -> Any:
+        """The estimator that these flags ask for, naming columns as the file does."""
+        import bitao
+
+        if for_path and self.scorecard:
+            raise BitaoError(
+                "A path is of one tree's sizes. For a scorecard, use `bitao train --max-tests N`."
+            )
+        is_regression = table.task == "regression"
+        if self.duration is not None:
+            estimator: Any = bitao.BivariateSurvivalTree()
+        elif self.scorecard:
+            estimator = bitao.ScorecardRegressor() if is_regression else bitao.ScorecardClassifier()
+        else:
+            estimator = bitao.BivariateTreeRegressor() if is_regression else bitao.BivariateTreeClassifier()
+        arguments, taken = self._arguments(table, alpha), estimator.get_params()
+        for name in sorted(arguments.keys() - taken.keys()):
+            raise BitaoError(Option(name), f" does not apply{self._why_not(name, table)}.")
+        if self.duration is None and not is_regression:
+            self._require_event(table, has_direction="monotonic_cst" in arguments)
+        return estimator.set_params(**arguments)
+
+    def _arguments(self, table: "TrainingTable", alpha: float | str) -> dict[str, Any]:
+        """The estimator's arguments that the flags set."""
+        from bitao import load
+
+        rising, falling = (
+            _features(table, getattr(self, flag), flag) for flag in ("increasing", "decreasing")
+        )
+        for name in set(rising) & set(falling):
+            raise BitaoError(f"Column {name!r} cannot be both --increasing and --decreasing.")
+        pairs = [_features(table, [pair], "pair") for pair in self.pair or ()]
+        if any(len(pair) != 2 for pair in pairs):
+            raise BitaoError("--pair takes two columns with a comma between them, as in amount,price.")
+        orders = _lists(self.ordinal, "--ordinal", "stage=I,II,III")
+        if self.init not in ("bivariate", "univariate") and not Path(self.init).exists():
+            raise BitaoError(f"--init is bivariate, univariate or a model file, not {self.init!r}.")
+        start = self.init if self.init in ("bivariate", "univariate") else load(self.init)
+        own = {field.name: getattr(self, field.name) for field in fields(self) if field.name in _SAME_NAME}
+        arguments = {
+            name: value.value if isinstance(value, StrEnum) else value
+            for name, value in own.items()
+            if value != getattr(TrainingFlags, name)
+        }
+        arguments |= {
+            "alpha": None if alpha == "auto" else alpha,
+            "loss": None if self._loss == "auto" else self._loss,
+            "init": None if start == "bivariate" else start,
+            "monotonic_cst": dict.fromkeys(rising, 1) | dict.fromkeys(falling, -1) or None,
+            "pairs": pairs or None,
+            "unpaired": _features(table, self.unpaired, "unpaired") or None,
+            "ratios": [_ratio(table, text) for text in self.ratio or ()] or None,
+            "missing_values": table.missing_values or None,
+            "ordinal_features": {_features(table, [n], "ordinal")[0]: o for n, o in orders.items()} or None,
+            "pos_label": self._event(table),
+            "class_weight": self._class_weight(),
+            "n_jobs": self.jobs,
+            "random_state": self.seed,
+        }
+        return {name: value for name, value in arguments.items() if value is not None}
+
+    def _event(self, table: "TrainingTable") -> Any:
+        """The class as the table has it: a number, where the target is numbers."""
+        if self.event is not None and getattr(getattr(table.target, "dtype", None), "kind", "O") in "iuf":
+            with suppress(ValueError):
+                return int(self.event)
+        return self.event
+
+    def _why_not(self, argument: str, table: "TrainingTable") -> str:
+        if argument == "horizon":
+            return " without --duration"
+        if argument in _OF_SCORECARDS and not self.scorecard:
+            return " without --scorecard"
+        if self.duration is not None:
+            return " to a survival tree"
+        if self.scorecard and argument not in (*_OF_SCORECARDS, *_OF_CLASSES):
+            return " to a scorecard" + ", whose size is --max-tests" * (argument in ("max_leaves", "alpha"))
+        return f": predicting {table.target_name!r} is a {table.task}. If it is not, pass --task"
+
+    def _require_event(self, table: "TrainingTable", has_direction: bool) -> None:
+        """Guessing the event could turn a cut-off or a direction upside down."""
+        depends = has_direction or self.cutoff is not None or self.min_sensitivity is not None
+        if depends and self.event is None and len(classes := table.class_rows) == 2:
+            first, second = classes
+            what = "A direction" if has_direction else "A cut-off"
+            raise BitaoError(
+                f"{what} speaks of the risk of one class. Pass --event {first!r} or --event {second!r}."
+            )
+
+    def _class_weight(self) -> dict[str, float] | str | None:
+        if not self.class_weight or self.class_weight == ["balanced"]:
+            return "balanced" if self.class_weight else None
+        try:
+            return {name: float(weight) for name, weight in (one.rsplit("=", 1) for one in self.class_weight)}
+        except ValueError:
+            raise BitaoError("--class-weight is the word balanced, or a class and a number: bad=5.") from None
+
+
+takes_settings = option_group("settings", TrainingFlags)
+
+
+def _lists(given: Sequence[str] | None, flag: str, example: str) -> dict[str, list[str]]:
+    """`a=1,2` as {"a": ["1", "2"]}. A value that holds a comma goes in double quotes."""
+    import csv
+
+    lists: dict[str, list[str]] = {}
+    for entry in given or ():
+        name, _, values = entry.partition("=")
+        if not name or not values:
+            raise BitaoError(f"{flag} takes a column and its values, as in {example}, not {entry!r}.")
+        lists.setdefault(name, []).extend(map(str.strip, next(csv.reader([values], skipinitialspace=True))))
+    return lists
+
+
+def _ratio(table: "TrainingTable", text: str) -> list[str]:
+    """The two features about a slash. A name may hold one too, as `km/h` does."""
+    from bitao.data.files.formats.header import Names
+
+    known = Names(tuple(table.columns.by_name), "the table")
+    sides = [[text[:at].strip(), text[at + 1 :].strip()] for at, sign in enumerate(text) if sign == "/"]
+    sides = [two for two in sides if all(two) and (len(sides) == 1 or None not in map(known.find, two))]
+    if len(sides) != 1 or len(found := _features(table, sides[0], "ratio")) != 2:
+        raise BitaoError(
+            f"--ratio takes two columns with a slash between them, as in debt/income, not {text!r}."
+        )
+    return found
+
+
+def _features(table: "TrainingTable", asked: Sequence[str] | None, flag: str) -> list[str]:
+    from bitao.data.files.formats.header import Names
+
+    columns = Names((*table.columns.by_name, *table.skipped, table.target_name), "the table")
+    found = []
+    for name in columns.split(asked or ()):
+        if (position := columns.find(name)) is None:
+            raise BitaoError(f"There is no column {name!r} for --{flag}.{suggest(name, columns.names)}")
+        found.append(columns.names[position])
+        if found[-1] not in table.columns.by_name:
+            why = table.skipped.get(found[-1], "the target")
+            raise BitaoError(f"--{flag} names {name!r}, which is not a feature ({why}).")
+    return found

@@ -1,0 +1,25 @@
+"""The option that gives columns their names in words, for every command whose output people read."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from bitao.explanation.wording.labels import Label
+    from bitao.model.fitted import Fitted
+
+LabelsPath = Annotated[
+    Path | None,
+    typer.Option(
+        "--labels", metavar="FILE", help="Names in words: a table with the columns feature, label, unit."
+    ),
+]
+
+
+def labels_from(path: Path | None, model: "Fitted") -> "dict[str, Label] | None":
+    if path is None:
+        return None
+    from bitao.data.files.reasoncodes import read_labels
+
+    return read_labels(path, model)

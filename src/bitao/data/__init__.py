@@ -1,0 +1,1 @@
+"""Labelled rows, and the files, frames and databases that they come from."""

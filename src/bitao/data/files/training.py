@@ -1,0 +1,404 @@
+"""Reading a file for training: the one time that the kind of each column is decided."""
+
+import shlex
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bitao.columns import Column, Columns, TextColumn, holds_codes
+from bitao.data.files.formats.cells import Cells
+from bitao.data.files.formats.opening import open_cells, require_rows, scratch_folder
+from bitao.data.files.large import Bounded, Sample, copy_of_table, drawing_sql, show_all_rows
+from bitao.data.files.options import ReadOptions, Source
+from bitao.data.files.sides import Sides, SideValues, refuse_negative, refuse_rows
+from bitao.data.files.typing import kinds
+from bitao.data.files.typing.labels import (
+    Task,
+    classes_as_written,
+    count_classes,
+    merge_spellings,
+    settle_task,
+)
+from bitao.data.files.typing.numbers import literal
+from bitao.data.files.typing.spellings import is_gap, missing_among
+from bitao.data.files.typing.survey import gap_spellings, numbers_sql, refuse_word, survey
+from bitao.data.files.writing import csv_text
+from bitao.data.lookalikes import doubt_about
+from bitao.errors import DataError, Message
+from bitao.formatting import counted
+from bitao.model.levels import TRUTH_VALUES, fold, listed, shown
+from bitao.model.schema import as_text_column
+
+_REMEDIES = {
+    "drop": "To leave it out",
+    "categorical": "If they are codes",
+    "ordinal": "To cut it in order",
+    "missing": "To keep the numbers, and let a test send those rows to either side",
+}
+_MOST_SPELLED_OUT = 40
+
+
+@dataclass(frozen=True)
+class TrainingTable(SideValues):
+    """A file's features and target, ready for an estimator, and an account of what was left out."""
+
+    columns: Columns
+    target: Column
+    target_name: str
+    task: Task
+    # For each feature, its declared codes for a gap and the spellings of one that the file held.
+    missing_values: dict[str, list[str | float]]
+    # Why each of the other columns is not a feature.
+    skipped: dict[str, str]
+    notices: list[str | Message]
+    # Each row's number in the file: data rows count from 1.
+    numbers: NDArray[np.int64]
+    # Set when these rows are only a sample. Counts of classes and gaps are then estimates for all rows.
+    sample: Sample | None = None
+
+    @property
+    def n_all(self) -> int:
+        return self.columns.n_rows if self.sample is None else self.sample.n_all
+
+    @property
+    def class_rows(self) -> dict[str, int]:
+        """The rows of each class, in the classes' sorted order."""
+        return count_classes(self.target, self.sample.stands_for if self.sample else None)
+
+    def count_gaps(self, name: str) -> int:
+        gaps = is_gap(self.columns.by_name[name], self.missing_values.get(name, []))
+        return int(gaps.sum()) if self.sample is None else round(self.sample.stands_for[gaps].sum())
+
+
+def read_training(
+    source: Source | Bounded,
+    target: str,
+    options: ReadOptions | None = None,
+    *,
+    task: Task | None = None,
+    drop: Collection[str] = (),
+    use: Collection[str] = (),
+    categorical: Collection[str] = (),
+    numeric: Collection[str] = (),
+    missing: Mapping[str, Sequence[str]] | None = None,
+    nonnegative: bool = False,
+    **roles: str | None,
+) -> TrainingTable:
+    """Read and type a table. Arguments are flags of `bitao train`, and `roles` are fields of `SideValues`.
+
+    `nonnegative` refuses a target below 0. Of a `Bounded` source, only a sample is read if not all fits.
+    """
+    bounded = source if isinstance(source, Bounded) else None
+    file: Source = bounded.source if bounded else source  # type: ignore[assignment]
+    with ExitStack() as stack:
+        stored, n_all, repeats = None, 0, None
+        if bounded and hasattr(file, "totals"):
+            stored, file = file, stack.enter_context(scratch_folder()) / "table.parquet"
+            n_all, repeats = copy_of_table(bounded, target, drop, file)
+        cells = stack.enter_context(open_cells(file, [target], options, bounded.name if bounded else ""))
+        names = cells.names
+
+        def find(asked: Collection[str], flag: str) -> set[int]:
+            return {names.require(name, f" for --{flag}") for name in names.split(asked)}
+
+        label, sides = names.require(target, " for --target"), Sides(names, roles)
+        dropped = find(drop, "drop")
+        if label in dropped or label in sides.positions:
+            raise DataError(f"Column {shown(names.label(label))} is the target, and can have no other role.")
+        reader = _Reader(cells, label, sides, find(categorical, "categorical"), find(numeric, "numeric"))
+        for name, codes in (missing or {}).items():
+            reader.declared.setdefault(names.require(name, " for --missing"), []).extend(codes)
+        size = None
+        if (
+            bounded
+            and not stored
+            and (size := bounded.sample_size(cells.n_ids, len(names.names) - len(dropped), cells.n_bytes))
+        ):
+            bounded.announce(cells.n_ids)
+            cells.bound_memory(len(names.names), bounded.spare_bytes // 2)
+            cells.in_place = True
+        reader.load(task, dropped, find(use, "use"))
+        if bounded and size:
+            table = reader.read_sample(size, bounded.seed)
+            bounded.stack.push(stack.pop_all())
+        elif repeats is not None:
+            if label in reader.declared:
+                raise DataError("In a table this large, leave out the rows without a target by a view.")
+            table = reader.read()
+            table = reader.as_sample(table, n_all, repeats[table.numbers - 1], stored)
+        else:
+            table = reader.read()
+        if nonnegative or table.exposure is not None:
+            refuse_negative(table.target_name, table.numbers, table.target)
+        return table
+
+
+class _Reader:
+    def __init__(
+        self, cells: Cells, label: int, sides: Sides, categorical: set[int], numeric: set[int]
+    ) -> None:
+        self.cells, self.label, self.sides = cells, label, sides
+        self.categorical, self.numeric = categorical, numeric
+        self.declared: dict[int, list[str]] = {}
+        self.notices = cells.notices
+        for position in categorical & numeric:
+            raise DataError(f"Column {self._shown(position)} cannot be both --categorical and --numeric.")
+
+    def _shown(self, position: int) -> str:
+        return shown(self.cells.names.label(position))
+
+    def load(self, task: Task | None, dropped: set[int], used: set[int]) -> None:
+        cells, names, label = self.cells, self.cells.names, self.label
+        left_out = {p: f"the {role}" for role, p in self.sides.roles.items() if p not in used}
+        left_out |= dict.fromkeys(dropped, "dropped")
+        features = [p for p in range(len(names.names)) if p != label and p not in left_out]
+        for position in features:
+            names.find(names.label(position))  # Refuses two columns of one name.
+        if task == "regression":
+            self.numeric.add(label)
+
+        # Classes keep their spelling, even when they are numbers.
+        is_spelled = task == "classification" or (task is None and cells.repeats_itself(label))
+        as_text = {*self.categorical, *self.sides.as_text, *[label] * is_spelled}
+        cells.load([*features, label, *self.sides.positions], as_text)
+        unlabelled = cells.check_rows(label, {text for texts in self.declared.values() for text in texts})
+        if not unlabelled:
+            require_rows(cells)
+        self._asked = task, features, left_out, used, unlabelled
+
+    def read_sample(self, size: int, seed: int) -> TrainingTable:
+        cells = self.cells
+        if not cells.n_rows:
+            return self.read()
+        condition, repeats = drawing_sql(cells, self.label, size, seed)
+        with cells.only(condition):
+            table = self.read()
+            fetched, numbers = cells.fetch({"repeats": repeats})
+        show_all_rows(cells, self._all_rows_sql(table))
+        kept = np.asarray(fetched["repeats"])[np.isin(numbers, table.numbers)]
+        return self.as_sample(table, cells.n_rows, kept, cells.connection)
+
+    def as_sample(
+        self, table: TrainingTable, n_all: int, repeats: NDArray[np.float64], rows: Any
+    ) -> TrainingTable:
+        roles = {role: self.cells.names.label(position) for role, position in self.sides.amounts.items()}
+        is_even = (repeats == 1).all()
+        weight = table.weight if is_even else repeats * (1 if table.weight is None else table.weight)
+        sample = Sample(n_all, repeats, rows, roles)
+        return replace(table, sample=sample, weight=weight, notices=list(dict.fromkeys(self.notices)))
+
+    def _all_rows_sql(self, table: TrainingTable) -> dict[str, str]:
+        """Each column of all rows, read as the sample's was. Numbers that are text are checked first."""
+        cells, label = self.cells, self.label
+        typed = {p: table.columns.by_name.get(cells.names.label(p)) for p in self._asked[1]} | {
+            label: table.target
+        }
+        numeric = [p for p, column in typed.items() if isinstance(column, np.ndarray)]
+        self.numeric |= {*numeric, *self.sides.amounts.values()}
+        numeric = list(dict.fromkeys([*numeric, *self.sides.amounts.values()]))
+        self.surveys = survey(cells, numeric)
+        for position in numeric:
+            self._holds_numbers(position)
+        sql = {p: f"c{p}" for p, column in typed.items() if column is not None}
+        sql |= numbers_sql(cells, self.surveys, numeric)
+        is_number = label in numeric or label in cells.numeric
+        if codes := [
+            literal(str(gap)) for gap in self._label_gaps if isinstance(gap, float) or not is_number
+        ]:
+            sql[label] = f"CASE WHEN {sql[label]} NOT IN ({', '.join(codes)}) THEN {sql[label]} END"
+        return {cells.names.label(position): own for position, own in sql.items()}
+
+    def read(self) -> TrainingTable:
+        cells, names, label = self.cells, self.cells.names, self.label
+        task, features, left_out, used, unlabelled = self._asked
+        fetched, numbers = self._fetch([*features, label])
+        labels = self._labels(fetched[label])
+        present = labels.codes >= 0 if isinstance(labels, TextColumn) else ~np.isnan(labels)
+        if not present.any():
+            raise DataError(f"No row of {names.source} has a value for {self._shown(label)}.")
+        if not present.all():
+            fetched = {key: column[present] for key, column in fetched.items()}
+            labels, numbers = labels[present], numbers[present]
+        if unlabelled := unlabelled + int((~present).sum()):
+            self.notices.append(
+                f"Skipped {counted(unlabelled, 'row')} without a value for {self._shown(label)}."
+            )
+        if not isinstance(labels, TextColumn):
+            self._refuse_infinity(label, labels, numbers)
+        were_numbers = not isinstance(labels, TextColumn)
+        task, labels = settle_task(names.label(label), labels, task, self._is_truth(label), self.notices)
+        if (
+            task == "classification"
+            and were_numbers
+            and isinstance(written := fetched["written"], TextColumn)
+        ):
+            labels = classes_as_written(names.label(label), labels, written, self.notices)
+
+        by_name, missing_values, orders = {}, {}, {}
+        for position in features:
+            name, column = names.label(position), fetched[position]
+            if position in self.categorical and isinstance(column, TextColumn):
+                column = kinds.without_points(column)
+            gaps = self._gaps(position, column)
+            why = self._unusable(position, column, gaps, numbers)
+            if why is not None and (why == "empty" or position not in used | self.categorical | self.numeric):
+                if names.names[position] or why != "empty":
+                    left_out[position] = why
+                if why == "an identifier" and isinstance(column, TextColumn):
+                    self._doubt(position, column, gaps, ["missing"])
+                continue
+            if not isinstance(column, TextColumn):
+                self._refuse_infinity(position, column, numbers)
+            self._remark(position, column, gaps, position in used)
+            if (order := cells.order(position)) and isinstance(column, TextColumn):
+                orders[name] = order
+            by_name[name] = column
+            if gaps:
+                missing_values[name] = gaps
+        skipped = {names.label(position): left_out[position] for position in sorted(left_out)}
+        if not by_name:
+            reasons = "".join(f" {shown(name)}: {why}." for name, why in list(skipped.items())[:10])
+            advice = " --use COLUMN keeps one all the same." if skipped else ""
+            raise DataError(f"There is no column to learn from in {names.source}.{reasons}{advice}")
+        sides = self.sides.values(fetched, numbers, labels)
+        columns = Columns(by_name, len(numbers), orders=orders, examined=True)
+        account = missing_values, skipped, self.notices, numbers
+        return TrainingTable(columns, labels, names.label(label), task, *account, **sides)
+
+    def _fetch(self, positions: list[int]) -> tuple[dict[Any, Column], NDArray[np.int64]]:
+        cells = self.cells
+        self.surveys = survey(cells, {*positions, *self.sides.positions} - self.categorical)
+        numeric = [position for position in positions if self._holds_numbers(position)]
+        numeric += [position for position in self.categorical if position in cells.numeric]
+        numbers = numbers_sql(cells, self.surveys, [*numeric, *self.sides.numeric(cells, self.surveys)])
+        sql: dict[Any, str] = {p: numbers[p] if p in numeric else f"c{p}" for p in positions}
+        sql |= {"written": f"c{self.label}", **self.sides.sql(cells, numbers)}
+        fetched, row_numbers = cells.fetch(sql)
+        return fetched | {
+            p: as_text_column(fetched[p]) for p in positions if p in self.categorical
+        }, row_numbers
+
+    def _holds_numbers(self, position: int) -> bool:
+        if position in self.categorical or position not in self.surveys:
+            return position not in self.categorical
+        column, declared = self.surveys[position], self.declared.get(position, [])
+        name = shlex.quote(self.cells.names.label(position))
+        strays = column.strays(declared)
+        flag = (
+            shlex.quote(f"{self.cells.names.label(position)}={strays[0].text[:60].strip()}") if strays else ""
+        )
+        as_gap = f" If it means a gap, pass --missing {flag}."
+        if position in self.numeric:
+            for word in strays:
+                if fold(word.text) not in TRUTH_VALUES:
+                    refuse_word(self.cells, position, word, as_gap)
+            return True
+        advice = f"{as_gap} If the column holds levels, pass --categorical {name}."
+        return kinds.holds_numbers(self.cells, column, declared, advice) and column.first_code is None
+
+    def _is_truth(self, position: int) -> bool:
+        return position in self.surveys and not self.surveys[position].numbers
+
+    def _labels(self, column: Column) -> Column:
+        self._label_gaps = gaps = self._gaps(self.label, column)
+        if isinstance(column, TextColumn):
+            return merge_spellings(
+                self.cells.names.label(self.label),
+                column,
+                set(map(str, gaps)),
+                self.label in self.categorical,
+                self.notices,
+            )
+        return np.where(holds_codes(column, [gap for gap in gaps if isinstance(gap, float)]), np.nan, column)
+
+    def _gaps(self, position: int, column: Column) -> list[str | float]:
+        """The codes and spellings that mean a gap in this column."""
+        declared = self.declared.get(position, [])
+        if isinstance(column, TextColumn):
+            folded = set(map(fold, declared))
+            respelled = [text for text in column.values if fold(text) in folded] if declared else []
+            return list(dict.fromkeys([*declared, *respelled, *sorted(missing_among(column.values))]))
+        spelled = gap_spellings(self.cells, self.surveys, position, declared)
+        return list(dict.fromkeys([*map(_as_code, declared), *spelled]))
+
+    def _unusable(
+        self, position: int, column: Column, gaps: list[str | float], numbers: NDArray[np.int64]
+    ) -> str | None:
+        name = self.cells.names.names[position] or "index"
+        if self.cells.native_type(position) == "INTERVAL":
+            return "durations, which have no unit"
+        if not isinstance(column, TextColumn):
+            return kinds.unusable_numbers(name, column, None if position else numbers)
+        if position not in self.categorical and (example := kinds.unit_in_cells(name, column)):
+            raise DataError(
+                f"Column {self._shown(position)} has a unit typed beside its numbers, as in {example}. "
+                "Move the unit to the header, or name the column in --drop or --categorical."
+            )
+        is_stored_whole = position in self.cells.stored_as_numbers or position in self.categorical
+        if (self.cells.native_type(position) or "").endswith(("]", ")", "BLOB")) and not is_stored_whole:
+            return "lists or binary data"
+        return kinds.unusable_levels(name, column, set(map(str, gaps)))
+
+    def _remark(self, position: int, column: Column, gaps: list[str | float], is_used: bool) -> None:
+        """Say what was decided about a feature that the user might not expect."""
+        name, declared = self._shown(position), set(map(fold, self.declared.get(position, [])))
+        if found := [gap for gap in gaps if isinstance(gap, str) and fold(gap) not in {"", *declared}]:
+            self.notices.append(f"Column {name}: took {listed(found)} as missing.")
+        is_told = is_used or position in self.categorical | self.numeric or self.cells.order(position)
+        if not is_told and self._doubt(position, column, gaps):
+            return
+        if not isinstance(column, TextColumn):
+            for number in kinds.likely_codes(column, gaps):
+                rows = counted(int(np.count_nonzero(column == number)), "row")
+                flag = shlex.quote(f"{self.cells.names.label(position)}={number}")
+                self.notices.append(
+                    f"Column {name} has {number} in {rows}, apart from its other values. "
+                    f"It is taken as a number: if it means a gap, pass --missing {flag}."
+                )
+            return
+        surveyed = self.surveys.get(position)
+        if surveyed is None or 2 * surveyed.numbers < surveyed.present:
+            return
+        if strays := surveyed.strays(declared):
+            self.notices.append(
+                f"Column {name} has {listed(word.text for word in strays)} among its numbers, so all are "
+                "levels. To keep the numbers, declare the words with --missing."
+            )
+        elif surveyed.first_code is not None:
+            code = shown(self.cells.cell(position, surveyed.first_code))
+            self.notices.append(
+                f"Column {name} holds codes such as {code}. For numbers, name it in --numeric."
+            )
+
+    def _doubt(
+        self, position: int, column: Column, gaps: list[str | float], remedies: Collection[str] = _REMEDIES
+    ) -> bool:
+        """Note a column that is not what it seems, with the flag that settles it."""
+        name = self.cells.names.label(position)
+        doubt = doubt_about(name, column, gaps)
+        if doubt is None or doubt.remedy not in remedies:
+            return False
+        values = (
+            csv_text(doubt.values, [], raw=True).strip()
+            if 0 < len(doubt.values) <= _MOST_SPELLED_OUT
+            else "A,B,..."
+        )
+        flag = shlex.quote(f"{name}={values}" if doubt.remedy in ("ordinal", "missing") else name)
+        self.notices.append(f"{doubt.text} {_REMEDIES[doubt.remedy]}, pass --{doubt.remedy} {flag}.")
+        return True
+
+    def _refuse_infinity(self, position: int, values: NDArray[Any], numbers: NDArray[np.int64]) -> None:
+        name = self.cells.names.label(position)
+        refuse_rows(name, numbers, np.isinf(values), "infinity is not a usable value")
+
+
+def _as_code(text: str) -> str | float:
+    try:
+        number = float(text)
+    except ValueError:
+        return text
+    return number if np.isfinite(number) else text

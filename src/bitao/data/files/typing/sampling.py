@@ -1,0 +1,53 @@
+"""What a file's first rows suggest about its columns of numbers. A wrong guess only costs time."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bitao.data.files.typing.numbers import NUMBER, literal
+from bitao.data.files.typing.spellings import means_no_number
+
+_READS_WITH = {mark: re.compile(pattern).fullmatch for mark, pattern in NUMBER.items()}
+# Longer whole numbers, and those with a leading zero, are codes.
+_WHOLE = "-?(?:0|[1-9][0-9]{0,14})"
+_IS_BARE = {
+    "": re.compile(_WHOLE).fullmatch,
+    **{mark: re.compile(f"{_WHOLE}(?:[{mark}][0-9]+)?(?:[eE][+-]?[0-9]+)?").fullmatch for mark in ".,"},
+}
+
+
+@dataclass(frozen=True)
+class Guess:
+    """One column's first cells."""
+
+    # The one decimal mark that reads all of them as numbers; empty if both do, and None if neither does.
+    mark: str | None
+    # Whether they need no more than a cast: no sign of currency, no thousands, no code.
+    is_bare: bool = False
+    gaps: tuple[str, ...] = ()
+
+    def sql(self, field: str) -> str:
+        """The field as a double, with NaN for a cell that belies the guess."""
+        # DuckDB's cast would also take 1_000, +-1 and 007. These tests cost far less than a pattern.
+        doubts = [f"{field} < '-'", f"{field} BETWEEN '00' AND '0:'", f"contains({field}, '_')"]
+        doubts += [f"contains({field}, '.')"] * (self.mark != ".") + [f"strlen({field}) > 15"] * (
+            not self.mark
+        )
+        digits = f"replace({field}, ',', '.')" if self.mark == "," else field
+        gaps = " OR ".join(f"{field} = {literal(gap)}" for gap in ("", *self.gaps))
+        return (
+            f"CASE WHEN {field} IS NULL OR {gaps} THEN NULL WHEN {' OR '.join(doubts)} THEN 'nan'::DOUBLE "
+            f"ELSE coalesce(TRY_CAST({digits} AS DOUBLE), 'nan'::DOUBLE) END"
+        )
+
+
+def guess(sample: Sequence[Sequence[str]], position: int) -> Guess:
+    cells = [row[position] for row in sample if position < len(row) and row[position]]
+    # The first row may be one of units, which is dropped with whatever it holds.
+    gaps = {cell for cell in set(cells[1:]) if not cell[-1].isdigit() and means_no_number(cell)}
+    numbers = set(cells) - gaps
+    marks = [mark for mark, reads in _READS_WITH.items() if all(map(reads, numbers))]
+    if not marks or (gaps and not numbers):
+        return Guess(None)
+    mark = marks[0] if len(marks) == 1 else ""
+    return Guess(mark, all(map(_IS_BARE[mark], numbers)), tuple(sorted(gaps)))

@@ -1,0 +1,175 @@
+"""The measures for each value of a column, such as a month or a protected group."""
+
+import calendar
+import math
+import re
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bitao.columns import Columns, TextColumn, is_null
+from bitao.errors import DataError, Option, suggest
+from bitao.evaluation import calibration
+from bitao.evaluation.bundles import Bundles, Task
+from bitao.evaluation.measures import measures
+from bitao.evaluation.results import GroupFigures
+from bitao.evaluation.sample import linear
+from bitao.formatting import counted
+from bitao.intervals import Estimate
+from bitao.model.levels import fold, means_missing
+from bitao.model.schema import as_level, as_text_column, is_number
+from bitao.model.target import class_text
+
+MOST_GROUPS = 1000
+MISSING = "(missing)"
+# A smaller group would often be the least flagged by luck alone.
+FEWEST_IN_REFERENCE = 30
+_DATE = re.compile(r"(\d{4})[-/](\d\d)[-/]\d\d(?:[ T].*)?")
+_MONTHS = [name.casefold() for names in (calendar.month_name, calendar.month_abbr) for name in names[1:]]
+
+
+class Named(NamedTuple):
+    """A value for each row, under its column's name."""
+
+    name: str
+    values: Any
+
+
+def grouping(X: Any, by: Any, n_rows: int) -> Named:
+    """The groups of `by`, which is a column of `X` or a value for each row."""
+    name, values = by if isinstance(by, Named) else (getattr(by, "name", None), by)
+    if isinstance(by, str):
+        name, values = by, _column_of(X, by)
+    if not isinstance(values, TextColumn):
+        values = np.asarray(values, object if isinstance(values, list | tuple) else None)
+    if np.shape(values.codes if isinstance(values, TextColumn) else values) != (n_rows,):
+        raise DataError(
+            Option("by"), f" must name a column, or give a value for each of {counted(n_rows, 'row')}."
+        )
+    name = name if isinstance(name, str) and name else "group"
+    return Named(name, named_groups(name, values))
+
+
+def _column_of(X: Any, name: str) -> Any:
+    if isinstance(X, list | tuple) and X and isinstance(X[0], dict) and name in X[0]:
+        return [record.get(name) for record in X]
+    X = X.by_name if isinstance(X, Columns) else X
+    names = list(X if isinstance(X, dict) else getattr(X, "column_names", getattr(X, "columns", ())))
+    if name not in names:
+        raise DataError(f"There is no column {name!r} to group by.{suggest(name, map(str, names))}")
+    return X[name]
+
+
+def named_groups(name: str, values: Any, rows: NDArray[np.int64] | None = None) -> TextColumn:
+    """Values as groups in their natural order. Dates count by month, and spellings of one value are one."""
+    if not isinstance(values, TextColumn) and values.dtype.kind == "M":
+        values = values.astype("datetime64[M]").astype(str)
+    column = as_text_column(values, _text)
+    counts = np.bincount(column.codes + 1, rows, len(column.values) + 1).tolist()
+    texts = [
+        MISSING,
+        *(MISSING if means_missing(text) else _month_or_self(text.strip()) for text in column.values),
+    ]
+    commonest: dict[str, str] = {}
+    for count, text in sorted(zip(counts, texts, strict=True), key=lambda pair: (-pair[0], pair[1])):
+        if count:
+            commonest.setdefault(fold(text), text)
+    if len(commonest) > MOST_GROUPS:
+        raise DataError(
+            f"{name!r} has {len(commonest):,} values, and at most {MOST_GROUPS:,} can be compared. "
+            "Put numbers in bands, and write dates like 2024-12-31."
+        )
+    names = sorted(commonest.values(), key=_natural)
+    place = {fold(text): index for index, text in enumerate(names)}
+    return TextColumn(np.array([place.get(fold(text), 0) for text in texts])[column.codes + 1], names)
+
+
+def _text(value: Any) -> str | None:
+    if is_null(value):
+        return None
+    if isinstance(value, bool | np.bool_):
+        return class_text(bool(value))
+    return as_level(value) if is_number(value) else str(value)
+
+
+def _month_or_self(text: str) -> str:
+    if date := _DATE.fullmatch(text):
+        return f"{date[1]}-{date[2]}"
+    return re.sub(r"^(-?\d+)\.0$", r"\1", text)
+
+
+def _natural(text: str) -> tuple[Any, ...]:
+    """Numbers by size and months by the calendar, with any year first."""
+    if re.fullmatch(r"-?\d+(\.\d+)?", text):
+        return 0, float(text), text
+    words = re.findall(r"\d{1,18}|[^\W\d]+", text.casefold())
+    parts = [
+        (0, int(w), "")
+        if w.isdecimal()
+        else (0, _MONTHS.index(w) % 12 + 1, "")
+        if w in _MONTHS
+        else (1, 0, w)
+        for w in words
+    ]
+    return 1 + (text == MISSING), sorted(parts, key=lambda part: not 1900 <= part[1] <= 2200), text
+
+
+def of_groups(task: Task, bundles: Bundles) -> tuple[tuple[GroupFigures, ...], str | None]:
+    """Each group's figures; and with two classes, the least flagged group, which the ratios refer to."""
+    assert bundles.by is not None
+    parts = bundles.split(bundles.by.codes).items()
+    groups = [
+        GroupFigures(bundles.by.values[code], int(part.sample.rows.sum()), _of_group(task, part))
+        for code, part in parts
+    ]
+    if task.target.event is None:
+        return tuple(groups), None
+    large = [one for one in groups if one.rows >= FEWEST_IN_REFERENCE and one.name != MISSING] or groups
+    least, most = (pick(large, key=lambda one: one.measures["flagged"].value or 0.0) for pick in (min, max))
+
+    def with_ratios(one: GroupFigures) -> GroupFigures:
+        ratios = {
+            "flagged_ratio": _ratio(one, least, "flagged"),
+            "unflagged_ratio": _ratio(one, least, "unflagged"),
+            "ratio_to_most_flagged": _ratio(one, most, "flagged"),
+        }
+        return replace(one, measures={"flagged": one.measures["flagged"]} | ratios | one.measures)
+
+    return tuple(map(with_ratios, groups)), least.name
+
+
+def _of_group(task: Task, bundles: Bundles) -> dict[str, Estimate]:
+    figures, own = measures(task, bundles), {}
+    if task.target.event is not None:
+        flagged = bundles.prediction == task.target.event
+        own = {"flagged": bundles.sample.rate(flagged), "unflagged": bundles.sample.rate(~flagged)}
+        for key, right in (("false_positive_rate", "specificity"), ("false_negative_rate", "sensitivity")):
+            own[key] = linear(figures[right], -1, 1)
+    kind = "mean" if task.is_number else "rate"
+    return (
+        {key: figure.estimate for key, figure in own.items()}
+        | {f"predicted_{kind}": Estimate(calibration.mean_predicted(task, bundles))}
+        | {f"observed_{kind}": calibration.observed(task, bundles)}
+        | {key: figure.estimate for key, figure in figures.items()}
+    )
+
+
+def _ratio(group: GroupFigures, reference: GroupFigures, key: str) -> Estimate:
+    """Of two independent rates, from their own intervals (Donner and Zou's method)."""
+    if group is reference:
+        return Estimate(1.0)
+    (a, a_low, a_high), (b, b_low, b_high) = (
+        [part or 0.0 for part in one.measures[key].to_dict().values()] for one in (group, reference)
+    )
+    if not b:
+        return Estimate()
+
+    def least(a: float, a_end: float, b: float, b_end: float) -> float:
+        """The root of (a - r b)^2 = (a - a_end)^2 + r^2 (b - b_end)^2 that lies under a / b."""
+        top, bottom = a_end * (2 * a - a_end), b_end * (2 * b - b_end)
+        return top / (a * b + math.sqrt(max((a * b) ** 2 - top * bottom, 0.0))) if top > 0 else 0.0
+
+    inverse = least(b, b_low, a, a_high)
+    return Estimate(a / b, least(a, a_low, b, b_high), 1 / inverse if inverse else None)

@@ -1,0 +1,185 @@
+"""Whether rows without labels still look like those that a model was trained on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import pairwise
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bitao.columns import warn_if_misaligned
+from bitao.data.databases.totals import Table
+from bitao.errors import BitaoError, DataError, Option
+from bitao.evaluation import shifts, tallies
+from bitao.evaluation.drift import Monitoring, Period, Shift, ShiftKind
+from bitao.evaluation.groups import grouping
+from bitao.evaluation.segments import Segments, segments_of
+from bitao.evaluation.shifts import SMALL_SHIFT
+from bitao.evaluation.tallies import FIRST, MISSING, UNSEEN, Tallies
+from bitao.formatting import level_text, number_text
+from bitao.model.fitted import Fitted, fitted_of
+from bitao.model.levels import listed
+
+# Rarer levels are counted as one, which keeps the result short and the test keen.
+MOST_LEVELS = 30
+
+
+class _Check(NamedTuple):
+    """A thing to test. `now` is `[groups, bins]`, and `order` lists the bins that have one."""
+
+    name: str
+    kind: ShiftKind
+    labels: list[str]
+    training: NDArray[Any]
+    now: NDArray[Any]
+    order: Any = ()
+    # The training counts to test against, where those that are shown would flatter.
+    expected: NDArray[Any] | None = None
+
+
+def monitor(model: Fitted, X: Any, *, by: Any = None, threshold: float = SMALL_SHIFT) -> Monitoring:
+    """Compare rows with the training rows: in the leaves or bands, and in each used feature, gaps included.
+
+    `by` is a column of `X`, or a value for each row; dates count by month. The result's `drifted` is true
+    when some shift is beyond chance, allowing for all that is tested, and has a population stability index
+    of at least `threshold`.
+    """
+    warn_if_misaligned(X=X, by=by)
+    segments = segments_of(model := fitted_of(model))
+    if not len(encoded := model.encode(X)):
+        raise DataError("There are no rows to monitor.")
+    name, groups = (None, None) if by is None else grouping(X, by, len(encoded))
+    return monitor_tallies(segments, tallies.of_rows(segments, encoded, groups), name, threshold)
+
+
+def monitor_table(
+    model: Fitted, table: Table, *, by: str | None = None, threshold: float = SMALL_SHIFT
+) -> Monitoring:
+    """As `monitor`, where the table's database does the counting."""
+    segments = segments_of(model)
+    return monitor_tallies(segments, tallies.of_table(segments, table, by), by, threshold)
+
+
+def monitor_tallies(segments: Segments, counted: Tallies, by: str | None, threshold: float) -> Monitoring:
+    if not isinstance(threshold, Real) or not 0 <= threshold < np.inf:
+        raise BitaoError(Option("threshold"), f" must be a number from 0, not {threshold!r}.")
+    model, checks = segments.model, list(_checks(segments, counted))
+    # One group is all rows over again, and no further chance of a false alarm.
+    n_tests = len(checks) * (1 + len(counted.groups) * (len(counted.groups) > 1))
+    answers, event = segments.answers(counted.keys), model.target.event
+    risk = (
+        answers.prediction
+        if answers.probabilities is None
+        else None
+        if event is None
+        else answers.probabilities[:, event]
+    )
+
+    def period(name: str, groups: Any) -> Period:
+        rows = counted.by_key[groups].sum(axis=0)
+        found = [_shift(check, check.now[groups].sum(axis=0), n_tests, threshold) for check in checks]
+        moved = sorted(
+            (shift for shift in found if any(shift.now)),
+            key=lambda shift: (not shift.drifted, shift.p_value * n_tests > shifts.FALSE_ALARMS, -shift.psi),
+        )
+        predicted = None if risk is None else float(rows / rows.sum() @ risk)
+        flagged = None if event is None else float(rows @ (answers.prediction == event) / rows.sum())
+        return Period(name, int(rows.sum()), moved[0].drifted, predicted, flagged, tuple(moved))
+
+    overall = period("all rows", slice(None))
+    periods = tuple(period(name, [index]) for index, name in enumerate(counted.groups))
+    drifted, notes = any(one.drifted for one in (overall, *periods)), _notes(segments)
+    if by in model.used_features:
+        drifted = overall.drifted
+        notes += (
+            f"The model tests {by!r}, so its values differed in training too. The alarm is for all rows.",
+        )
+    is_risk = event is not None or model.statistics.survival is not None
+    about = by, float(threshold), int(segments.training_rows.sum()), is_risk
+    return Monitoring(model.fingerprint, drifted, *about, overall, periods, notes)
+
+
+def _shift(check: _Check, now: NDArray[Any], n_tests: int, threshold: float) -> Shift:
+    expected = check.training if check.expected is None else check.expected
+    size, chance = shifts.psi(expected, now), shifts.p_value(expected, now, check.order)
+    shares = [tuple((rows / max(rows.sum(), 1)).tolist()) for rows in (check.training, now)]
+    # The half rows that keep the index finite would make a shift of two equal shares.
+    size *= shares[0] != shares[1]
+    drifted = shifts.is_alarm(size, chance, n_tests, threshold)
+    return Shift(check.name, check.kind, size, chance, drifted, tuple(check.labels), *shares)
+
+
+def _checks(segments: Segments, counted: Tallies) -> Iterator[_Check]:
+    model, segment, then = segments.model, segments.of(counted.keys), segments.training_rows
+    now = np.array([np.bincount(segment, rows, len(then)) for rows in counted.by_key])
+    yield _Check(segments.kind, segments.kind, segments.names, then, now, segments.by_risk)
+    for index, now in counted.by_feature.items():
+        feature, then = model.schema[index], tallies.in_training(segments, index)
+        if feature.levels is None:
+            labels = _bin_labels(
+                tallies.cuts_of(model.statistics.columns[index]), model.statistics.columns[index]
+            )
+            yield _Check(feature.name, "values", labels, then[FIRST:], now[:, FIRST:], range(len(labels)))
+        else:
+            yield _of_levels(feature.name, feature.levels, feature.ordered, then[FIRST:], now[:, FIRST:])
+            check = _share_of(feature.name, "unseen", ["unseen", "known"], then[UNSEEN:], now[:, UNSEEN:])
+            # Levels that training saw once are as common as those that it missed (Good and Turing).
+            once = np.count_nonzero(then[FIRST:] == 1)
+            yield check._replace(expected=check.training + np.array([once, -once]))
+        yield _share_of(feature.name, "gaps", ["missing", "present"], then[MISSING:], now[:, MISSING:])
+
+
+def _share_of(name: str, kind: ShiftKind, labels: list[str], then: NDArray[Any], now: NDArray[Any]) -> _Check:
+    """The first bin against the rest."""
+    return _Check(
+        name,
+        kind,
+        labels,
+        *(np.stack([rows[..., 0], rows[..., 1:].sum(axis=-1)], -1) for rows in (then, now)),
+    )
+
+
+def _of_levels(
+    name: str, levels: tuple[str, ...], ordered: bool, then: NDArray[Any], now: NDArray[Any]
+) -> _Check:
+    labels = [level_text(level) for level in levels]
+    if ordered or len(levels) <= MOST_LEVELS:
+        return _Check(name, "values", labels, then, now, range(len(levels) * ordered))
+    # By their rows then and now together: those of training alone would be picked for their luck.
+    commonest = np.argsort(-(then + now.sum(axis=0)), kind="stable")
+    kept, rest = commonest[: MOST_LEVELS - 1], commonest[MOST_LEVELS - 1 :]
+    then, now = (
+        np.concatenate([rows[..., kept], rows[..., rest].sum(-1, keepdims=True)], -1) for rows in (then, now)
+    )
+    return _Check(
+        name, "values", [*(labels[level] for level in kept), f"{len(rest):,} rarer levels"], then, now
+    )
+
+
+def _bin_labels(cuts: tuple[float, ...], summary: Any) -> list[str]:
+    if not cuts:
+        return ["any value"]
+    if not summary.cuts:
+        low, high = number_text(summary.minimum), number_text(summary.maximum)
+        return [f"under {low}", f"{low} to {high}", f"over {high}"][: len(cuts) + 1]
+    texts = [number_text(cut) for cut in cuts]
+    middle = [f"{low} to under {high}" for low, high in pairwise(texts)]
+    return [f"under {texts[0]}", *middle, f"{texts[-1]} or more"]
+
+
+def _notes(segments: Segments) -> tuple[str, ...]:
+    model = segments.model
+    numbers = [index for index in segments.model.used_indices if model.schema[index].is_numeric]
+    if not (
+        bare := [
+            model.schema.names[index] for index in numbers if not model.statistics.columns[index].bin_rows
+        ]
+    ):
+        return ()
+    return (
+        f"This model does not store how the values of {listed(bare)} were spread, so only their gaps and "
+        "their range in training are checked. A model that is trained or refitted again stores it.",
+    )

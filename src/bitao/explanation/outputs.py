@@ -1,0 +1,105 @@
+"""The columns of a model's answer: their names, types and order, in files, exports and the service alike."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bitao.columns import Column, TextColumn
+from bitao.errors import BitaoError, Option
+from bitao.explanation.reasons import ReasonCodes, ReasonTable, reason_table
+from bitao.explanation.wording.labels import Labels
+from bitao.model.fitted import Fitted
+from bitao.model.schema import as_text_column
+from bitao.model.single import Model
+
+OutputType = Literal["integer", "number", "boolean", "text"]
+_TYPES: dict[type, OutputType] = {int: "integer", float: "number", bool: "boolean", str: "text"}
+
+
+class Output(NamedTuple):
+    name: str
+    type: OutputType
+
+
+@dataclass
+class Outputs:
+    """A tree's `leaf` or a scorecard's `points`; `prediction`; `p_<class>`; then `rule` and the reasons."""
+
+    model: Fitted
+    rule: bool = False
+    reasons: int = 0
+    reason_codes: ReasonCodes | None = None
+    labels: Labels | None = None
+    reason_table: ReasonTable | None = field(init=False)
+
+    def __post_init__(self) -> None:
+        if self.reason_codes and not self.reasons:
+            raise BitaoError(
+                "Reason codes word the reasons, so say how many to give with ", Option("reasons"), "."
+            )
+        if self.rule and not isinstance(self.model, Model):
+            raise BitaoError(
+                "A scorecard has no one rule for a row. Ask for ", Option("reasons"), " instead."
+            )
+        self.reason_table = (
+            reason_table(self.model, self.reasons, self.reason_codes, self.labels) if self.reasons else None
+        )
+
+    @property
+    def key_name(self) -> str:
+        """The whole number that fixes the answer."""
+        return "leaf" if isinstance(self.model, Model) else "points"
+
+    @property
+    def prediction_type(self) -> OutputType:
+        return _TYPES[type(self.model.answer_labels[0])]
+
+    @property
+    def probability_names(self) -> list[str]:
+        return [f"p_{text}" for text in self.model.target.class_texts]
+
+    @property
+    def reason_names(self) -> list[str]:
+        return [f"reason_{rank}" for rank in range(1, self.reasons + 1)]
+
+    @property
+    def text_names(self) -> list[str]:
+        return ["rule"] * self.rule + self.reason_names
+
+    @property
+    def columns(self) -> list[Output]:
+        return [
+            Output(self.key_name, "integer"),
+            Output("prediction", self.prediction_type),
+            *(Output(name, "number") for name in self.probability_names),
+            *(Output(name, "text") for name in self.text_names),
+        ]
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def rule_texts(self) -> list[str]:
+        return [rule.text for rule in self.model.rules()] if isinstance(self.model, Model) else []
+
+    def of(self, encoded: NDArray[np.float64]) -> dict[str, Column]:
+        """Every column, for some encoded rows. A reason that a row lacks is missing."""
+        model, leaves = self.model, self.model.apply_encoded(encoded)
+        numbers, answers = model.answer_numbers(leaves), model.answers
+        values: list[Column] = [numbers + model.first_key]
+        if self.prediction_type == "text":
+            values.append(TextColumn(answers.prediction[numbers], model.target.class_texts))
+        else:
+            values.append(np.array(model.answer_labels)[numbers])
+        if answers.probabilities is not None:
+            values += [by_answer[numbers] for by_answer in answers.probabilities.T]
+        if self.rule:
+            values.append(TextColumn(leaves, self.rule_texts))
+        if self.reason_table:
+            texts = self.reason_table.for_rows(encoded, leaves)
+            values += [as_text_column(np.where(ranked == "", np.array(None), ranked)) for ranked in texts.T]
+        return dict(zip(self.names, values, strict=True))

@@ -1,0 +1,221 @@
+"""A model's table of reasons: which steps count against a row, how much, and in which words."""
+
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bitao.errors import BitaoError, BitaoWarning, Option
+from bitao.explanation.reasons.blame import Blame, blames
+from bitao.explanation.reasons.codes import ReasonCode, ReasonCodes
+from bitao.explanation.reasons.table import Gate, Reason, ReasonTable
+from bitao.explanation.wording.labels import Labels
+from bitao.explanation.wording.people import Wording
+from bitao.formatting import level_text
+from bitao.model.conditions import Condition, Presence, conjunction, merge
+from bitao.model.fitted import Fitted
+from bitao.model.scorecard import Scorecard
+from bitao.model.single import Model
+from bitao.model.tree import Tree
+
+MAX_REASONS = 20
+
+
+class _Charge(NamedTuple):
+    """The steps of one path on one feature or pair, which together counted against its rows."""
+
+    rise: float
+    # Those that counted, the weightiest first; and all of them.
+    against: list[Condition]
+    steps: list[Condition]
+
+
+def reason_table(
+    model: Fitted, count: int, codes: ReasonCodes | None = None, labels: Labels | None = None
+) -> ReasonTable:
+    """With `codes`, and for a scorecard, a reason names one feature. Otherwise it is a test that was met."""
+    if not 1 <= count <= MAX_REASONS:
+        raise BitaoError(f"The number of reasons must be from 1 to {MAX_REASONS}, not {count}.")
+    # Of 0 and 1 the last is the event by custom; of bad and good it is the wrong one.
+    if model.event_is_guessed and isinstance(last := (model.classes or [])[-1], str):
+        advice = f"These reasons say what made {last!r} likelier, as training was not told the event."
+        warnings.warn(BitaoWarning(f"{advice} Name it with ", Option("pos_label"), "."), stacklevel=3)
+    if isinstance(model, Scorecard):
+        charges = [list(_points_lost(model, index)) for index in range(len(model.trees))]
+    else:
+        assert isinstance(model, Model)
+        charges = [list(_risk_raised(model))]
+    words = _Words(model, codes or {}, labels, charges)
+    by_leaf = tuple(tuple(words.reasons(own) for own in tree) for tree in charges)
+    event, always = model.target.event, ""
+    if event is not None and (model.answers.prediction == event).all():
+        always = f"The model predicts {level_text(model.target.class_texts[event])} for every row"
+    return ReasonTable(count, by_leaf, always)
+
+
+def node_risk(model: Model) -> NDArray[np.float64]:
+    """The mean fitted risk of the training rows at each node: the event's probability, or the value."""
+    # A trace of weight keeps the mean defined over leaves without real rows.
+    rows = np.maximum(model.statistics.rows[model.tree.leaf_nodes], 1e-9)
+    return model.tree.sum_up(rows * model.leaf_risk) / model.tree.sum_up(rows)
+
+
+def _steps(tree: Tree, leaf_node: int) -> Iterator[tuple[int, bool, int]]:
+    """Each node on the path, whether the path goes left, and to which child."""
+    for node, left in tree.path_to(leaf_node):
+        yield node, left, int((tree.left if left else tree.right)[node])
+
+
+def _risk_raised(model: Model) -> Iterator[list[_Charge]]:
+    tree, risk = model.tree, node_risk(model)
+    rounding = 1e-12 * float(np.abs(risk).max())
+    is_event = (model.leaves.prediction == model.target.event) & model.is_classifier
+    cleared = tree.sum_up((~is_event).astype(np.int64))
+    for leaf, leaf_node in enumerate(tree.leaf_nodes.tolist()):
+        groups: dict[frozenset[int], list[tuple[float, Condition]]] = {}
+        last_chance = []
+        for node, left, child in _steps(tree, leaf_node):
+            side = tree.nodes[node].side(left, model.schema)
+            groups.setdefault(frozenset(side.features), []).append((float(risk[child] - risk[node]), side))
+            if is_event[leaf] and cleared[node] and not cleared[child]:
+                last_chance = [_Charge(0.0, [side], [side])]
+        charges = []
+        for steps in groups.values():
+            if (total := sum(rise for rise, _ in steps)) > rounding:
+                against = [side for rise, side in sorted(steps, key=lambda step: -step[0]) if rise > 0]
+                charges.append(_Charge(total, against, [side for _, side in steps]))
+        # Under a low cut-off, a flagged leaf can be safer than all above it. Then what counted is the step
+        # that left the last unflagged leaf behind.
+        yield charges or last_chance
+
+
+def _points_lost(card: Scorecard, index: int) -> Iterator[list[_Charge]]:
+    """A step costs what it takes off the best that its tree could still give."""
+    tree, harm = card.trees[index], card.leaf_points[index] * card.scale.risk_sign
+    below = (tree.leaf_number[tree.subtree(node)] for node in range(tree.n_nodes))
+    least = [int(harm[leaves[leaves >= 0]].min()) for leaves in below]
+    for leaf_node in tree.leaf_nodes.tolist():
+        costs = [
+            (least[child] - least[node], [tree.nodes[node].side(left, card.schema)])
+            for node, left, child in _steps(tree, leaf_node)
+        ]
+        yield [_Charge(cost, side, side) for cost, side in costs if cost]
+
+
+class _Words:
+    def __init__(
+        self, model: Fitted, codes: ReasonCodes, labels: Labels | None, charges: list[list[list[_Charge]]]
+    ) -> None:
+        self._model, self._wording = model, Wording(model, labels)
+        self._codes = {
+            model.schema.index(name): ReasonCode("", code) if isinstance(code, str) else code
+            for name, code in codes.items()
+        }
+        self._is_card = isinstance(model, Scorecard)
+        self._for_people = bool(labels) or self._is_card
+        self._rarer_ways = self._find_rarer_ways(charges) if codes else set()
+
+    def _blames(self, condition: Condition) -> list[Blame]:
+        return blames(condition, self._model.schema, self._model.statistics.columns)
+
+    def _find_rarer_ways(self, charges: list[list[list[_Charge]]]) -> set[tuple[int, str]]:
+        """One text cannot be true both of too much and of too little. It serves the way that weighs more."""
+        weight: Counter[tuple[int, str]] = Counter()
+        for tree, statistics, by_leaf in zip(
+            self._model.trees, self._model.tree_statistics, charges, strict=True
+        ):
+            for rows, own in zip(statistics.rows[tree.leaf_nodes].tolist(), by_leaf, strict=True):
+                for charge in own:
+                    for key in {blame[:2] for side in charge.against for blame in self._blames(side)}:
+                        weight[key] += rows * charge.rise
+        rarer = set()
+        for feature, code in self._codes.items():
+            ways = [(feature, "high"), (feature, "low")]
+            if all(way in weight for way in ways) and not (code.high_text or code.low_text):
+                commoner, other = sorted(ways, key=lambda way: -weight[way])
+                rarer.add(other)
+                warning = (
+                    f"{self._model.schema.names[feature]!r} moves the risk both ways, and has one text, "
+                    f"{code.text!r}. It is given only where the value is too {commoner[1]}. "
+                    "Give a high_text and a low_text before any letter is written."
+                )
+                warnings.warn(warning, BitaoWarning, stacklevel=5)
+        return rarer
+
+    def reasons(self, charges: list[_Charge]) -> tuple[Reason, ...]:
+        if self._is_card:
+            return tuple(reason for charge in charges for reason in self._by_feature([charge]))
+        ranked = sorted(charges, key=lambda charge: -charge.rise)
+        found = self._by_feature(ranked) if self._codes else map(self._by_test, range(len(ranked)), ranked)
+        return tuple(sorted(found, key=lambda reason: (-reason.rise, reason.subject)))
+
+    def _by_test(self, subject: int, charge: _Charge) -> Reason:
+        gaps = [
+            blame for side in merge(charge.steps) for blame in self._blames(side) if self._is_gap(blame, side)
+        ]
+        wordings = {blame.gate: self._plain(blame, charge) for blame in gaps}
+        wordings.setdefault((), self._met(charge))
+        return Reason(subject, charge.steps[0].features, charge.rise, _reachable(wordings))
+
+    @staticmethod
+    def _is_gap(blame: Blame, side: Condition) -> bool:
+        """Whether the condition's own words would be untrue of the row."""
+        return blame.way == "missing" or (blame.way == "unseen" and len(side.features) == 2)
+
+    def _by_feature(self, charges: list[_Charge]) -> Iterator[Reason]:
+        rises: dict[int, float] = {}
+        wordings: dict[int, dict[Gate, str]] = {}
+        for charge in charges:
+            found = [blame for side in charge.against for blame in self._blames(side)]
+            for feature in dict.fromkeys(blame.feature for blame in found):
+                rises[feature] = rises.get(feature, 0) + charge.rise
+            for blame in found:
+                wordings.setdefault(blame.feature, {}).setdefault(blame.gate, self._coded(blame, charge))
+        for feature, rise in rises.items():
+            # A gap comes first, since the gate of a plain test lets every row of its leaf through.
+            gaps_first = sorted(
+                wordings[feature].items(), key=lambda one: one[0] != (Presence((feature,), True),)
+            )
+            yield Reason(feature, (feature,), rise, _reachable(dict(gaps_first)))
+
+    def _coded(self, blame: Blame, charge: _Charge) -> str:
+        code, plain = self._codes.get(blame.feature), self._plain(blame, charge)
+        if code is None or blame[:2] in self._rarer_ways:
+            return plain
+        texts = {"missing": code.missing_text, "high": code.high_text, "low": code.low_text, "present": ""}
+        # The general text speaks of a value, so it is not true of a gap, nor of merely having a value.
+        text = texts.get(blame.way) or (code.text if blame.way not in ("missing", "present") else "") or plain
+        return f"{code.code}: {text}" if code.code else text
+
+    def _plain(self, blame: Blame, charge: _Charge) -> str:
+        column = self._model.schema.names[blame.feature]
+        name = self._wording.column(column) if self._for_people else column
+        if blame.way in ("missing", "unseen"):
+            return (
+                f"{name} {'not supplied' if blame.way == 'missing' else 'has a value never seen in training'}"
+            )
+        if len(charge.steps[0].features) == 1 or blame.way == "present":
+            return self._met(charge)
+        if blame.way == "level":
+            own = next(part for part in blame.gate if part.features == (blame.feature,))
+            return self._wording.condition(own)
+        return f"{name} too {blame.way}"
+
+    def _met(self, charge: _Charge) -> str:
+        """The conditions that a row met by its values."""
+        sides = [
+            side if isinstance(side, Presence) else replace(side, missing=False)
+            for side in merge(charge.steps)
+        ]
+        say = self._wording.condition if self._for_people else lambda side: side.text(self._model.schema)
+        return conjunction([say(side) for side in sides])
+
+
+def _reachable(wordings: dict[Gate, str]) -> tuple[tuple[Gate, str], ...]:
+    """Nothing gets past a gate that always holds."""
+    listed = tuple(wordings.items())
+    return listed[: list(wordings).index(()) + 1] if () in wordings else listed

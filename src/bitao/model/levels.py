@@ -1,0 +1,151 @@
+"""Matching a text to a column's levels: exactly, or after mending its spelling."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bitao.columns import TextColumn
+from bitao.formatting import counted
+
+if TYPE_CHECKING:
+    from bitao.model.schema import Feature
+
+TRUTH_VALUES = {"true": 1.0, "false": 0.0}
+_NO_AND_YES = [
+    *(("false", "true"), ("no", "yes"), ("f", "t"), ("n", "y"), ("off", "on"), ("nein", "ja"), ("nee", "ja")),
+    *(("non", "oui"), ("no", "si"), ("no", "sí"), ("não", "sim"), ("falsch", "wahr"), ("faux", "vrai")),
+]
+DASHES = {"-", "--", "---", "–", "—"}
+_MISSING = {
+    *("", "na", "n/a", "n.a.", "nan", "-nan", "null", "(null)", "<null>", "<na>", "nat", "\\n", "?", "."),
+    *("#n/a", "#n/a n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!"),
+    *("#calc!", "#error!", "#nv", "#wert!", "#bezug!", "#zahl!", "#valeur!", "#n/d", "#¡div/0!", "#¡valor!"),
+    *DASHES,
+}
+INVISIBLE = re.compile("[\u200b\u2060\ufeff]")
+_WHOLE_WITH_POINT = re.compile(r"([+-]?\d+)[.,]0{1,2}")
+# Those that end a fraction, and the `.0` of an interval's ends.
+_IDLE_ZEROS = re.compile(r"(?<=\.\d)0+$|(?<=\.\d\d)0+$|(?<=\d)\.0(?=, |[\])]$)")
+# A stream may hold any number of unseen levels, and a notice names only a few.
+_EXAMPLES = 5
+
+
+def fold(text: str) -> str:
+    """What spellings that differ only in case, outer spaces or Unicode form have in common."""
+    if text.isascii():
+        return text.strip().lower()
+    text = text.strip().replace("\u00a0", " ").replace("\u202f", " ")  # No-break spaces look like any other.
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", text).casefold())
+
+
+def loosely(text: str) -> str:
+    """What a level has in common with its slips: case, spaces, width, a full stop, or `3.0` for `3`."""
+    key = " ".join(fold(unicodedata.normalize("NFKC", INVISIBLE.sub("", text))).split())
+    whole = _WHOLE_WITH_POINT.fullmatch(key)
+    return whole[1] if whole else _IDLE_ZEROS.sub("", key).removesuffix(".") or key
+
+
+def means_missing(text: str) -> bool:
+    """Whether text that is not one of a column's levels stands for a gap."""
+    return fold(text) in _MISSING
+
+
+def shown(text: str) -> str:
+    """A cell as a message quotes it."""
+    return repr(text if len(text) <= 60 else f"{text[:57]}...")
+
+
+def listed(texts: Iterable[str], most: int = 5) -> str:
+    """`'a', 'b' and 7 more`."""
+    texts = list(texts)
+    first = ", ".join(map(shown, texts[:most]))
+    return first if len(texts) <= most else f"{first} and {len(texts) - most:,} more"
+
+
+class Spellings:
+    """Finds, for any text, the one that it means among those with a code. A gap's code is NaN."""
+
+    def __init__(self, codes: Mapping[str, float], n_levels: int) -> None:
+        self._codes, self._n_levels = codes, n_levels
+        self._by_fold, self._by_slip = self._keyed(fold), self._keyed(loosely)
+
+    def _keyed(self, key: Callable[[str], str]) -> dict[str, str | None]:
+        found: dict[str, str | None] = {}
+        for text, code in self._codes.items():
+            first = found.setdefault(key(text), text)
+            if first is not None and str(self._codes[first]) != str(code):  # As text, NaN equals NaN.
+                found[key(text)] = None  # Training kept these apart, so a third spelling is ambiguous.
+        return found
+
+    @cached_property
+    def truth_levels(self) -> dict[float, str]:
+        """The texts that 0 and 1 stand for in a column of yes and no."""
+        if not self._codes.keys().isdisjoint(("0", "1")):
+            return {}
+        for words in _NO_AND_YES:
+            found = {
+                float(truth): text for truth, word in enumerate(words) if (text := self._by_fold.get(word))
+            }
+            # Among other letters, f and t are no truth values. A tick box has one word, and gaps.
+            if len(found) == self._n_levels > 0 or (len(found) == 2 and len(words[0]) > 1):
+                return found
+        return {}
+
+    def mend(self, text: str) -> str:
+        """The known text that this is a slip of, the empty text for a gap, or else itself."""
+        key = loosely(text)
+        known = self._by_fold.get(fold(text), self._by_slip.get(key))
+        if known is None and (truth := {**TRUTH_VALUES, "1": 1.0, "0": 0.0}.get(key)) is not None:
+            known = self.truth_levels.get(truth) or self._by_slip.get(str(int(truth)))
+        return known if known is not None else "" if means_missing(text) else text
+
+
+class LevelMender:
+    """Mends one feature's columns, batch after batch, and keeps count for the notices."""
+
+    def __init__(self, feature: "Feature") -> None:
+        self._feature = feature
+        self._rows = Counter[str]()
+        self._mended: dict[str, str] = {}
+        self._unseen: dict[str, None] = {}
+
+    def mend(self, column: TextColumn) -> TextColumn:
+        if all(map(self._feature.codes.__contains__, column.values)):
+            return column
+        code_of: dict[str, int] = {}
+        codes = []
+        for text, count in zip(column.values, column.counts().tolist(), strict=True):
+            known = self._feature.mend(text)
+            if count and known not in self._feature.codes:
+                self._rows["unseen"] += count
+                if len(self._unseen) <= _EXAMPLES:
+                    self._unseen[text] = None
+            elif count and known != text:
+                self._rows["mended"] += count
+                if len(self._mended) < _EXAMPLES:
+                    self._mended[text] = known
+            codes.append(code_of.setdefault(known, len(code_of)))
+        return TextColumn(np.array([*codes, -1], np.int32)[column.codes], list(code_of))
+
+    def notices(self, unseen: bool = True) -> list[str]:
+        column, notices = f"Column {shown(self._feature.name)}", []
+        if self._mended:
+            pairs = (
+                f"{shown(old)} as {shown(new) if new else 'missing'}" for old, new in self._mended.items()
+            )
+            notices.append(
+                f"{column}: mended the spelling in {counted(self._rows['mended'], 'row')}, reading "
+                f"{', '.join(pairs)}. Exports match only the spellings of training."
+            )
+        if unseen and self._unseen:
+            examples = listed(list(self._unseen)[:_EXAMPLES]) + ", ..." * (len(self._unseen) > _EXAMPLES)
+            notices.append(
+                f"{column}: {counted(self._rows['unseen'], 'row')} with a level that training never saw "
+                f"({examples}) went the way of missing values."
+            )
+        return notices

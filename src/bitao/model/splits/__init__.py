@@ -1,0 +1,7 @@
+"""The kinds of node. Each owns its side for a row, its condition, its form in the file and its lowering."""
+
+from bitao.model.splits.base import Kind, Leaf, Node
+from bitao.model.splits.cases import Case, Cases
+from bitao.model.splits.plain import Gap, LevelSet, Line
+
+__all__ = ["Case", "Cases", "Gap", "Kind", "Leaf", "LevelSet", "Line", "Node"]

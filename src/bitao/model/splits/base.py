@@ -1,0 +1,98 @@
+"""What every kind of node must answer."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from enum import IntEnum
+from typing import TYPE_CHECKING, Any, ClassVar
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from bitao.model.conditions import Condition
+    from bitao.model.schema import Schema
+    from bitao.model.splits.plain import Line
+    from bitao.model.steps import WalkStep
+    from bitao.model.storage.entry import Entry
+
+
+class Kind(IntEnum):
+    """The number of each kind in a tree's arrays. In lower case, its name in the file."""
+
+    LEAF = 0
+    LINE = 1
+    LEVELS = 2
+    MISSING = 3
+    CASES = 4
+
+
+class _Kinds(type):
+    def __call__(cls, *values: Any, **named: Any) -> Any:
+        """`Node(kind, ...)` takes the flat fields of a record, and gives a node of that kind's own class."""
+        if cls is not Node:
+            return super().__call__(*values, **named)
+        flat = ("kind", "feature1", "feature2", "w1", "w2", "threshold", "levels", "missing_left")
+        named |= dict(zip(flat, values, strict=False))
+        own: Any = Node.class_of(named.get("kind", Kind.LEAF))
+        return own(**{field.name: named[field.name] for field in fields(own) if field.name in named})
+
+
+class Node(metaclass=_Kinds):
+    """One node's test, apart from its place in a tree."""
+
+    kind: ClassVar[Kind]
+    # The lowest format of model file that can hold this kind.
+    format: ClassVar[int] = 1
+
+    # A tree's arrays hold these for every node, so a kind that has no use for one keeps the default.
+    feature1: int = -1
+    feature2: int = -1
+    w1: float = 1.0
+    w2: float = 0.0
+    threshold: float = 0.0
+    levels: tuple[int, ...] = ()
+    # The side for a missing value or an unseen level.
+    missing_left: bool = False
+
+    @staticmethod
+    def class_of(kind: int) -> type[Node]:
+        return next(own for own in Node.__subclasses__() if own.kind == kind)
+
+    @property
+    def features(self) -> tuple[int, ...]:
+        return tuple(int(feature) for feature in (self.feature1, self.feature2) if feature >= 0)
+
+    def goes_left(self, encoded: NDArray[np.float64], rows: Any = slice(None)) -> NDArray[np.bool_]:
+        """Which of the chosen encoded rows go left. Every other implementation follows this to the bit."""
+        raise NotImplementedError
+
+    def side(self, left: bool, schema: Schema) -> Condition:
+        """The condition that holds for exactly the rows sent to one side. Words and regions come from it."""
+        raise NotImplementedError
+
+    def lines(self) -> list[Line]:
+        """The lines across which a row whose numbers move can change its side."""
+        return []
+
+    def steps(self, schema: Schema, left: int, right: int, spare: int) -> list[WalkStep]:
+        """The node as branch-free steps. The walk enters at the first; the rest are numbered from `spare`."""
+        raise NotImplementedError
+
+    def renumbered(self, old: Schema, new: Schema) -> Node:
+        """The same test, for a table whose features and levels have other positions."""
+        return self
+
+    def entry(self) -> dict[str, Any]:
+        """The keys in the model file that are this kind's own."""
+        return {}
+
+    @classmethod
+    def read(cls, entry: Entry, schema: Schema, features: tuple[int, ...], missing_left: bool) -> Node:
+        """The node whose own keys are in `entry`, checked."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Leaf(Node):
+    kind = Kind.LEAF

@@ -1,0 +1,146 @@
+"""A test on one feature that depends on another's level: `age >= 45 if married, else age >= 30`."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bitao.model.conditions import Bounds, ByCase, Levels
+from bitao.model.schema import UNSEEN, Schema
+from bitao.model.splits.base import Kind, Node
+from bitao.model.splits.plain import LevelSet, Line
+from bitao.model.steps import WalkStep
+
+if TYPE_CHECKING:
+    from bitao.model.storage.entry import Entry
+
+
+class Case(NamedTuple):
+    """The rows that `when` sends left are put to `test`. The last case has no `when`, and takes the rest.
+
+    Each looks at one feature. An infinite threshold sends the whole case one way.
+    """
+
+    when: Line | LevelSet | None
+    test: Line | LevelSet
+
+
+@dataclass(frozen=True)
+class Cases(Node):
+    """The first feature chooses a case, whose test on the second gives the side.
+
+    Levels make any number of cases, and a number makes two. A gap or an unseen level in either feature
+    takes the side of `missing_left`.
+    """
+
+    kind = Kind.CASES
+    format = 2
+    cases: tuple[Case, ...]
+    missing_left: bool = False
+
+    def __post_init__(self) -> None:
+        # Only the node says where gaps go, so that equal nodes compare equal.
+        cases = tuple(
+            Case(when and replace(when, missing_left=False), replace(test, missing_left=self.missing_left))
+            for when, test in self.cases
+        )
+        assert cases[0].when is not None
+        vars(self).update(cases=cases, feature1=cases[0].when.feature1, feature2=cases[0].test.feature1)
+
+    def case_of(self, encoded: NDArray[np.float64], rows: Any = slice(None)) -> NDArray[np.intp]:
+        """The case of each chosen row, or -1 for a gap or an unseen level in the first feature."""
+        x = encoded[rows, self.feature1]
+        unknown = np.isnan(x) | ((x == UNSEEN) & isinstance(self.cases[0].when, LevelSet))
+        chosen = [when.goes_left(encoded, rows) for when, _ in self.cases if when]
+        return np.select([unknown, *chosen], range(-1, len(chosen)), len(chosen))
+
+    def goes_left(self, encoded: NDArray[np.float64], rows: Any = slice(None)) -> NDArray[np.bool_]:
+        case = self.case_of(encoded, rows)
+        sides = [test.goes_left(encoded, rows) for _, test in self.cases]
+        return np.select([case == number for number in range(len(sides))], sides, self.missing_left)
+
+    def case_conditions(self, schema: Schema) -> list[Bounds | Levels]:
+        """Exactly the rows of each case, the last too."""
+        whens = [when for when, _ in self.cases if when]
+        taken = whens[0]
+        if isinstance(taken, LevelSet):
+            taken = replace(taken, levels=tuple(code for when in whens for code in when.levels))
+        rest = replace(taken, missing_left=True).side(False, schema)
+        return [*(when.side(True, schema) for when in whens), rest]
+
+    def side(self, left: bool, schema: Schema) -> ByCase:
+        thens = [replace(test, missing_left=not left).side(left, schema) for _, test in self.cases]
+        cases = tuple(zip(self.case_conditions(schema), thens, strict=True))
+        return ByCase((self.feature1, self.feature2), cases, self.missing_left == left)
+
+    def lines(self) -> list[Line]:
+        return list(
+            dict.fromkeys(line for case in self.cases for part in case if part for line in part.lines())
+        )
+
+    def steps(self, schema: Schema, left: int, right: int, spare: int) -> list[WalkStep]:
+        # Each case takes two steps: is the row of this case, and then its test. Gaps are of no case.
+        steps: list[WalkStep] = []
+        gap_side = left if self.missing_left else right
+        for case, own in zip(self.cases, self.case_conditions(schema), strict=True):
+            test = spare + len(steps)
+            if isinstance(own, Levels):
+                choice = LevelSet(self.feature1, tuple(own.codes))
+                steps += choice.steps(schema, test, test + 1 if case.when else gap_side, spare)
+            elif case.when:
+                steps += case.when.steps(schema, test, test + 1, spare)
+            else:
+                rest = Line(self.feature1, w1=own.weights[0], threshold=own.low, missing_left=True)
+                steps += rest.steps(schema, gap_side, test, spare)
+            steps += case.test.steps(schema, left, right, spare)
+        return steps
+
+    def renumbered(self, old: Schema, new: Schema) -> Cases:
+        cases = (
+            Case(when and when.renumbered(old, new), test.renumbered(old, new)) for when, test in self.cases
+        )
+        return Cases(tuple(cases), self.missing_left)
+
+    def entry(self) -> dict[str, Any]:
+        def test_entry(test: Line | LevelSet) -> Any:
+            return {math.inf: "left", -math.inf: "right"}.get(test.threshold) or test.entry()
+
+        return {
+            "cases": [
+                ({"when": when.entry()} if when else {}) | {"test": test_entry(test)}
+                for when, test in self.cases
+            ]
+        }
+
+    @classmethod
+    def read(cls, entry: Entry, schema: Schema, features: tuple[int, ...], missing_left: bool) -> Cases:
+        entry.require(len(features) == len(set(features)) == 2, "test two different features")
+
+        def plain(part: Entry, feature: int) -> Line | LevelSet:
+            own = Line if schema[feature].is_numeric else LevelSet
+            test = own.read(part, schema, (feature,), False)
+            part.refuse_unread()
+            return test
+
+        def case(part: Entry) -> Case:
+            when, test = part.optional("when", lambda when: plain(when, features[0])), part["test"]
+            part.refuse_unread()
+            if test.value in ("left", "right") and schema[features[1]].is_numeric:
+                return Case(
+                    when, Line(features[1], threshold=math.inf if test.value == "left" else -math.inf)
+                )
+            return Case(when, plain(test, features[1]))
+
+        cases = entry["cases"].each(case)
+        entry.require(
+            len(cases) > 1 and all(when for when, _ in cases[:-1]) and not cases[-1].when,
+            "have two or more cases, and a 'when' in all but the last",
+        )
+        codes = [code for when, _ in cases if when for code in when.levels]
+        entry.require(len(codes) == len(set(codes)), "put each level in one case")
+        entry.require(len(cases) == 2 or not schema[features[0]].is_numeric, "divide a number in two cases")
+        return cls(cases, missing_left)

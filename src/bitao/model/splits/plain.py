@@ -1,0 +1,162 @@
+"""The three plain tests: a line, a set of levels, and a gap."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bitao.model.conditions import Bounds, Levels, Presence
+from bitao.model.decimals import printed_threshold, stored_threshold
+from bitao.model.schema import UNSEEN, Schema
+from bitao.model.splits.base import Kind, Node
+from bitao.model.steps import WalkStep
+
+if TYPE_CHECKING:
+    from bitao.model.storage.entry import Entry
+
+
+@dataclass(frozen=True)
+class Line(Node):
+    """Left when `w1*x + w2*y < threshold`. With one feature there is no second term."""
+
+    kind = Kind.LINE
+    feature1: int
+    feature2: int = -1
+    w1: float = 1.0
+    w2: float = 0.0
+    threshold: float = 0.0
+    missing_left: bool = False
+
+    @property
+    def weights(self) -> tuple[float, ...]:
+        return (float(self.w1), float(self.w2))[: len(self.features)]
+
+    @property
+    def printed_threshold(self) -> float:
+        """The threshold as rules give it."""
+        return printed_threshold(self.threshold) if self.feature2 >= 0 else self.threshold
+
+    def stated(self, largest1: float, largest2: float) -> Line:
+        """This line as a calculator reads its printed form, for values up to about these sizes."""
+        if self.feature2 < 0:
+            return self
+        size = max(abs(self.w1 * largest1), abs(self.w2 * largest2))
+        return replace(self, threshold=stored_threshold(self.printed_threshold, size))
+
+    def project(self, x: Any, y: Any) -> Any:
+        """The side of the inequality that holds the data: two rounded products and one rounded sum."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self.w1 * x if self.feature2 < 0 else self.w1 * x + self.w2 * y
+
+    def goes_left(self, encoded: NDArray[np.float64], rows: Any = slice(None)) -> NDArray[np.bool_]:
+        total = self.project(encoded[rows, self.feature1], encoded[rows, self.feature2])
+        return np.where(np.isnan(total), self.missing_left, total < self.threshold)
+
+    def side(self, left: bool, schema: Schema) -> Bounds:
+        low, high = (-math.inf, self.threshold) if left else (self.threshold, math.inf)
+        return Bounds(self.features, self.weights, low, high, self.missing_left == left)
+
+    def lines(self) -> list[Line]:
+        return [self] if math.isfinite(self.threshold) else []
+
+    def steps(self, schema: Schema, left: int, right: int, spare: int) -> list[WalkStep]:
+        ends = self.features[0], self.features[-1]
+        if math.isinf(self.threshold):
+            present = left if self.threshold > 0 else right
+            return Gap(self.feature1).steps(schema, left if self.missing_left else right, present, spare)
+        if self.missing_left:
+            # s >= t is -s <= -t, and negation is exact.
+            bound = math.nextafter(-self.threshold, math.inf)
+            return [WalkStep(left, right, *ends, -self.w1, 0.0 - self.w2, bound)]
+        return [WalkStep(right, left, *ends, self.w1, self.w2, self.threshold)]
+
+    def renumbered(self, old: Schema, new: Schema) -> Line:
+        first, second = [*(new.index(old.names[feature]) for feature in self.features), -1][:2]
+        return replace(self, feature1=first, feature2=second)
+
+    def entry(self) -> dict[str, Any]:
+        return {"weights": list(self.weights), "threshold": float(self.threshold)}
+
+    @classmethod
+    def read(cls, entry: Entry, schema: Schema, features: tuple[int, ...], missing_left: bool) -> Line:
+        entry.require(
+            len(features) == len(set(features)) in (1, 2), "test one feature, or two different ones"
+        )
+        entry.require(all(schema[feature].is_numeric for feature in features), "test numeric features")
+        weights = entry["weights"].each(lambda weight: weight.number(), len(features))
+        entry.require(
+            abs(weights[0]) == 1 and 0 not in weights, "have a first weight of 1 or -1, and no zero weight"
+        )
+        second, w2 = (features[1], weights[1]) if len(features) == 2 else (-1, 0.0)
+        return cls(features[0], second, weights[0], w2, entry["threshold"].number(), missing_left)
+
+
+@dataclass(frozen=True)
+class LevelSet(Node):
+    """Left when the level is one of `levels`."""
+
+    kind = Kind.LEVELS
+    feature1: int
+    levels: tuple[int, ...] = ()
+    missing_left: bool = False
+
+    def goes_left(self, encoded: NDArray[np.float64], rows: Any = slice(None)) -> NDArray[np.bool_]:
+        x = encoded[rows, self.feature1]
+        return np.where(np.isnan(x) | (x == UNSEEN), self.missing_left, np.isin(x, self.levels))
+
+    def side(self, left: bool, schema: Schema) -> Levels:
+        codes, takes_gaps = frozenset(self.levels), self.missing_left == left
+        others = frozenset(range(len(schema[self.feature1].levels or ()))) - codes
+        return Levels((self.feature1,), codes if left else others, takes_gaps, takes_gaps)
+
+    def steps(self, schema: Schema, left: int, right: int, spare: int) -> list[WalkStep]:
+        sides = (left, right) if self.missing_left else (right, left)
+        taken = self.side(not self.missing_left, schema).codes
+        return [WalkStep(*sides, self.feature1, self.feature1, levels=tuple(sorted(taken)))]
+
+    def renumbered(self, old: Schema, new: Schema) -> LevelSet:
+        index = new.index(old.names[self.feature1])
+        codes = (new[index].codes.get((old[self.feature1].levels or ())[code], -1) for code in self.levels)
+        return replace(self, feature1=index, levels=tuple(sorted({int(code) for code in codes if code >= 0})))
+
+    def entry(self) -> dict[str, Any]:
+        return {"levels": sorted(int(code) for code in self.levels)}
+
+    @classmethod
+    def read(cls, entry: Entry, schema: Schema, features: tuple[int, ...], missing_left: bool) -> LevelSet:
+        entry.require(len(features) == 1, "test one feature")
+        entry.require(not schema[features[0]].is_numeric, "test a feature that has levels")
+        levels = entry["levels"].each(lambda code: code.integer(0, len(schema[features[0]].levels or ())))
+        entry.require(list(levels) == sorted(set(levels)), "list its levels once each, in rising order")
+        return cls(features[0], levels, missing_left)
+
+
+@dataclass(frozen=True)
+class Gap(Node):
+    """Left when the value is missing. An unseen level is present."""
+
+    kind = Kind.MISSING
+    missing_left = True
+    feature1: int
+
+    def goes_left(self, encoded: NDArray[np.float64], rows: Any = slice(None)) -> NDArray[np.bool_]:
+        return np.isnan(encoded[rows, self.feature1])
+
+    def side(self, left: bool, schema: Schema) -> Presence:
+        return Presence((self.feature1,), left)
+
+    def steps(self, schema: Schema, left: int, right: int, spare: int) -> list[WalkStep]:
+        return [WalkStep(left, right, self.feature1, self.feature1, threshold=1.0)]  # 0*x < 1 but for NaN.
+
+    def renumbered(self, old: Schema, new: Schema) -> Gap:
+        return Gap(new.index(old.names[self.feature1]))
+
+    @classmethod
+    def read(cls, entry: Entry, schema: Schema, features: tuple[int, ...], missing_left: bool) -> Gap:
+        entry.require(len(features) == 1, "test one feature")
+        entry.require(missing_left, "send missing values left")
+        return cls(features[0])

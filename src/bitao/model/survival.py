@@ -1,0 +1,190 @@
+"""Time to an event, with right censoring: each node's Kaplan-Meier curve."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bitao.columns import Column, TextColumn, as_column, to_columns
+from bitao.errors import DataError
+from bitao.intervals import Estimate, Z
+from bitao.model.schema import Feature, as_level, as_text_column
+from bitao.model.tree import Tree
+
+Reals = NDArray[np.float64]
+
+# Curves are kept at about so many times: enough to draw, and no row's own time is in the file.
+CURVE_STEPS = 40
+# With fewer still followed, one more event would move the curve by over a tenth of its height.
+LEAST_AT_RISK = 10
+_YES_OR_NO = dict.fromkeys(("1", "1.0", "true"), "yes") | dict.fromkeys(("0", "0.0", "false"), "no")
+
+
+class Curve(NamedTuple):
+    """At each time: the share still free of the event, its 95% band, and the rows still followed."""
+
+    survival: Reals
+    low: Reals
+    high: Reals
+    at_risk: NDArray[np.int64]
+
+
+@dataclass(frozen=True, eq=False)
+class Survival:
+    """`times` rise from 0 and include the horizon. The parts of `curves` are `[nodes, times]`."""
+
+    horizon: float
+    times: Reals
+    curves: Curve
+    events: NDArray[np.int64]
+
+    def curve(self, node: int) -> Curve:
+        return Curve(*(part[node] for part in self.curves))
+
+    @property
+    def at_horizon(self) -> Curve:
+        """Each node's figures at the horizon."""
+        return Curve._make(part[:, np.searchsorted(self.times, self.horizon)] for part in self.curves)
+
+    @property
+    def enough(self) -> NDArray[np.bool_]:
+        """Whether each node is followed to the horizon: by ten rows, or by half of those who survive."""
+        then, rows = self.at_horizon, self.curves.at_risk[:, 0]
+        return (rows > 0) & (then.at_risk >= np.minimum(LEAST_AT_RISK, rows * then.survival / 2))
+
+    def risk(self, node: int) -> Estimate:
+        """The chance of the event by the horizon, among a node's rows."""
+        survival, low, high, _ = (part[node] for part in self.at_horizon)
+        return Estimate(1 - survival if self.curves.at_risk[node, 0] else None, 1 - high, 1 - low)
+
+    def to_dict(self) -> dict[str, Any]:
+        arrays = {"times": self.times, "events": self.events, **self.curves._asdict()}
+        return {"horizon": self.horizon} | {name: array.tolist() for name, array in arrays.items()}
+
+    @classmethod
+    def from_dict(cls, stored: Any, n_nodes: int) -> "Survival":
+        """Raises ValueError for anything that `to_dict` could not have given."""
+        try:
+            horizon = float(stored["horizon"])
+            times, events, *curves = (
+                np.array(stored[key], float) for key in ("times", "events", *Curve._fields)
+            )
+        except (KeyError, TypeError, OverflowError):
+            raise ValueError("a part of the curves is absent, or is not numbers") from None
+        if (
+            times.ndim != 1
+            or horizon not in times
+            or not (np.isfinite(times).all() and (np.diff(times) > 0).all())
+        ):
+            raise ValueError("the curves' times must rise, and include the horizon")
+        if events.shape != (n_nodes,) or any(part.shape != (n_nodes, len(times)) for part in curves):
+            raise ValueError("the curves must have a row for each node, and a column for each time")
+        survival, low, high, at_risk = curves
+        limits = ((survival, 1), (low, 1), (high, 1), (at_risk, 2**53), (events, 2**53))
+        if not all(((part >= 0) & (part <= most)).all() for part, most in limits):
+            raise ValueError("the curves hold a share or a count that is out of range")
+        return cls(
+            horizon, times, Curve(survival, low, high, at_risk.astype(np.int64)), events.astype(np.int64)
+        )
+
+
+def read_outcomes(y: Any, event: Any = None) -> tuple[NDArray[np.bool_], Reals]:
+    """Whether each row had the event, and for how long it was followed.
+
+    `y` is a record array, a table, or a tuple of two columns: the event, then the time. `event` is the value
+    that marks an event, for a column that does not say yes or no.
+    """
+    (event_name, marks), (time_name, times) = outcome_columns(y).items()
+    duration = Feature(time_name).encode(as_column(times, time_name))
+    is_event = _events(as_text_column(marks), event_name, event)
+    if not (duration >= 0).all():
+        raise DataError(
+            f"Row {np.argmin(duration >= 0) + 1} has a missing or negative time in {time_name!r}."
+        )
+    return is_event, duration
+
+
+def outcome_columns(y: Any) -> dict[str, Column]:
+    """The event's column and the time's, by name, as they were given."""
+    if fields := getattr(getattr(y, "dtype", None), "names", None):
+        y = {name: y[name] for name in fields}
+    elif isinstance(y, tuple) and len(y) == 2:
+        names = [getattr(column, "name", None) for column in y]
+        are_names = all(name and isinstance(name, str) for name in names) and len(set(names)) == 2
+        y = dict(zip(names if are_names else ("event", "time"), y, strict=True))
+    is_table = isinstance(y, dict) or hasattr(y, "columns") or np.ndim(y) == 2
+    if not is_table or len((table := to_columns(y)).by_name) != 2:
+        raise DataError(
+            "y must hold two columns: whether the event happened, and the time to it or to leaving."
+        )
+    return table.by_name if table.named else dict(zip(("event", "time"), table.by_name.values(), strict=True))
+
+
+def _events(marks: TextColumn, name: str, event: Any) -> NDArray[np.bool_]:
+    def meaning(text: str) -> str:
+        return _YES_OR_NO.get(text.strip().casefold(), text.strip().casefold())
+
+    meanings = np.array([meaning(text) for text in (*marks.values, "")])[marks.codes]
+    if (meanings == "").any():
+        raise DataError(f"Row {np.argmax(meanings == '') + 1} has no value for {name!r}.")
+    if event is None and (unclear := ~np.isin(meanings, ("yes", "no"))).any():
+        found = marks.values[marks.codes[unclear.argmax()]]
+        raise DataError(
+            f"Row {unclear.argmax() + 1} has {found!r} for {name!r}, which must say yes or no, or 1 or 0. "
+            "Give the event before the time, or name the value that marks an event."
+        )
+    return meanings == meaning("yes" if event is None else as_level(event) or "")
+
+
+def risk_sets(duration: Reals, is_event: NDArray[Any], weight: NDArray[Any]) -> tuple[Reals, Reals, Reals]:
+    """The distinct times; and at each, the weight of the events and of all that are still followed."""
+    times, rank = np.unique(duration, return_inverse=True)
+    leaving, events = (np.bincount(rank, part, len(times)) for part in (weight, weight * is_event))
+    return times, events.astype(np.float64), leaving[::-1].cumsum(dtype=np.float64)[::-1]
+
+
+def kaplan_meier(
+    duration: Reals, is_event: NDArray[Any], weight: Reals, times: Reals, rows: Any = None
+) -> Curve:
+    """The curve at `times`, with Greenwood's band on the log-log scale.
+
+    Weights are relative. An entry may stand for several `rows`, and then has their total weight.
+    """
+    rows = np.ones(len(weight)) if rows is None else rows
+    distinct, events, followed = risk_sets(duration, is_event, weight * rows.sum() / (weight.sum() or 1))
+    passed = np.searchsorted(distinct, times, "right")
+    at_risk = np.append(risk_sets(duration, is_event, rows)[2], 0)[np.searchsorted(distinct, times)].astype(
+        np.int64
+    )
+    spared = np.maximum(followed - events, 0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        survival = np.append(1.0, (spared / followed).cumprod())[passed]
+        variance = np.append(0.0, (events / (followed * spared)).cumsum())[passed]
+        power = np.exp(Z * np.sqrt(variance) / -np.log(survival))
+        # At 0 and 1 that band has no width, so there it is the exact one of so many rows that all agree.
+        low = np.where(survival < 1, survival**power, 0.025 ** (1 / at_risk))
+        high = np.where(survival > 0, survival ** (1 / power), 1 - 0.025 ** (1 / np.float64(events.sum())))
+    # Once nobody is followed, the curve may have fallen to anything.
+    return Curve(survival, np.where((at_risk > 0) & (survival > 0), low, 0.0), high, at_risk)
+
+
+def count_survival(
+    tree: Tree,
+    leaves: NDArray[Any],
+    duration: Reals,
+    is_event: NDArray[Any],
+    weight: Reals,
+    horizon: float,
+    rows: Any = None,
+) -> Survival:
+    """The curves of rows whose leaves are known."""
+    # The horizon is a whole number of steps, so that halves and multiples of it have their numbers at risk.
+    parts = 2.0 ** np.round(np.log2(CURVE_STEPS * horizon / max(duration.max(), horizon)))
+    times = np.union1d(np.arange(int(duration.max() / horizon * parts) + 1) / parts * horizon, horizon)
+    curves, rows = [], np.ones(len(weight)) if rows is None else rows
+    for node in range(tree.n_nodes):
+        below = np.isin(leaves, tree.leaf_number[tree.subtree(node)])
+        curves.append(kaplan_meier(duration[below], is_event[below], weight[below], times, rows[below]))
+    events = tree.sum_up(np.bincount(leaves, rows * is_event, tree.n_leaves).astype(np.int64))
+    return Survival(horizon, times, Curve(*map(np.array, zip(*curves, strict=True))), events)

@@ -1,0 +1,113 @@
+"""Charts of a score: calibration, the decision curve and the Lorenz curve."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bitao.evaluation.results import Evaluation
+from bitao.intervals import Estimate
+from bitao.model.scorecard import Scorecard
+from bitao.report.graphics.chart import Axis, Chart, around
+from bitao.report.graphics.colours import HIGH, INK, LOW, MUTED, PAPER
+from bitao.report.graphics.marks import ChartMark, Dots, Stroke, band, segment
+
+
+def captioned_charts(evaluation: Evaluation) -> list[tuple[Chart, str, str]]:
+    """Each chart that the figures allow, with its name and how to read it."""
+    censored = " The observed risk is Kaplan-Meier's." * (evaluation.horizon is not None)
+    charts = [
+        (
+            calibration_chart(evaluation),
+            "Actual against expected" if evaluation.lorenz else "Calibration",
+            f"The {evaluation.calibration_subject}. Each dot is a group of rows with like predictions; "
+            f"on the dashed line, prediction and outcome agree.{censored}",
+        ),
+        (
+            decision_curve(evaluation),
+            "Decision curve",
+            "Net benefit is the events found for each row, less false alarms times the threshold's odds. "
+            "The model is worth using where it lies above both other lines.",
+        ),
+        (
+            lorenz_chart(evaluation),
+            "Lorenz curve",
+            "Rows are ordered from the lowest predicted rate up. The further the curve sags below the "
+            "dashed line, the better the model tells low rates from high.",
+        ),
+    ]
+    return [(chart, name, reading) for chart, name, reading in charts if chart]
+
+
+def calibration_chart(evaluation: Evaluation) -> Chart | None:
+    """What was predicted against what happened, with an interval for each bin."""
+    bins = [one for one in evaluation.calibration if one.observed.value is not None]
+    if not bins:
+        return None
+    points = np.array([[one.predicted, one.observed.value] for one in bins], np.float64)
+    reaches = [
+        (one.predicted, one.observed.low, one.observed.high)
+        for one in bins
+        if one.observed.low is not None and one.observed.high is not None
+    ]
+    x = replace(
+        around([*points.ravel(), *np.ravel(reaches)], "predicted"),
+        percent=evaluation.calibration_kind == "rate",
+    )
+    marks: list[ChartMark] = [Stroke(np.array([[x.low] * 2, [x.high] * 2]), MUTED, dashed=True)]
+    marks += [segment(place, low, place, high, LOW, 1.5) for place, low, high in reaches]
+    marks += [Dots(points, PAPER, 10), Dots(points, LOW, 7.5)]
+    return Chart(x, replace(x, title="observed"), marks, grid=True)
+
+
+def decision_curve(evaluation: Evaluation) -> Chart | None:
+    curve = [
+        (p.threshold, p.model.value, p.model.low, p.model.high, p.everyone) for p in evaluation.decision_curve
+    ]
+    if len(known := [point for point in curve if None not in point]) < 2:
+        return None
+    threshold, model, low, high, everyone = np.array(known, np.float64).T
+    top = 1.1 * max(high.max(), everyone.max(), 1e-6)
+    # Acting on everyone soon loses far more than can be gained, so its line is cut where it leaves the chart.
+    y = Axis(max(min(low.min(), -0.15 * top), -0.5 * top), top, "net benefit")
+    leaves_at = np.interp(-y.low, -everyone, threshold)
+    shown = np.append(threshold[threshold < leaves_at], leaves_at)
+    marks: list[ChartMark] = [
+        band(threshold, low.clip(y.low), high.clip(y.low), LOW),
+        segment(0, 0, threshold[-1], 0, INK),
+        Stroke(np.column_stack([shown, np.interp(shown, threshold, everyone).clip(y.low)]), HIGH, 1.5),
+        Stroke(np.column_stack([threshold, model.clip(y.low)]), LOW, 2),
+    ]
+    key = [(LOW, "the model"), (HIGH, "act on all"), (INK, "act on none")]
+    return Chart(Axis(0, threshold[-1], "risk from which to act", percent=True), y, marks, key, grid=True)
+
+
+def lorenz_chart(evaluation: Evaluation) -> Chart | None:
+    if not evaluation.lorenz:
+        return None
+    x = Axis(0, 1, "share of exposure", percent=True)
+    diagonal = Stroke(np.array([[0.0, 0.0], [1.0, 1.0]]), MUTED, dashed=True)
+    curve = Stroke(np.array([(0, 0), *evaluation.lorenz], np.float64), LOW, 2)
+    return Chart(x, replace(x, title="share of the actual total"), [diagonal, curve], grid=True)
+
+
+def bands_chart(card: Scorecard, training: list[Estimate], fresh: Evaluation | None, title: str) -> Chart:
+    """What happened in each band of points, in training and on other rows."""
+    series = [(LOW, "training", training)]
+    if fresh:
+        series.append((HIGH, fresh.label, [band.now for band in fresh.leaves]))
+    marks: list[ChartMark] = []
+    heights = [0.0] * card.is_classifier
+    for order, (colour, _, estimates) in enumerate(series):
+        for band_number, one in enumerate(estimates):
+            if one.value is not None:
+                place = band_number + 0.24 * order - 0.12 * bool(fresh)
+                low, high = (one.value if end is None else end for end in (one.low, one.high))
+                marks += [
+                    segment(place, low, place, high, colour, 1.5),
+                    Dots(np.array([[place, one.value]]), colour, 7),
+                ]
+                heights += [low, high]
+    edges = tuple((place + 0.5, str(cut)) for place, cut in enumerate(card.band_cuts))
+    x = Axis(-0.5, len(training) - 0.5, "points", marked=edges or ((0, "all"),))
+    y = replace(around(heights or [0.0], title), percent=card.is_classifier)
+    return Chart(x, y, marks, [(colour, name) for colour, name, _ in series], grid=True)

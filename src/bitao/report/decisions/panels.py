@@ -1,0 +1,47 @@
+"""What the plots of all kinds of test have in common."""
+
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bitao.model.splits import Node
+from bitao.report.graphics.chart import Chart
+from bitao.report.graphics.marks import Text
+
+
+class Detail(NamedTuple):
+    """How much a plot has room for."""
+
+    dots: int
+    diameter: float
+    bins: int
+    levels: int
+    numbered: bool
+
+
+SMALL = Detail(dots=700, diameter=2.6, bins=22, levels=8, numbered=False)
+LARGE = Detail(dots=2000, diameter=3.4, bins=32, levels=14, numbered=True)
+
+
+class Panel(NamedTuple):
+    """A test of one feature, and the scene's rows that are put to it: all of a node's, or one case's."""
+
+    test: Node
+    rows: NDArray[np.intp]
+    name: str = ""
+    # The feature that chose the case.
+    title: str = ""
+
+
+def side_name(left: bool, x: float, y: float, anchor: Literal["start", "middle", "end"] = "middle") -> Text:
+    nudge = {"start": 3.0, "middle": 0.0, "end": -3.0}[anchor]
+    return Text(x, y, "true" if left else "false", anchor=anchor, bold=True, halo=True, nudge=(nudge, 0.0))
+
+
+def negated(chart: Chart) -> Chart:
+    """The same plot for the opposite test."""
+    opposite = {"true": "false", "false": "true"}
+    marks = [replace(m, text=opposite.get(m.text, m.text)) if isinstance(m, Text) else m for m in chart.marks]
+    return replace(chart, marks=marks)

@@ -1,0 +1,115 @@
+"""The part of a plot that lies on each side of a line, and where each side's name goes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bitao.model.single import Model
+from bitao.model.splits import Line, Node
+from bitao.report.decisions.panels import side_name
+from bitao.report.graphics.chart import Axis
+from bitao.report.graphics.colours import INK, MUTED
+from bitao.report.graphics.marks import Area, ChartMark, Points, Stroke, Text
+
+# Half the width and height of a side's name, as shares of a small plot.
+_NAME_REACH = np.array([0.08, 0.05])
+
+
+def line_and_sides(
+    model: Model, node: int, axes: list[Axis], shades: list[str], rows: list[ChartMark]
+) -> tuple[list[ChartMark], list[ChartMark]]:
+    """What goes under the rows of a pair's plot, and what goes over them."""
+    test, whole = model.tree.nodes[node], rectangle(*axes)
+    features = sorted(test.features)
+    region = reachable(model, node, features, whole)
+    under: list[ChartMark] = []
+    over: list[ChartMark] = []
+    ends, throughout = boundary(region, test, features), boundary(whole, test, features)
+    if len(throughout) > 1 and not np.array_equal(ends, throughout):
+        over.append(Stroke(throughout, MUTED, 0.8, dashed=True))
+    if len(ends) > 1:
+        over.append(Stroke(ends, INK, 1.6))
+    origin, size = whole[0], whole[2] - whole[0]
+    inked = [(mark.points.reshape(-1, 2) - origin) / size for mark in rows if not isinstance(mark, Text)]
+    sides = {left: _clipped(region, test, features, left) for left in (True, False)}
+    sides = {left: (polygon - origin) / size for left, polygon in sides.items() if len(polygon) > 2}
+    taken = np.empty((0, 2))
+    for left in sorted(sides, key=lambda left: len(_places_in(sides[left]))):
+        under.append(Area((origin + size * sides[left])[None], shades[not left]))
+        middle, places = sides[left].mean(axis=0), _places_in(sides[left])
+        places = places[~_covered(places, taken, 2.2).astype(bool)]
+        if len(places):
+            hidden = _covered(places, np.vstack([np.empty((0, 2)), *inked]), 1.3)
+            place = places[np.argmin(hidden + np.hypot(*(places - middle).T))]
+            over.append(side_name(left, *(origin + size * place)))
+        else:
+            # A side too thin for its name is pointed at, from towards the middle of the plot.
+            way = np.where(middle < 0.5, 1, -1)
+            tip = middle + way * [0.07, 0.13]
+            tip[1] += 0.15 * way[1] * _covered(tip[None], taken, 2.2)[0]
+            over.append(Stroke(origin + size * np.array([middle, tip]), INK, 0.8))
+            x, y = origin + size * tip
+            over.append(side_name(left, x, y, "start" if way[0] > 0 else "end"))
+            place = tip + way * [_NAME_REACH[0], 0]
+        taken = place[None]
+    return under, over
+
+
+def _places_in(polygon: Points) -> Points:
+    """Where a side's name fits in a polygon of the unit square, whose corners run anticlockwise."""
+    places = np.array([[x, y] for y in np.linspace(0.93, 0.07, 12) for x in np.linspace(0.09, 0.91, 15)])
+    corners = places[:, None] + _NAME_REACH * np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]])
+    along, offsets = np.roll(polygon, -1, axis=0) - polygon, corners[..., None, :] - polygon
+    turns = along[:, 0] * offsets[..., 1] - along[:, 1] * offsets[..., 0]
+    return places[turns.min(axis=(1, 2)) >= -1e-12] if np.ptp(polygon, axis=0).all() else places[:0]
+
+
+def _covered(places: Points, points: Points, margin: float) -> NDArray[np.intp]:
+    """How many points a name would cover at each place."""
+    return (np.abs(places[:, None] - points) < margin * _NAME_REACH).all(axis=2).sum(axis=1)
+
+
+def rectangle(x: Axis, y: Axis) -> Points:
+    return np.array([[x.low, y.low], [x.high, y.low], [x.high, y.high], [x.low, y.high]])
+
+
+def _walk(polygon: Points, over: NDArray[np.float64]) -> list[tuple[NDArray[np.float64], bool]]:
+    """The corners where `over` is not positive, and the crossings of its zero, each flagged if on it."""
+    found = []
+    for here in range(len(polygon)):
+        there = (here + 1) % len(polygon)
+        if over[here] <= 0:
+            found.append((polygon[here], over[here] == 0))
+        if np.sign(over[here]) * np.sign(over[there]) < 0:
+            share = over[here] / (over[here] - over[there])
+            found.append((polygon[here] + share * (polygon[there] - polygon[here]), True))
+    return found
+
+
+def excess(points: Points, test: Node, features: Sequence[int]) -> NDArray[np.float64]:
+    """How far over a line's threshold points lie, whose coordinates are `features`. Below zero is left."""
+    assert isinstance(test, Line)
+    x, y = (points[:, features.index(feature)] for feature in (test.features[0], test.features[-1]))
+    return test.project(x, y) - test.threshold
+
+
+def _clipped(polygon: Points, test: Node, features: Sequence[int], left: bool) -> Points:
+    """The part of a convex polygon that a test sends to one side."""
+    over = excess(polygon, test, features)
+    return np.array([point for point, _ in _walk(polygon, over if left else -over)]).reshape(-1, 2)
+
+
+def boundary(polygon: Points, test: Node, features: Sequence[int]) -> Points:
+    """The ends of a test's line inside a convex polygon; none if it passes outside."""
+    walk = _walk(polygon, excess(polygon, test, features))
+    return np.array([point for point, on_line in walk if on_line]).reshape(-1, 2)
+
+
+def reachable(model: Model, node: int, features: Sequence[int], polygon: Points) -> Points:
+    """The part of a node's plot that is left by the lines above it on the same features."""
+    for above, left in model.tree.path_to(node):
+        test = model.tree.nodes[above]
+        if isinstance(test, Line) and set(test.features) <= set(features):
+            polygon = _clipped(polygon, test, features, left)
+    return polygon

@@ -1,0 +1,129 @@
+"""Which range of its features a decision's plot shows."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bitao.model.single import Model
+from bitao.model.splits import Line, Node
+from bitao.report.decisions.polygons import boundary, excess, reachable, rectangle
+from bitao.report.graphics.chart import Axis, round_step
+from bitao.report.scene import Scene
+
+# Larger values are left beyond the axes, so that no difference of two overflows.
+LARGEST = 1e150
+
+
+def pair_axes(scene: Scene, node: int, rows: NDArray[np.intp]) -> list[Axis]:
+    """Axes in the schema's order: around the bulk of the rows, and with the line in view."""
+    test = scene.model.tree.nodes[node]
+    points = scene.encoded[rows[:, None], test.features]
+    spans = _reaching(
+        test, _spans_of(test, points) if len(rows) else _training_spans(scene.model, node, test)
+    )
+    return [_feature_axis(scene, test.features[i], spans[i], points[:, i]) for i in np.argsort(test.features)]
+
+
+def number_axis(scene: Scene, node: int, tests: list[Node], values: list[NDArray[np.float64]]) -> Axis:
+    """One axis for tests of the same number, each with its own rows' values."""
+    spans = []
+    for test, own in zip(tests, values, strict=True):
+        points = own[~np.isnan(own), None]
+        if len(points) or not any(np.isfinite(some).any() for some in values):
+            span = _spans_of(test, points) if len(points) else _training_spans(scene.model, node, test)
+            spans.append(span[0])
+    span = np.array([[np.min(spans), np.max(spans)]])
+    for test in tests:
+        span = _reaching(test, span) if math.isfinite(test.threshold) else span
+    return _feature_axis(scene, tests[0].feature1, span[0], np.concatenate(values))
+
+
+def sum_axis(scene: Scene, test: Line, title: str, sums: NDArray[np.float64]) -> Axis:
+    """An axis for the values of a pair's weighted sum, given as a test of one feature."""
+    return _axis(title, _reaching(test, _spans_of(test, sums[:, None]))[0], False, scene.density)
+
+
+def reachable_span(model: Model, node: int, feature: int, x: Axis) -> tuple[float, float]:
+    """The part of an axis that the tests above a node leave to it."""
+    across = reachable(model, node, [feature], rectangle(x, Axis(0, 1)))[:, 0]
+    if not len(across):
+        return x.high, x.low
+    ends = np.array([across.min(), across.max()])
+    low, high = np.where(x.whole & (ends > x.low) & (ends < x.high), np.ceil(ends) - 0.5, ends).clip(
+        x.low, x.high
+    )
+    return low, high
+
+
+def bin_edges(axis: Axis, bins: int, through: float | None = None) -> NDArray[np.float64]:
+    """Edges of equal bins over an axis. Bins of whole numbers each hold equally many of them."""
+    width = (axis.high - axis.low) / bins
+    anchor = axis.low if through is None else min(max(through, axis.low), axis.high)
+    if axis.whole:
+        width, anchor = np.ceil(width), np.ceil(anchor) - 0.5
+    steps = np.arange(np.floor((axis.low - anchor) / width), np.ceil((axis.high - anchor) / width) + 1)
+    return anchor + width * steps
+
+
+def bin_of(values: NDArray[np.float64], edges: NDArray[np.float64]) -> NDArray[np.intp]:
+    return np.searchsorted(edges[1:-1], values, side="right")
+
+
+def _feature_axis(scene: Scene, feature: int, span: NDArray[np.float64], values: NDArray[np.float64]) -> Axis:
+    whole = scene.model.statistics.columns[feature].whole and not (values % 1 > 0).any()
+    return _axis(scene.axis_title(feature), span, whole, scene.density)
+
+
+def _reaching(test: Node, spans: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Spans that meet a test's line. The first feature's weight is 1 or -1, so it can always be stretched."""
+    weights = np.array([test.w1, test.w2][: len(spans)])
+    reach = np.sort(spans * weights[:, None], axis=1).sum(axis=0)
+    threshold = np.clip(test.threshold, -LARGEST, LARGEST)
+    shortfall = (threshold - np.clip(threshold, *reach)) * test.w1
+    spans[0, int(shortfall > 0)] += 1.15 * shortfall
+    return spans
+
+
+def _spans_of(test: Node, points: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The bulk of the points, and the middle half of each side: a small side may be all outliers."""
+    points = points.clip(-LARGEST, LARGEST)
+    left = excess(points, test, test.features) < 0
+    middles = [np.quantile(side, [0.25, 0.75], axis=0) for side in (points[left], points[~left]) if len(side)]
+    ends = np.vstack([np.transpose([*map(_bulk, points.T)]), *middles])
+    return np.stack([ends.min(axis=0), ends.max(axis=0)], axis=1)
+
+
+def _bulk(values: NDArray[np.float64]) -> tuple[float, float]:
+    """The range of the values, less any far tail that would squeeze the rest into a corner."""
+    least, low, high, most = np.quantile(values, [0, 0.03, 0.97, 1])
+    margin = 0.5 * (high - low) or most - least
+    near = values[(values >= low - margin) & (values <= high + margin)]
+    return near.min(), near.max()
+
+
+def _training_spans(model: Model, node: int, test: Node) -> NDArray[np.float64]:
+    columns = [model.statistics.columns[feature] for feature in test.features]
+    spans = np.array([[column.minimum or 0, column.maximum or 0] for column in columns], np.float64)
+    spans = spans.clip(-LARGEST, LARGEST)
+    region = reachable(model, node, test.features, rectangle(Axis(*spans[0]), Axis(*spans[-1])))
+    if len(region):
+        spans = np.stack([region.min(axis=0), region.max(axis=0)], axis=1)[: len(columns)]
+    ends = boundary(region, test, test.features)
+    if len(ends):
+        # One extreme row can set a column's range, so stay within a few deviations of the line.
+        margin = np.array([3 * (column.std or 0) or np.inf for column in columns])
+        spans[:, 0] = np.maximum(spans[:, 0], ends.min(axis=0)[: len(columns)] - margin)
+        spans[:, 1] = np.minimum(spans[:, 1], ends.max(axis=0)[: len(columns)] + margin)
+    return spans
+
+
+def _axis(title: str, span: NDArray[np.float64], whole: bool, density: bool) -> Axis:
+    low, high = span.tolist()
+    margin = max(0.04 * (high - low), 0.6 * whole, 1e-10 * abs(high)) if high > low else abs(low) / 10 + 0.6
+    low, high = low - margin, high + max(margin, 1e-290)
+    if density and not (whole and high - low < 20):
+        # Ends taken from two rows would give those rows' values away.
+        step = round_step((high - low) / 40)
+        low, high = np.floor(low / step) * step, np.ceil(high / step) * step
+    return Axis(low, high, title, whole)

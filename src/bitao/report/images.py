@@ -1,0 +1,48 @@
+"""The tree as SVG, by itself and in a notebook."""
+
+from html import escape
+from typing import Any
+
+from bitao.errors import BitaoError
+from bitao.explanation.points import PointsTable
+from bitao.explanation.wording.labels import Labels
+from bitao.report.graphics.marks import Picture
+from bitao.report.graphics.svg import to_svg
+from bitao.report.scene import Scene
+from bitao.report.tree.drawing import Drawing
+from bitao.report.tree.layout import DESK, Sheet, sheet_of
+from bitao.report.tree.points import points_picture
+
+
+def tree_svg(
+    model: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    leaf: int | None = None,
+    density: bool = False,
+    labels: Labels | None = None,
+    width: int | None = None,
+) -> str:
+    """The tree, or a scorecard's table of points, as one self-contained `<svg>` element.
+
+    With rows `X` and their labels `y`, each decision shows the rows that reach it; `density` draws counts
+    in place of single rows. `leaf` lights the path to one leaf. The cards are laid out within `width` pixels.
+    """
+    return to_svg(picture_of(Scene(model, X, y, density, labels), leaf, sheet_of(width)))
+
+
+def picture_of(scene: Scene, leaf: int | None = None, sheet: Sheet = DESK) -> Picture:
+    if not isinstance(scene.rules, PointsTable):
+        return Drawing(scene, leaf, sheet).whole()
+    if leaf is not None:
+        raise BitaoError("A scorecard is drawn as its table of points, which has no leaf to light.")
+    return points_picture(scene.rules, sheet.width)
+
+
+def notebook_html(model: Any) -> str:
+    """How a model shows itself in a notebook. It holds no script, so that it shows in untrusted ones too."""
+    scene = Scene(model)
+    facts = escape(repr(scene.whole)[1:-1]) + ". Any counts and rates are of the training rows."
+    picture = to_svg(picture_of(scene)).replace("<svg ", '<svg style="max-width:100%;height:auto" ', 1)
+    return f"<div><p>{facts}</p>{picture}</div>"

@@ -1,0 +1,63 @@
+"""Which scores a report gives, and which one of them speaks for new rows."""
+
+from dataclasses import dataclass
+
+from bitao.evaluation.results import Evaluation
+from bitao.intervals import rate_interval
+from bitao.model.fitted import Fitted
+
+
+@dataclass(frozen=True)
+class Scores:
+    # From training, with other models on the same rows; and of the report's own data.
+    stored: Evaluation | None
+    baselines: tuple[Evaluation, ...]
+    now: Evaluation | None
+
+    @classmethod
+    def of(cls, model: Fitted, now: Evaluation | None) -> "Scores":
+        scores = model.history.scores
+        return cls(scores[0] if scores else _of_cutoff(model), tuple(scores[1:]), now)
+
+    @property
+    def unseen(self) -> Evaluation | None:
+        """The one score for new rows. The model's own on held-out data goes before training's estimate."""
+        return next((one for one in (self.now, self.stored) if one and one.trained_on == "no"), None)
+
+    @property
+    def all(self) -> list[Evaluation]:
+        return sorted(filter(None, (self.stored, self.now)), key=lambda one: one is not self.unseen)
+
+    def fresh(self, training_rows: list[int]) -> Evaluation | None:
+        """A score with figures for these same leaves or bands, other than training's over again."""
+        for one in filter(None, (self.now, self.unseen)):
+            same = [leaf.training_rows for leaf in one.leaves] == training_rows
+            if same and any(
+                (leaf.rows, one.trained_on) != (leaf.training_rows, "yes") for leaf in one.leaves
+            ):
+                return one
+        return None
+
+
+def _of_cutoff(model: Fitted) -> Evaluation | None:
+    """What the cut-off did on the folds that chose it, for a model that has no better score."""
+    choice, target = model.history.training.cutoff, model.target
+    if target.event is None or choice is None or choice.value != target.cutoff:
+        return None
+    rates = {
+        "sensitivity": (choice.sensitivity, choice.events),
+        "specificity": (choice.specificity, choice.non_events),
+    }
+    measures = {
+        key: rate_interval(rate * rows, rows)
+        for key, (rate, rows) in rates.items()
+        if rate is not None and 0 <= rate <= 1 and rows > 0
+    }
+    about = (target.name, target.class_texts, target.class_texts[target.event])
+    source = "The cut-off was chosen by these same figures, so new rows may do a little worse."
+    rows = choice.events + choice.non_events
+    return (
+        Evaluation("the cut-off, out of fold", "no", rows, False, *about, measures, source=source)
+        if measures
+        else None
+    )

@@ -1,0 +1,114 @@
+"""The 95% intervals cover the truth. benchmarks/promises.py has the long simulations."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from bitao.evaluation.bundles import Task, Truth, of_rows
+from bitao.evaluation.groups import _ratio
+from bitao.evaluation.measures import measures
+from bitao.evaluation.results import GroupFigures
+from bitao.evaluation.sample import Sample
+from bitao.model.target import Leaves, Target
+
+
+def rate(hits, rows):
+    counts = np.array([hits, rows - hits])
+    return (
+        Sample(counts, 1.0 * counts[:, None], 1.0 * counts[:, None, None])
+        .rate(np.array([True, False]))
+        .estimate
+    )
+
+
+@pytest.mark.parametrize("rows", [3, 10, 25, 60, 200])
+def test_a_rate_is_covered_whatever_it_is(rows):
+    ends, truths = (
+        np.array([(one.low, one.high) for one in (rate(k, rows) for k in range(rows + 1))]),
+        np.linspace(0, 1, 2001),
+    )
+    covers = (ends[:, :1] <= truths) & (truths <= ends[:, 1:])
+    assert (stats.binom.pmf(np.arange(rows + 1)[:, None], rows, truths) * covers).sum(axis=0).min() >= 0.93
+
+
+def test_the_ratio_of_two_groups_rates_is_covered():
+    covered = []
+    for hits in np.random.default_rng(0).binomial([40, 100], [0.3, 0.1], (400, 2)):
+        found = _ratio(
+            *(GroupFigures("", n, {"r": rate(k, n)}) for k, n in zip(hits, (40, 100), strict=True)), "r"
+        )
+        covered.append(found.low < 3 < found.high)
+    assert 0.93 <= np.mean(covered) < 1
+
+
+def two_classes(shares, risks):
+    def draw(rng, n_rows):
+        risk = rng.choice(risks, n_rows, p=shares)
+        answers = np.column_stack([1 - risk, risk])
+        return Truth(1 * (rng.random(n_rows) < risk)), Leaves(1 * (risk > 0.15), answers)
+
+    return Task(Target("y", (0, 1), 1)), draw, round(10 / np.dot(shares, risks))
+
+
+def three_classes(rng, n_rows):
+    answers = np.array([[0.8, 0.15, 0.05], [0.3, 0.6, 0.1], [0.2, 0.2, 0.6]])[
+        rng.choice(3, n_rows, p=[0.5, 0.3, 0.2])
+    ]
+    return Truth((answers.cumsum(axis=1)[:, :-1] < rng.random((n_rows, 1))).sum(axis=1)), Leaves(
+        answers.argmax(axis=1), answers
+    )
+
+
+def skewed(rng, n_rows):
+    mean = rng.choice([1.0, 2.0, 4.0], n_rows)
+    return Truth(mean * rng.exponential(size=n_rows)), Leaves(mean)
+
+
+def counts(rng, n_rows):
+    mean, exposure = rng.choice([0.05, 0.1, 0.3], n_rows, p=[0.5, 0.3, 0.2]), rng.uniform(0.2, 1.8, n_rows)
+    return Truth(1.0 * rng.poisson(mean * exposure), exposure=exposure), Leaves(mean)
+
+
+def times(rng, n_rows):
+    hazard, lost = rng.choice([0.05, 0.1, 0.5], n_rows, p=[0.5, 0.3, 0.2]), rng.uniform(0, 3, n_rows)
+    event = rng.exponential(1 / hazard)
+    return Truth(event < lost, duration=np.minimum(event, lost)), Leaves(1 - np.exp(-1.5 * hazard))
+
+
+def visits(rng, n_rows):
+    """Each patient's four visits agree."""
+    truth, answers = two_classes([0.6, 0.4], [0.1, 0.4])[1](rng, n_rows // 4)
+    patient = np.arange(n_rows // 4).repeat(4)
+    return Truth(truth.y[patient], groups=patient), Leaves(
+        answers.prediction[patient], answers.probabilities[patient]
+    )
+
+
+CASES = {
+    "nearly all events in one leaf": two_classes([0.85, 0.15], [0.005, 0.3]),
+    "a small, risky leaf": two_classes([0.97, 0.03], [0.05, 0.3]),
+    "three classes": (Task(Target("y", (0, 1, 2))), three_classes, 60),
+    "skewed errors": (Task(Target()), skewed, 150),
+    "counts": (Task(Target(), power=1), counts, 90),
+    "times": (Task(Target(), horizon=1.5), times, 55),
+    "repeat patients": (Task(Target("y", (0, 1), 1)), visits, 200),
+}
+
+
+@pytest.mark.parametrize(("task", "draw", "n_rows"), CASES.values(), ids=CASES)
+def test_each_measure_is_covered_from_ten_events(task, draw, n_rows):
+    rng, trials = np.random.default_rng(0), 200
+
+    def figures(n_rows):
+        return {key: one.estimate for key, one in measures(task, of_rows(task, *draw(rng, n_rows))).items()}
+
+    truth, found = figures(100_000), [figures(n_rows) for _ in range(trials)]
+    covered = {
+        key: np.mean(
+            [one[key].low <= exact.value <= one[key].high for one in found if one[key].high is not None]
+        )
+        for key, exact in truth.items()
+    }
+    # One measure in 200 trials may fall three standard errors under 95%. Their mean may not.
+    assert min(covered.values()) >= 0.9, covered
+    assert 0.93 <= np.mean(list(covered.values())) <= 0.99, covered

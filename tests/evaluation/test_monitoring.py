@@ -1,0 +1,136 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from bitao import BivariateTreeClassifier
+from bitao.errors import BitaoError
+from bitao.evaluation import shifts, tallies
+from bitao.evaluation.evaluation import evaluate
+from bitao.evaluation.monitoring import monitor, monitor_tallies
+from bitao.evaluation.segments import segments_of
+from bitao.model.storage.modelfile import dumps, loads
+
+
+def loans(n_rows, seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            "income": np.where(rng.random(n_rows) < 0.03, np.nan, rng.normal(100, 20, n_rows)),
+            "debts": rng.poisson(1, n_rows),
+            "job": rng.choice(["fixed", "free", "none"], n_rows, p=[0.6, 0.3, 0.1]),
+            "town": np.char.add("t", np.minimum(rng.zipf(1.7, n_rows), 150).astype(str)),
+        }
+    )
+    odds = (
+        -(X["income"].fillna(100) - 100) / 15
+        + X["debts"]
+        + 2 * (X["job"] == "none")
+        + 2 * (X["town"] == "t2")
+        - 2
+    )
+    return X, rng.logistic(size=n_rows) < odds
+
+
+def fitted(n_rows, seed=0):
+    return (
+        BivariateTreeClassifier(max_leaves=16, alpha=0, algorithm="cart", random_state=0)
+        .fit(*loans(n_rows, seed))
+        .model_
+    )
+
+
+@pytest.fixture(scope="module")
+def model():
+    return loads(dumps(fitted(3000)))
+
+
+def test_false_alarms_are_rare_at_any_size():
+    alarms, by_leaves = [], []
+    for seed in range(12):
+        model = fitted((300, 2000)[seed % 2], seed)
+        for n_rows in (3, 50, 100, 200, 5000):
+            X, y = loans(n_rows, 100 * seed + n_rows)
+            alarms += [monitor(model, X).drifted, monitor(model, X, by=np.arange(n_rows) % 12).drifted]
+            by_leaves.append(evaluate(model, X, y).drifted)
+    assert np.mean(alarms) <= 0.05
+    assert np.mean(by_leaves) <= 0.05
+
+
+def test_the_test_of_one_share_is_no_bolder_than_fishers():
+    for table in ([[0, 1000], [3, 47]], [[10, 990], [4, 46]], [[300, 700], [90, 110]], [[1, 20], [5, 2]]):
+        exact = min(stats.fisher_exact(table, side).pvalue for side in ("less", "greater"))
+        assert exact < shifts.p_value(*np.array(table)) < 40 * exact
+
+
+@pytest.mark.parametrize(
+    ("change", "title"),
+    [
+        (lambda X: X.assign(income=X["income"] + 15), "income"),
+        (lambda X: X.assign(income=X["income"].mask(X.index % 5 == 0)), "gaps in income"),
+        (lambda X: X.assign(job=X["job"].mask(X.index % 10 == 0, "gig")), "unseen levels of job"),
+        (lambda X: X.assign(job=X["job"].mask(X.index % 3 == 0, "free")), "job"),
+    ],
+)
+def test_what_moved_is_named_in_its_month(model, change, title):
+    months = [loans(400, seed)[0].assign(day=f"2025-0{seed}-1{seed}") for seed in (1, 2, 3)]
+    found = monitor(model, pd.concat([*months[:2], change(months[2])]), by="day")
+    assert [(one.name, one.drifted) for one in found.periods] == [
+        ("2025-01", False),
+        ("2025-02", False),
+        ("2025-03", True),
+    ]
+    assert found.periods[2].shifts[0].title == title
+    assert f"most in '2025-03': {title}" in found.verdict
+    assert json.loads(json.dumps(found.to_dict(), allow_nan=False))["drifted"] is True
+    assert found.periods[0].predicted == pytest.approx(model.predict_proba(months[0])[:, 1].mean())
+    assert found.periods[0].flagged == pytest.approx(model.predict(months[0]).mean())
+
+
+def test_a_features_own_values_differ_without_drift(model):
+    found = monitor(model, loans(2000, 1)[0], by="job")
+    assert all(one.drifted for one in found.periods)
+    assert not found.drifted
+
+
+def test_a_shift_too_small_to_matter_raises_no_alarm_on_millions():
+    model, X = fitted(40_000), loans(40_000, 1)[0]
+    segments = segments_of(model)
+    counted = tallies.of_rows(segments, model.encode(X.assign(income=X["income"] + 2)))
+    millions = replace(
+        counted, by_key=100 * counted.by_key, by_feature={f: 100 * n for f, n in counted.by_feature.items()}
+    )
+    found = monitor_tallies(segments, millions, None, shifts.SMALL_SHIFT)
+    assert found.overall.shifts[0].p_value < 1e-20
+    assert not found.drifted
+    assert monitor_tallies(segments, millions, None, 0.005).drifted
+
+
+def test_a_model_without_bins_checks_ranges_and_says_so(model):
+    document = json.loads(dumps(model))
+    for column in document["statistics"]["columns"]:
+        column.pop("cuts", None), column.pop("bin_rows", None)
+    old, X = loads(json.dumps(document)), loans(500, 1)[0]
+    assert old.fingerprint == model.fingerprint
+    assert not monitor(old, X).drifted
+    assert not monitor(model, X).notes
+    found = monitor(old, X.assign(income=X["income"] * 100))
+    assert found.overall.shifts[0].title == "income"
+    assert "does not store how the values of 'income'" in str(found)
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "message"),
+    [
+        (0, {}, "no rows"),
+        (1500, {"by": "income"}, "at most 1,000"),
+        (5, {"threshold": -1}, "from 0"),
+        (5, {"by": "mnth"}, "no column"),
+    ],
+)
+def test_mistakes_are_named(model, rows, options, message):
+    with pytest.raises(BitaoError, match=message):
+        monitor(model, loans(1500, 1)[0][:rows], **options)

@@ -1,0 +1,170 @@
+import itertools
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from bitao.errors import BitaoError
+from bitao.explanation.effects import effects, find_violation, violations
+from bitao.explanation.regions import Regions
+from bitao.model.schema import Feature, Schema
+from bitao.model.splits import Case, Cases
+from bitao.model.target import Leaves
+from bitao.model.tree import Kind, Node, Tree
+from support.trees import MIXED, model_of, numeric_schema, random_model
+
+LEAF = Node()
+
+
+def line(first, threshold, second=-1, w2=0.0, w1=1.0, missing_left=False):
+    return Node(Kind.LINE, first, second, w1, w2, threshold, (), missing_left)
+
+
+def regression(nodes, values, schema=None):
+    model = model_of(schema or numeric_schema(3), Tree(nodes), classes=None)
+    return replace(model, leaves=Leaves(np.array(values, float)))
+
+
+def assert_shows(model, violation):
+    low, high = violation.rows
+    assert low[violation.feature] < high[violation.feature]
+    assert {name for name in low if low[name] != high[name]} == {violation.feature}
+    leaves = model.apply([low, high])
+    assert tuple(leaves) == violation.leaves
+    assert np.diff(model.leaf_risk[leaves])[0] * violation.direction < 0
+
+
+def test_right_signs_at_each_node_are_not_enough():
+    # The left side's mean is below the right's, yet with x1 high the value falls from 5 to 4.
+    model = regression([line(0, 0.0), line(1, 0.0), LEAF, LEAF, LEAF], [0, 5, 4])
+    violation = find_violation(model, "x0", 1)
+    assert violation.leaves == (1, 2)
+    assert_shows(model, violation)
+    assert "target falls from 5 (leaf 1) to 4 (leaf 2), where x1 = " in str(violation)
+    assert [(effect.feature, effect.shape) for effect in effects(model)] == [
+        ("x0", "mixed"),
+        ("x1", "increasing"),
+    ]
+
+
+def test_leaves_on_opposite_sides_of_a_shared_line_never_meet():
+    shared = line(1, 0.3, 2, 0.1)
+    nodes = [line(0, 0.0), shared, LEAF, LEAF, shared, LEAF, LEAF]
+    assert find_violation(regression(nodes, [0, 10, 1, 11]), "x0", 1) is None
+    nodes[4] = replace(shared, threshold=0.3001)
+    assert find_violation(regression(nodes, [0, 10, 1, 11]), "x0", 1).leaves == (1, 2)
+
+
+def test_leaves_that_share_a_single_value_do_meet():
+    # x1 >= 2 on the left, and -x1 >= -2 on the right.
+    nodes = [line(0, 0.0), line(1, 2.0, missing_left=True), LEAF, LEAF, line(1, -2.0, w1=-1.0), LEAF, LEAF]
+    model = regression(nodes, [0, 5, 6, 1])
+    violation = find_violation(model, "x0", 1)
+    assert violation.rows[0]["x1"] == 2
+    assert_shows(model, violation)
+
+
+def test_a_violation_that_needs_a_gap():
+    nodes = [line(0, 0.0), line(1, 0.0), LEAF, LEAF, line(1, 0.0, missing_left=True), LEAF, LEAF]
+    model = regression(nodes, [0, 10, 1, 11])
+    violation = find_violation(model, "x0", 1)
+    assert violation.rows[0]["x1"] is None
+    assert "x1 is missing" in str(violation)
+    assert_shows(model, violation)
+
+
+def test_a_violation_that_needs_an_unseen_level():
+    schema = Schema((Feature("x"), Feature("job", ("a", "unseen"))))
+    is_a, gap = Node(Kind.LEVELS, 1, levels=(0,)), Node(Kind.MISSING, 1, missing_left=True)
+    nodes = [line(0, 0.0), gap, LEAF, is_a, LEAF, LEAF, replace(is_a, missing_left=True), LEAF, LEAF]
+    model = regression(nodes, [0, 0, 10, 1, 11], schema)
+    violation = find_violation(model, "x", 1)
+    assert violation.rows[0]["job"] not in ("a", "unseen", None)
+    assert_shows(model, violation)
+
+
+def test_the_features_own_gap_is_outside_the_promise():
+    model = regression([Node(Kind.MISSING, 0, missing_left=True), LEAF, line(0, 0.0), LEAF, LEAF], [9, 1, 2])
+    assert effects(model)[0].shape == "increasing"
+
+
+def test_a_sliver_without_a_double_still_counts():
+    after = float(np.nextafter(1.0, 2))
+    above_one, below_next = line(1, -1.0, w1=-1.0), line(1, after)
+    model = regression([line(0, 0.0), above_one, LEAF, LEAF, below_next, LEAF, LEAF], [5, 0, 1, 6])
+    violation = find_violation(model, "x0", 1)
+    assert violation.rows is None
+    assert "too thin" in str(violation)
+
+
+def test_an_example_avoids_the_missing_codes():
+    schema = Schema((Feature("x", missing_numbers=(2.0, 20.0, -20.0, -10.0)),))
+    model = regression([line(0, 1.5), LEAF, line(0, 2.5), LEAF, LEAF], [1, 0, 2], schema)
+    assert_shows(model, find_violation(model, "x", 1))
+
+
+def grid_tree(rng, n_decisions):
+    """Lines through whole points, so that many coincide or cross at one spot."""
+    if n_decisions == 0:
+        return [LEAF]
+    first, second = rng.permutation(2).tolist()
+    sign, other, threshold = (
+        float(rng.choice([1, -1])),
+        float(rng.choice([1, -1])),
+        float(rng.integers(-1, 2)),
+    )
+    node = line(
+        first, threshold, *((second, other) if rng.random() < 0.6 else (-1, 0.0)), sign, rng.random() < 0.5
+    )
+    if rng.random() < 0.25:
+        tests = [line(second, float(rng.choice([-np.inf, -1, 0, 1, np.inf])), w1=other) for _ in range(2)]
+        node = Cases(
+            (Case(line(first, threshold, w1=sign), tests[0]), Case(None, tests[1])), node.missing_left
+        )
+    n_left = int(rng.integers(n_decisions))
+    return [node, *grid_tree(rng, n_left), *grid_tree(rng, n_decisions - 1 - n_left)]
+
+
+def test_the_leaves_that_meet_are_exactly_those_that_a_fine_grid_finds():
+    # All corners are at halves, so quarters of the other feature and eighths of this one miss nothing.
+    grid = np.array(list(itertools.product([np.nan, *np.arange(-4, 4.1, 0.25)], np.arange(-7, 7.1, 0.125))))
+    for seed in range(150):
+        tree = Tree(grid_tree(np.random.default_rng(seed), 9))
+        leaves = tree.apply(grid).reshape(34, -1)
+        walked = {(a, b) for a, b in zip(leaves[:, :-1].flat, leaves[:, 1:].flat, strict=True) if a != b}
+        regions, order = Regions(tree, numeric_schema(2)), np.arange(tree.n_leaves)
+        assert {pair for values in (order, -order) for pair in regions.disorders(values, {1: 1})} == walked
+
+
+@pytest.mark.parametrize("schema", [MIXED, numeric_schema(3)])
+def test_every_violation_in_a_random_model_comes_with_rows_that_show_it(schema):
+    shown = 0
+    for seed in range(12):
+        model = random_model(seed, 14, schema, cases=0.3 * (seed % 2))
+        for effect in effects(model):
+            for violation in filter(None, (effect.falls, effect.rises)):
+                assert_shows(model, violation)
+                shown += 1
+    assert shown > 40
+
+
+def test_violations_are_those_of_the_models_own_constraints():
+    model = regression([line(0, 0.0, 1, -2.0), LEAF, LEAF], [0, 1])
+    assert violations(model) == []
+    model = replace(model, provenance={"constraints": {"monotonic": {"x0": 1, "x1": 1, "x2": -1}}})
+    assert [violation.feature for violation in violations(model)] == ["x1"]
+    assert [effect.required for effect in effects(model)] == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("feature", "direction", "classes", "message"),
+    [
+        ("incom", 1, (0, 1), "Did you mean 'income'"),
+        ("job", 1, (0, 1), "holds text"),
+        ("age", 0, (0, 1), "1 or -1"),
+        ("age", 1, (0, 1, 2), "more than two classes"),
+    ],
+)
+def test_what_has_no_direction_is_refused(feature, direction, classes, message):
+    with pytest.raises(BitaoError, match=message):
+        find_violation(random_model(0, classes=classes), feature, direction)
