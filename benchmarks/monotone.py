@@ -38,7 +38,7 @@ def wrong_way_rows(model: Model, encoded: NDArray[np.float64], directions: dict[
         if index in model.tree.used_features:
             for value in np.unique(np.nanquantile(encoded[:, index], np.linspace(0, 1, 41))):
                 moved[:, index] = value
-                risks.append(model.leaf_risk[model.tree.apply(moved)])
+                risks.append(model.risks[model.tree.apply(moved)])
             wrong |= (np.diff(risks, axis=0) * direction < 0).any(axis=0)
     return int(wrong.sum())
 
@@ -64,7 +64,7 @@ def measure(trial: protocol.Trial, event: str, directions: dict[str, int], held:
     )
     seconds = protocol.seconds(partial(estimator.fit, trial.X.iloc[trial.fitting], trial.y[trial.fitting]), 1)
     model, test = estimator.model_, trial.X.iloc[trial.test]
-    auc = roc_auc_score(trial.y[trial.test] == event, model.leaf_risk[model.apply(test)])
+    auc = roc_auc_score(trial.y[trial.test] == event, model.risks[model.apply(test)])
     return [
         auc,
         seconds,

@@ -14,7 +14,7 @@ from bitao.explanation.outputs import Outputs
 from bitao.explanation.reasons import Gate, ReasonCodes, ReasonTable
 from bitao.explanation.wording.labels import Labels
 from bitao.formatting import counted
-from bitao.model.fitted import fitted_of
+from bitao.model.ensemble import ensemble_of
 from bitao.model.scorecard import Scorecard
 from bitao.model.splits import Leaf
 from bitao.model.tree import Tree
@@ -29,14 +29,14 @@ class Program:
         reason_codes: ReasonCodes | None = None,
         labels: Labels | None = None,
     ) -> None:
-        self.model = model = fitted_of(model)
+        self.model = model = ensemble_of(model)
         self.outputs = Outputs(model, rule, reasons, reason_codes, labels)
         self.schema, self.trees = model.schema, model.trees or (Tree([Leaf()]),)
         self.is_sum = isinstance(model, Scorecard)
         if isinstance(model, Scorecard):
             self.title = f"A scorecard of {counted(model.n_tests, 'test')}"
             self.base, self.keys = int(model.base), model.totals
-            self.worth = [points.tolist() for points in model.leaf_points] or [[0]]
+            self.worth = [points.tolist() for points in model.leaf_values] or [[0]]
         else:
             self.title = f"A decision tree of {counted(self.trees[0].n_leaves, 'leaf')}"
             self.base, self.keys = 0, range(self.trees[0].n_leaves)

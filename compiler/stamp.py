@@ -5,12 +5,12 @@ import re
 from typing import Any
 
 import bitao
-from bitao.model.fitted import Fitted
+from bitao.model.ensemble import Ensemble
 
 MARK = "bitao-export"
 
 
-def stamp(model: Fitted, target: str, **options: Any) -> str:
+def stamp(model: Ensemble, target: str, **options: Any) -> str:
     """One line of JSON that is safe inside a comment of any target."""
     record = {"version": bitao.__version__, "fingerprint": model.fingerprint, "target": target, **options}
     return re.sub(r"[*?$]|(?<!^)\{", lambda found: f"\\u{ord(found[0]):04x}", json.dumps(record))

@@ -9,7 +9,7 @@ from bitao.explanation.reasons import ReasonCodes, ReasonTable
 from bitao.explanation.results import Explanation, Row, read_row
 from bitao.explanation.wording.labels import Labels
 from bitao.explanation.wording.narrator import Narrator
-from bitao.model.fitted import Fitted
+from bitao.model.ensemble import Ensemble
 from bitao.runtime.counterfactuals.goal import Goal as Goal
 from bitao.runtime.counterfactuals.search import Search
 from bitao.runtime.predictor import answer_finder
@@ -35,7 +35,7 @@ class Explainer:
 
 
 def explain_row(
-    model: Fitted,
+    model: Ensemble,
     row: Any,
     goal: Goal,
     reasons: int = 0,

@@ -24,7 +24,7 @@ from bitao.model.steps import steps
 from bitao.model.tree import Tree
 
 if TYPE_CHECKING:
-    from bitao.model.fitted import Fitted
+    from bitao.model.ensemble import Ensemble
     from bitao.runtime.kernel import CompiledTree
 
 FEW_ROWS = 64
@@ -35,11 +35,11 @@ MANY_ROWS = 100_000
 _HAS_NUMBA = find_spec("numba") is not None
 
 
-def answer_finder(model: Fitted) -> Callable[[Mapping[int, float]], int]:
+def answer_finder(model: Ensemble) -> Callable[[Mapping[int, float]], int]:
     """From one encoded row to its place in the model's `answers`, in plain Python."""
     if not isinstance(model, Scorecard):
         return lambda row: model.leaves_of(row)[0]
-    gains = [(points - points.min()).tolist() for points in model.leaf_points]
+    gains = [(points - points.min()).tolist() for points in model.leaf_values]
     return lambda row: sum(map(list.__getitem__, gains, model.leaves_of(row)))
 
 

@@ -47,7 +47,7 @@ def finish(
         assert model.statistics.class_weight is not None
         events = model.statistics.class_weight[tree.leaf_nodes, settings.target.event]
         held = validation.held_out(draft.n_leaves)
-        found = cutoffs.choose_cutoff(held, model.leaf_risk, events, study.cutoff, study.min_sensitivity)
+        found = cutoffs.choose_cutoff(held, model.risks, events, study.cutoff, study.min_sensitivity)
         model, training["cutoff"] = cutoffs.with_cutoff(model, found.value), asdict(found)
     return replace(model, provenance=study.provenance | {"training": training})
 

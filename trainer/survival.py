@@ -164,7 +164,7 @@ class BivariateSurvivalTree(_BivariateTree):
         tree, target, horizon, kept = model.tree, model.target, self._horizon(duration), weight > 0
         reached, is_event, duration = tree.apply(study.given.encoded)[kept], is_event[kept], duration[kept]
         totals = Totals.of_rows(target, is_event * 1.0, weight[kept])
-        guide = model.leaves.prediction if study.denoised else None
+        guide = model.predictions.prediction if study.denoised else None
         risks, curves = survival_leaves(
             LOSSES["survival"], tree, reached, totals, is_event, duration, horizon, guide
         )

@@ -47,9 +47,9 @@ class Training:
         else:
             model = self._fit_price(0.0 if alpha == "auto" else float(alpha))
         self.study.progress("Fitting the tree", 1, 1)
-        if model.is_classifier and len(set(model.leaf_labels)) == 1:
+        if model.is_classifier and len(set(model.predicted_labels)) == 1:
             advice = " Its probabilities still rank the rows; set a cut-off or a sensitivity to flag some."
-            message = f"Every leaf predicts the same class, {model.leaf_labels[0]!r}."
+            message = f"Every leaf predicts the same class, {model.predicted_labels[0]!r}."
             ranks = model.n_leaves > 1 and model.target.event is not None and not self.study.wants_cutoff
             warnings.warn(message + advice * ranks, BitaoWarning, stacklevel=3)
         return model

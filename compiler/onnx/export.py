@@ -133,10 +133,10 @@ def _numbers(block: Block, program: Program) -> list[str]:
 def _answers(graph: Graph, program: Program, key: str, wordings: list[str]) -> list[ValueInfoProto]:
     model, outputs = program.model, program.outputs
     place = graph("Sub", key, program.keys.start) if program.keys.start else key
-    labels = np.array(model.answer_labels, object if outputs.prediction_type == "text" else None)
+    labels = np.array(model.predicted_labels, object if outputs.prediction_type == "text" else None)
     tables: dict[str, tuple[NDArray[Any], str]] = {"prediction": (labels, place)}
-    if model.answers.probabilities is not None:
-        tables["probabilities"] = model.answers.probabilities, place
+    if model.predictions.probabilities is not None:
+        tables["probabilities"] = model.predictions.probabilities, place
     if outputs.rule:
         tables["rule"] = np.array(outputs.rule_texts, object), place
     if program.ranking:

@@ -10,11 +10,11 @@ import onnxruntime
 from bitao.compiler.onnx.export import PACKED_INPUT
 from bitao.compiler.verification.artefacts import Answers, Artefact, Runner, rejecting
 from bitao.compiler.verification.probes import Probes
-from bitao.model.fitted import Fitted
+from bitao.model.ensemble import Ensemble
 from bitao.model.schema import UNSEEN
 
 
-def onnx_feeds(model: Fitted, sample: Probes, packed: bool, metadata: Mapping[str, str]) -> Answers:
+def onnx_feeds(model: Ensemble, sample: Probes, packed: bool, metadata: Mapping[str, str]) -> Answers:
     """The inputs of a graph, for every feature. A packed matrix takes its codes from the graph's metadata."""
     if packed:
         features = json.loads(metadata["features"])

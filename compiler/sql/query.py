@@ -25,7 +25,7 @@ from bitao.compiler.stamp import MARK, stamp
 from bitao.errors import BitaoError, Option
 from bitao.explanation.reasons import ReasonCodes
 from bitao.explanation.wording.labels import Labels
-from bitao.model.scorecard import StepScale
+from bitao.model.scorecard import StepLink
 
 Form = Literal["select", "view", "expression"]
 
@@ -172,12 +172,12 @@ class Query:
 
     def _answers(self, key: str) -> list[str]:
         model, sql = self.program.model, self.sql
-        if isinstance(scale := getattr(model, "scale", None), StepScale):
+        if isinstance(scale := getattr(model, "scale", None), StepLink):
             numerator, denominator = map(self.dialect.double, scale.fraction)
             return [f"{key} * {numerator} / {denominator}"]
-        columns: list[Sequence[Any]] = [model.answer_labels]
-        if model.answers.probabilities is not None:
-            columns += model.answers.probabilities.T.tolist()
+        columns: list[Sequence[Any]] = [model.predicted_labels]
+        if model.predictions.probabilities is not None:
+            columns += model.predictions.probabilities.T.tolist()
         if self.program.outputs.rule:
             columns.append(self.program.outputs.rule_texts)
         return [sql.looked_up(key, column, self.program.keys.start, bool(self.barrier)) for column in columns]

@@ -16,7 +16,7 @@ from bitao.errors import BitaoError, Option
 from bitao.explanation.outputs import Outputs
 from bitao.explanation.reasons import ReasonCodes
 from bitao.explanation.wording.labels import Labels
-from bitao.model.fitted import Fitted
+from bitao.model.ensemble import Ensemble
 
 _STAMPED = {"fingerprint": str, "rule": bool, "reasons": int, "reason_codes": bool}
 Answers = dict[str, NDArray[Any]]
@@ -54,7 +54,7 @@ class Artefact:
     def of(
         cls,
         content: bytes,
-        model: Fitted,
+        model: Ensemble,
         reason_codes: ReasonCodes | None,
         name: str,
         labels: Labels | None = None,
@@ -78,7 +78,7 @@ class Artefact:
     def read(
         cls,
         path: str | os.PathLike[str],
-        model: Fitted,
+        model: Ensemble,
         reason_codes: ReasonCodes | None,
         labels: Labels | None,
     ) -> "Artefact":

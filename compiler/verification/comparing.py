@@ -19,9 +19,9 @@ def expected_answers(outputs: Outputs, sample: Probes) -> Answers:
     leaves = np.column_stack([tree.apply(sample.encoded) for tree in program.trees])
     key = program.base + np.sum([*map(np.take, program.worth, leaves.T)], axis=0)
     place = key - program.keys.start
-    answers: Answers = {outputs.key_name: key, "prediction": np.array(model.answer_labels, object)[place]}
-    if model.answers.probabilities is not None:
-        answers |= zip(outputs.probability_names, model.answers.probabilities[place].T, strict=True)
+    answers: Answers = {outputs.key_name: key, "prediction": np.array(model.predicted_labels, object)[place]}
+    if model.predictions.probabilities is not None:
+        answers |= zip(outputs.probability_names, model.predictions.probabilities[place].T, strict=True)
     if outputs.rule:
         answers["rule"] = np.array(outputs.rule_texts, object)[place]
     if outputs.reason_table:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from bitao.compiler.verification.solving import Maker, Matrix, unseen_texts
 from bitao.explanation.outputs import Outputs
-from bitao.model.fitted import Fitted
+from bitao.model.ensemble import Ensemble
 from bitao.model.schema import Feature, as_text_column
 
 _MIXED_ROWS = 2000
@@ -38,7 +38,7 @@ class Probes:
         given = {name: np.concatenate([column, other.given[name]]) for name, column in self.given.items()}
         return Probes(given, np.concatenate([self.encoded, other.encoded]))
 
-    def matrix(self, model: Fitted, code_of: Callable[[int, str | None], float]) -> Matrix:
+    def matrix(self, model: Ensemble, code_of: Callable[[int, str | None], float]) -> Matrix:
         """The given values in one matrix, with an export's own coding of levels."""
         matrix = np.full(self.encoded.shape, np.nan)
         for name, column in self.given.items():
@@ -50,7 +50,7 @@ class Probes:
         return matrix
 
 
-def sample_of(model: Fitted, X: Any, raw: Any = None) -> Probes:
+def sample_of(model: Ensemble, X: Any, raw: Any = None) -> Probes:
     """A user's rows. `raw` is the same table before its spellings were mended."""
     encoded = model.encode(X)
     by_name = model.schema.select(X if raw is None else raw, model.used_indices).by_name
@@ -65,7 +65,7 @@ def sample_of(model: Fitted, X: Any, raw: Any = None) -> Probes:
     return Probes(given, encoded)
 
 
-def probes(model: Fitted, asked: Sequence[Outputs] = ()) -> Probes:
+def probes(model: Ensemble, asked: Sequence[Outputs] = ()) -> Probes:
     """A row in every leaf, on both sides of every line, and for each gap and level at every node.
 
     Rows also lie on both sides of each bound that decides one of the reasons that are `asked` for.

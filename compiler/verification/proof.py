@@ -24,7 +24,7 @@ from bitao.explanation.outputs import Outputs
 from bitao.explanation.reasons import ReasonCodes
 from bitao.explanation.wording.labels import Labels
 from bitao.formatting import counted
-from bitao.model.fitted import fitted_of
+from bitao.model.ensemble import ensemble_of
 from bitao.model.scorecard import Scorecard
 from bitao.model.single import model_of
 
@@ -54,7 +54,7 @@ def verify(
     to check. `database` is the URL of a server to run SQL on as well. `raw` is `X` before any cleaning: the
     exports get it instead, so that a difference shows. `row_numbers` name the rows of `X` in mismatches.
     """
-    model = fitted_of(model)
+    model = ensemble_of(model)
     report = progress or (lambda _: None)
     named = [targets] if isinstance(targets, str) else list(dict.fromkeys(targets or ()))
     for name in named:

@@ -15,9 +15,9 @@ from bitao.explanation.inequalities import Inequality, Limit, inequality, solve
 from bitao.explanation.reasons import Gate
 from bitao.explanation.regions import EVERYWHERE, Region, Regions, region_of
 from bitao.model.conditions import Bounds
-from bitao.model.fitted import Fitted
+from bitao.model.ensemble import Ensemble
 from bitao.model.schema import UNSEEN, Feature
-from bitao.model.splits import Cases, Gap, Leaf, LevelSet, Line
+from bitao.model.splits import Cases, IsMissing, Leaf, LevelSet, Line
 from bitao.model.tree import Tree
 
 Matrix = NDArray[np.float64]
@@ -48,7 +48,7 @@ def _mask(features: Any) -> int:
 
 
 class Maker:
-    def __init__(self, model: Fitted, tree: Tree) -> None:
+    def __init__(self, model: Ensemble, tree: Tree) -> None:
         self.model, self.tree = model, tree
         self.regions = Regions(tree, model.schema)
         self.random = np.random.default_rng(0)
@@ -79,7 +79,7 @@ class Maker:
             whens = [region_of(when, schema) for when in node.case_conditions(schema)]
             parts += [(when, case.test.lines()) for when, case in zip(whens, node.cases, strict=True)]
             changes = list(self._in_cases(node))
-        elif isinstance(node, Line | LevelSet | Gap):
+        elif isinstance(node, Line | LevelSet | IsMissing):
             changes = [{own: value} for own in node.features for value in self._spellings(own)]
             if isinstance(node, Line) and node.feature2 >= 0:
                 gaps = [

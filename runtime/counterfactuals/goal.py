@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.errors import BitaoError, DataError, Option
-from bitao.model.fitted import Fitted
+from bitao.model.ensemble import Ensemble
 from bitao.model.schema import Feature
 from bitao.runtime.counterfactuals.polytope import Coordinate, Point
 
@@ -41,9 +41,9 @@ class Goal:
     def is_specific(self) -> bool:
         return (self.wanted, self.at_least, self.at_most) != (None, None, None)
 
-    def welcomes(self, model: Fitted) -> NDArray[np.bool_]:
+    def welcomes(self, model: Ensemble) -> NDArray[np.bool_]:
         """Which of a model's answers are of the wanted class, and within the bounds."""
-        target, answers = model.target, model.answers
+        target, answers = model.target, model.predictions
         welcome, subject = np.ones(len(answers.prediction), bool), target.event
         if self.wanted is not None:
             if target.classes is None:
@@ -89,7 +89,7 @@ class Room:
     zero. Nothing is ever made missing.
     """
 
-    def __init__(self, model: Fitted, goal: Goal) -> None:
+    def __init__(self, model: Ensemble, goal: Goal) -> None:
         self._schema, self._seen = model.schema, model.statistics.columns
         self._fixed = self._indices(goal.fixed)
         self._only_up, self._only_down = self._indices(goal.only_up), self._indices(goal.only_down)

@@ -132,7 +132,7 @@ class _Choices:
         # What each way down a tree asks, by its variable.
         self.conditions: dict[int, list[Plain]] = {}
         points: dict[int, float] = {}
-        for tree, leaf_points, own in zip(card.trees, card.leaf_points, ways, strict=True):
+        for tree, leaf_values, own in zip(card.trees, card.leaf_values, ways, strict=True):
             arrivals = {0: [program.variable()]}
             program.require({arrivals[0][0]: 1.0}, low=1.0)
             for node, alternatives in own.items():
@@ -141,7 +141,7 @@ class _Choices:
             for node in tree.decision_nodes.tolist():
                 leaving = dict.fromkeys(arrivals[tree.left[node]] + arrivals[tree.right[node]], 1.0)
                 program.require(leaving | dict.fromkeys(arrivals[node], -1.0), 0.0, 0.0)
-            for node, gained in zip(tree.leaf_nodes.tolist(), leaf_points - leaf_points.min(), strict=True):
+            for node, gained in zip(tree.leaf_nodes.tolist(), leaf_values - leaf_values.min(), strict=True):
                 points |= dict.fromkeys(arrivals[node], float(gained))
         self._require_total(points, answers)
         asked = [condition for conditions in self.conditions.values() for condition in conditions]

@@ -45,7 +45,7 @@ class Search:
 
     def find(self, row: Row, answer: int) -> tuple[list[Counterfactual], list[str]]:
         """The suggestions, nearest first, and a note if there are none or the search was cut short."""
-        goal, values, predictions = self._goal, row.encoded, self._model.answers.prediction
+        goal, values, predictions = self._goal, row.encoded, self._model.predictions.prediction
         if not goal.counterfactuals:
             return [], []
         if goal.is_specific and self._welcome[answer]:

@@ -90,7 +90,7 @@ def predict(call: Call, body: bytes, options: Mapping[str, Any]) -> Response:
                 encoded = served.model.encode(rows.columns.take(part))
                 answers = outputs.of(encoded)
                 writer.write({name: column[part] for name, column in rows.kept.items()} | answers)
-                numbers.update((np.asarray(answers[outputs.key_name]) - served.model.first_key).tolist())
+                numbers.update((np.asarray(answers[outputs.key_name]) - served.model.lowest_total).tolist())
                 for index, feature in served.features:
                     missing[index] += int(np.isnan(encoded[:, index]).sum())
                     unseen[index] += 0 if feature.is_numeric else int((encoded[:, index] == UNSEEN).sum())

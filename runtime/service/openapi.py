@@ -124,11 +124,11 @@ def _v1_paths(served: Served) -> Json:
     def reply(key: str, item: Json) -> Json:
         return _json(_object({key: _list(item), "fingerprint": _TEXT, "notices": _list(_TEXT)}, ["notices"]))
 
-    first = model.first_key
+    first = model.lowest_total
     answer = {
         "prediction": _NUMBER if model.classes is None else {"enum": model.classes},
         served.outputs(False, 0).key_name: _WHOLE
-        | {"minimum": first, "maximum": first + len(model.answer_labels) - 1},
+        | {"minimum": first, "maximum": first + len(model.predicted_labels) - 1},
         "probabilities": _object(dict.fromkeys(model.target.class_texts, _NUMBER))
         if model.is_classifier
         else {"type": "null"},

@@ -58,7 +58,7 @@ CSV_WRITING = {
 
 def drawing(served: Served) -> dict[str, Parameter]:
     """The parameters of a model's picture."""
-    leaf = Parameter("The leaf whose path is lit.", _whole(0, len(served.model.answer_labels) - 1))
+    leaf = Parameter("The leaf whose path is lit.", _whole(0, len(served.model.predicted_labels) - 1))
     width = Parameter("The width to lay it out for, in pixels.", _whole(300, 10_000))
     return ({"leaf": leaf} if served.is_tree else {}) | {"width": width}
 

@@ -13,7 +13,7 @@ from bitao.explanation.reasons import ReasonCodes
 from bitao.explanation.rules import Rules
 from bitao.explanation.wording.labels import Labels
 from bitao.explanation.wording.narrator import Narrator
-from bitao.model.fitted import Fitted
+from bitao.model.ensemble import Ensemble
 from bitao.model.storage.modelfile import load
 from bitao.runtime.predictor import answer_finder
 from bitao.runtime.service.settings import ServiceOptions
@@ -66,7 +66,7 @@ class Served:
 
     @cached_property
     def _longest(self) -> tuple[int, int]:
-        answers = map(self.narrator.answer, range(len(self.model.answer_labels)))
+        answers = map(self.narrator.answer, range(len(self.model.predicted_labels)))
         rules = self.outputs(False, 0).rule_texts
         return max(map(len, map(orjson.dumps, answers))), max(map(len, map(orjson.dumps, rules)), default=0)
 
@@ -83,7 +83,7 @@ class Served:
 
 
 def _wording(
-    model: Fitted, codes: Path | None, labels: Path | None
+    model: Ensemble, codes: Path | None, labels: Path | None
 ) -> tuple[ReasonCodes | None, Labels | None]:
     if codes is labels is None:
         return None, None

@@ -89,7 +89,7 @@ def test_the_training_file_cannot_pass_for_held_out():
 def test_refit_writes_what_python_makes(prior):
     done = run(f"refit status.json new.csv --prior {prior} --weight exposure -o out.json")
     expected = refit(load("status.json"), NEW, NEW.status, prior=0.2, sample_weight=NEW.exposure)
-    assert load("out.json").leaf_risk == pytest.approx(expected.model.leaf_risk)
+    assert load("out.json").risks == pytest.approx(expected.model.risks)
     assert load("out.json").provenance["parent"] == load("status.json").fingerprint
     assert f"{expected.changed} of 600 decisions changed" in done.out
 

@@ -12,7 +12,7 @@ from bitao import BitaoError
 from bitao.compiler import to_c, to_c_header
 from bitao.explanation.outputs import Outputs
 from bitao.model.schema import Feature, Schema
-from bitao.model.splits import Gap
+from bitao.model.splits import IsMissing
 from bitao.model.tree import Kind, Node
 from support.exports import AWKWARD, AWKWARD_SCHEMA, assert_passed, stump, trial_of
 from support.needs import need
@@ -82,7 +82,9 @@ def test_exact_under_any_optimisation(compiler, flags, monkeypatch):
 
 
 @pytest.mark.parametrize("flags", ["-O2 -fno-honor-nans", "-O3 -march=native -ffast-math -fhonor-infinities"])
-@pytest.mark.parametrize("model", [MODEL, PLAIN, stump(Feature("x"), Gap(0))], ids=["mixed", "plain", "gap"])
+@pytest.mark.parametrize(
+    "model", [MODEL, PLAIN, stump(Feature("x"), IsMissing(0))], ids=["mixed", "plain", "gap"]
+)
 def test_exact_when_clang_is_told_that_there_is_no_nan(model, flags, monkeypatch):
     need(shutil.which("clang"), "clang")
     assert_passed(verified(model, monkeypatch, "clang", flags))

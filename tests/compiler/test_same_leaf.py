@@ -140,7 +140,7 @@ def on_printed_lines():
         points += [2**at * (a + Decimal(weight) * b < Decimal(bound)) for a, b in zip(x, y, strict=True)]
     card = random_scorecard(0, 5, numeric_schema(10), classes=None)
     worth = tuple(np.array([2**at, 0]) for at in range(5))
-    return replace(card, trees=tuple(trees), leaf_points=worth, base=0), columns, points
+    return replace(card, trees=tuple(trees), leaf_values=worth, base=0), columns, points
 
 
 def test_a_row_on_a_printed_line_goes_where_decimal_arithmetic_sends_it(target, reach):

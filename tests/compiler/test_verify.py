@@ -23,7 +23,7 @@ from bitao.compiler.verification.proof import export
 from bitao.explanation.outputs import Outputs
 from bitao.explanation.regions import Regions
 from bitao.model.schema import Feature, Schema
-from bitao.model.target import Leaves
+from bitao.model.target import Predictions
 from bitao.model.tree import Kind, Node, Tree
 from support.exports import TARGETS, assert_passed, server_for, stump, trial_of
 from support.needs import need
@@ -123,7 +123,7 @@ def test_a_scorecard_with_a_slip_fails_at_the_right_tree():
     card = random_scorecard(0, 3)
     tree = Tree([LINE, Node(), Node()])
     right = replace(
-        card, trees=(*card.trees[:2], tree), leaf_points=(*card.leaf_points[:2], np.array([0, 500]))
+        card, trees=(*card.trees[:2], tree), leaf_values=(*card.leaf_values[:2], np.array([0, 500]))
     )
     slipped = Tree([replace(LINE, threshold=math.nextafter(LINE.threshold, 99)), Node(), Node()])
     wrong = replace(right, trees=(*card.trees[:2], slipped))
@@ -146,8 +146,8 @@ def test_a_wrong_answer_at_the_right_leaf_fails(target, reach):
     trial, server = trial_of(MODEL), server_for(target, reach)
     prediction, probabilities = MODEL.leaves.prediction, MODEL.leaves.probabilities
     for leaves, output in (
-        (Leaves(prediction, np.nextafter(probabilities, [0, 1])), "p_bad"),
-        (Leaves(1 - prediction, probabilities), "prediction"),
+        (Predictions(prediction, np.nextafter(probabilities, [0, 1])), "p_bad"),
+        (Predictions(1 - prediction, probabilities), "prediction"),
     ):
         result = trial.run(target, forged(target, replace(MODEL, leaves=leaves), Outputs(MODEL)), server)
         assert (result.status, result.examples[0].output) == ("failed", output)
@@ -225,7 +225,7 @@ def test_raw_text_that_only_the_reader_would_mend_shows_with_its_row():
 
 def test_directions_are_checked():
     model = stump(Feature("x"), Node(Kind.LINE, 0, threshold=1.0), classes=None)
-    model = replace(model, leaves=Leaves(np.array([1.0, 2.0])))
+    model = replace(model, leaves=Predictions(np.array([1.0, 2.0])))
     for direction, holds in ((1, True), (-1, False)):
         constrained = replace(model, provenance={"constraints": {"monotonic": {"x": direction}}})
         found = verify(constrained, targets=["sqlite"])

@@ -9,7 +9,7 @@ from bitao.evaluation.groups import _ratio
 from bitao.evaluation.measures import measures
 from bitao.evaluation.results import GroupFigures
 from bitao.evaluation.sample import Sample
-from bitao.model.target import Leaves, Target
+from bitao.model.target import Predictions, Target
 
 
 def rate(hits, rows):
@@ -45,7 +45,7 @@ def two_classes(shares, risks):
     def draw(rng, n_rows):
         risk = rng.choice(risks, n_rows, p=shares)
         answers = np.column_stack([1 - risk, risk])
-        return Truth(1 * (rng.random(n_rows) < risk)), Leaves(1 * (risk > 0.15), answers)
+        return Truth(1 * (rng.random(n_rows) < risk)), Predictions(1 * (risk > 0.15), answers)
 
     return Task(Target("y", (0, 1), 1)), draw, round(10 / np.dot(shares, risks))
 
@@ -54,32 +54,32 @@ def three_classes(rng, n_rows):
     answers = np.array([[0.8, 0.15, 0.05], [0.3, 0.6, 0.1], [0.2, 0.2, 0.6]])[
         rng.choice(3, n_rows, p=[0.5, 0.3, 0.2])
     ]
-    return Truth((answers.cumsum(axis=1)[:, :-1] < rng.random((n_rows, 1))).sum(axis=1)), Leaves(
+    return Truth((answers.cumsum(axis=1)[:, :-1] < rng.random((n_rows, 1))).sum(axis=1)), Predictions(
         answers.argmax(axis=1), answers
     )
 
 
 def skewed(rng, n_rows):
     mean = rng.choice([1.0, 2.0, 4.0], n_rows)
-    return Truth(mean * rng.exponential(size=n_rows)), Leaves(mean)
+    return Truth(mean * rng.exponential(size=n_rows)), Predictions(mean)
 
 
 def counts(rng, n_rows):
     mean, exposure = rng.choice([0.05, 0.1, 0.3], n_rows, p=[0.5, 0.3, 0.2]), rng.uniform(0.2, 1.8, n_rows)
-    return Truth(1.0 * rng.poisson(mean * exposure), exposure=exposure), Leaves(mean)
+    return Truth(1.0 * rng.poisson(mean * exposure), exposure=exposure), Predictions(mean)
 
 
 def times(rng, n_rows):
     hazard, lost = rng.choice([0.05, 0.1, 0.5], n_rows, p=[0.5, 0.3, 0.2]), rng.uniform(0, 3, n_rows)
     event = rng.exponential(1 / hazard)
-    return Truth(event < lost, duration=np.minimum(event, lost)), Leaves(1 - np.exp(-1.5 * hazard))
+    return Truth(event < lost, duration=np.minimum(event, lost)), Predictions(1 - np.exp(-1.5 * hazard))
 
 
 def visits(rng, n_rows):
     """Each patient's four visits agree."""
     truth, answers = two_classes([0.6, 0.4], [0.1, 0.4])[1](rng, n_rows // 4)
     patient = np.arange(n_rows // 4).repeat(4)
-    return Truth(truth.y[patient], groups=patient), Leaves(
+    return Truth(truth.y[patient], groups=patient), Predictions(
         answers.prediction[patient], answers.probabilities[patient]
     )
 

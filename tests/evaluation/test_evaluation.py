@@ -69,7 +69,7 @@ def test_measures_are_scikit_learns(classes, weighted):
     encoded, y = labelled(model, 800)
     options = {"sample_weight": np.random.default_rng(2).integers(0, 4, 800) if weighted else None}
     leaves = model.tree.apply(encoded)
-    answer = model.leaves.prediction[leaves]
+    answer = model.predictions.prediction[leaves]
     if classes is None:
         expected = {
             "rmse": metrics.root_mean_squared_error(y, answer, **options),
@@ -78,7 +78,7 @@ def test_measures_are_scikit_learns(classes, weighted):
             "bias": np.average(answer - y, weights=options["sample_weight"]),
         }
     else:
-        proba = model.leaves.probabilities[leaves]
+        proba = model.predictions.probabilities[leaves]
         expected = {
             "accuracy": metrics.accuracy_score(y, answer, **options),
             "log_loss": metrics.log_loss(y, proba, **options),
@@ -131,7 +131,7 @@ def test_a_leaf_whose_rate_has_shifted_is_marked():
     model = random_model(0, 3)
     encoded, y = labelled(model, 3000)
     leaves = model.tree.apply(encoded)
-    y[leaves == 1] = 1 - model.leaves.prediction[1]
+    y[leaves == 1] = 1 - model.predictions.prediction[1]
     found = evaluate(model, decoded(MIXED, encoded), np.array(model.classes)[y])
     assert [leaf.leaf for leaf in found.leaves if leaf.moved] == [1]
     assert found.leaves[2].now.value == (y[leaves == 2] == 0).mean()
@@ -169,7 +169,7 @@ def test_the_calibration_line_and_the_decision_curve():
     y[:100] = 0
     found, risk, is_event = (
         evaluate_encoded(model, encoded, y),
-        model.leaf_risk[model.tree.apply(encoded)],
+        model.risks[model.tree.apply(encoded)],
         y == 0,
     )
     odds = special.logit(risk)

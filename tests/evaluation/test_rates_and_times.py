@@ -15,7 +15,7 @@ from support.needs import need
 @pytest.mark.parametrize(("loss", "power"), [("poisson", 1), ("tweedie", 1.5), ("gamma", 2)])
 def test_deviance_gini_and_actual_against_expected(loss, power):
     model, encoded, y, exposure = rated(loss, 700)
-    weight, rate = np.arange(700) % 3 + 1.0, model.leaves.prediction[model.tree.apply(encoded)]
+    weight, rate = np.arange(700) % 3 + 1.0, model.predictions.prediction[model.tree.apply(encoded)]
     found = evaluate_encoded(model, encoded, y, exposure=exposure, sample_weight=weight)
     given = {"y_true": y / exposure, "y_pred": rate, "sample_weight": weight * exposure, "power": power}
     rank = np.unique(rate, return_inverse=True)[1]
@@ -44,7 +44,7 @@ def test_survival_measures_are_scikit_survivals(digits):
 
     model, encoded, seen, time = timed(600, digits)
     leaves, horizon = model.tree.apply(encoded), model.statistics.survival.horizon
-    risk, y = model.leaves.prediction[leaves], np.rec.fromarrays([seen, time])
+    risk, y = model.predictions.prediction[leaves], np.rec.fromarrays([seen, time])
     found = evaluate_encoded(model, encoded, y)
     assert found.measures["c_index"].value == pytest.approx(
         peer.concordance_index_censored(seen, time, risk)[0]

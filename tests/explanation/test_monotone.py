@@ -9,7 +9,7 @@ from bitao.explanation.effects import effects, find_violation, violations
 from bitao.explanation.regions import Regions
 from bitao.model.schema import Feature, Schema
 from bitao.model.splits import Case, Cases
-from bitao.model.target import Leaves
+from bitao.model.target import Predictions
 from bitao.model.tree import Kind, Node, Tree
 from support.trees import MIXED, model_of, numeric_schema, random_model
 
@@ -22,7 +22,7 @@ def line(first, threshold, second=-1, w2=0.0, w1=1.0, missing_left=False):
 
 def regression(nodes, values, schema=None):
     model = model_of(schema or numeric_schema(3), Tree(nodes), classes=None)
-    return replace(model, leaves=Leaves(np.array(values, float)))
+    return replace(model, leaves=Predictions(np.array(values, float)))
 
 
 def assert_shows(model, violation):
@@ -31,7 +31,7 @@ def assert_shows(model, violation):
     assert {name for name in low if low[name] != high[name]} == {violation.feature}
     leaves = model.apply([low, high])
     assert tuple(leaves) == violation.leaves
-    assert np.diff(model.leaf_risk[leaves])[0] * violation.direction < 0
+    assert np.diff(model.risks[leaves])[0] * violation.direction < 0
 
 
 def test_right_signs_at_each_node_are_not_enough():

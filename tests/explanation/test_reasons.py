@@ -8,7 +8,7 @@ import pytest
 from bitao.errors import BitaoError, BitaoWarning
 from bitao.explanation.reasons import ReasonCode, reason_table
 from bitao.model.splits import Leaf, Line
-from bitao.model.target import Leaves
+from bitao.model.target import Predictions
 from bitao.model.tree import Tree
 from support.loans import loans_model
 from support.trees import (
@@ -60,7 +60,7 @@ def with_risks(model, risks, cutoff=None):
         replace(model.target, cutoff=cutoff),
         np.column_stack([risks, 1 - np.array(risks)]),
     )
-    return replace(model, target=target, leaves=Leaves(target.decide(probabilities), probabilities))
+    return replace(model, target=target, leaves=Predictions(target.decide(probabilities), probabilities))
 
 
 @pytest.mark.parametrize("share", [0.03, 0.5, 0.97])
@@ -91,7 +91,7 @@ def test_one_text_is_not_used_for_both_too_high_and_too_low():
 def random_models(seed):
     model = random_model(seed, 3 * seed, cases=0.3)
     cutoff = float(np.random.default_rng(seed).uniform(0, 0.6))
-    return [with_risks(model, model.leaf_risk, cutoff), random_scorecard(seed, seed, cutoff=cutoff)]
+    return [with_risks(model, model.risks, cutoff), random_scorecard(seed, seed, cutoff=cutoff)]
 
 
 def worsens(model, row, feature, way):
@@ -133,7 +133,7 @@ def test_a_scorecards_reasons_are_the_features_that_lost_most_points():
         card.target,
         points,
         600,
-        card.scale,
+        card.link,
         card.statistics.columns,
         encoded,
         np.arange(99) % 2,

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bitao.model.schema import Feature, Schema
-from bitao.model.scorecard import OddsScale, Scorecard
+from bitao.model.scorecard import OddsLink, Scorecard
 from bitao.model.splits import Case, Cases, Leaf, LevelSet, Line
 from bitao.model.target import Target
 from bitao.model.tree import Tree
@@ -171,7 +171,7 @@ def test_a_ratio_has_a_histogram_of_the_ratio():
 def test_in_a_scorecard_s_plot_the_true_side_is_the_one_that_gains_the_points():
     encoded, y = np.arange(100.0)[:, None], np.arange(100) % 2
     model = stump(Line(0, threshold=80), encoded, y)[0]
-    parts = [model.tree], TWO, [np.array([0, -30])], 600, OddsScale(), model.statistics.columns
+    parts = [model.tree], TWO, [np.array([0, -30])], 600, OddsLink(), model.statistics.columns
     scene = Scene(card := Scorecard.counted(model.schema, *parts, encoded, y), encoded)
     (decision,) = of_scorecard(scene, card.rules(), 5)
     assert (decision.question, decision.sides[0].outcome) == ("x0 >= 80", "-30 points")

@@ -9,7 +9,7 @@ from bitao import BitaoError
 from bitao.model.schema import Feature, Schema
 from bitao.model.single import Model
 from bitao.model.splits import Leaf, LevelSet, Line
-from bitao.model.target import Leaves, Target
+from bitao.model.target import Predictions, Target
 from bitao.model.tree import Kind, Node, Tree
 from support.trees import (
     MIXED,
@@ -40,7 +40,7 @@ def model_with(nodes, predictions, encoded, schema=None):
     schema, tree = schema or numeric_schema(encoded.shape[1]), Tree(nodes)
     target, labels = Target("y", ("no", "yes"), 1), np.array(predictions, np.int32)
     statistics = gather(schema, tree, target, encoded, labels[tree.apply(encoded)])
-    return Model(schema, tree, target, Leaves(labels, np.eye(2)[labels]), statistics)
+    return Model(schema, tree, target, Predictions(labels, np.eye(2)[labels]), statistics)
 
 
 GRID = np.array(list(product(range(11), range(0, 101, 10))), float)
@@ -62,7 +62,7 @@ def test_suggestions_lead_where_they_say(seed, classes, capfd):
         for option in explanation.counterfactuals:
             n_found += 1
             assert model.tree.apply(model.encode([changed(row, option)])) == [option.leaf]
-            assert option.prediction == model.leaf_labels[option.leaf] != explanation.prediction
+            assert option.prediction == model.predicted_labels[option.leaf] != explanation.prediction
             for size in range(1, len(option.changes)):
                 for part in combinations(option.changes, size):
                     fewer = row | {change.feature: change.suggested for change in part}
@@ -93,13 +93,13 @@ def test_the_first_suggestion_is_the_nearest_of_all_whole_points(seed):
         # A value that is not whole, or is out of range, may also stay as it is.
         kept = [np.where(np.arange(4) == index, start, everywhere) for index in (0, 1)]
         points = np.vstack([everywhere, *kept])
-        answers = model.leaves.prediction[tree.apply(points)]
+        answers = model.predictions.prediction[tree.apply(points)]
         steps = np.abs(points - start)
         distances = (steps[:, :3] / everywhere.std(axis=0)[:3]).sum(axis=1) + (steps[:, 3] > 0)
-        distances = distances[answers != model.leaves.prediction[tree.apply(start[None])]]
+        distances = distances[answers != model.predictions.prediction[tree.apply(start[None])]]
         found = model.explain(row, counterfactuals=1).counterfactuals
         limited = model.explain(row, counterfactuals=1, only_up="x0", only_down="x1", within={"x2": (5, 12)})
-        x0, x1, x2, _ = points[answers != model.leaves.prediction[tree.apply(start[None])]].T
+        x0, x1, x2, _ = points[answers != model.predictions.prediction[tree.apply(start[None])]].T
         allowed = (x0 >= start[0]) & (x1 <= start[1]) & ((x2 == start[2]) | (x2 >= 5) & (x2 <= 12))
         nearest = sorted(distances[allowed])[:1]
         assert [option.distance for option in limited.counterfactuals] == pytest.approx(nearest, rel=2e-4)

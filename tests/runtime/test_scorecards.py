@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from bitao.model.schema import Feature, Schema
-from bitao.model.scorecard import OddsScale, Scorecard, StepScale
+from bitao.model.scorecard import OddsLink, Scorecard, StepLink
 from bitao.model.splits import Line
 from bitao.model.statistics import summarise_column
 from bitao.model.target import Target
@@ -31,7 +31,7 @@ def small_card(rng, is_classifier):
     trees = [random_tree(rng, SMALL, int(rng.integers(1, 4)), EVERYWHERE, cases=0.3) for _ in range(6)]
     trees = [Tree([n.stated(20, 20) if isinstance(n, Line) else n for n in tree.nodes]) for tree in trees]
     points = [rng.integers(-40, 41, tree.n_leaves) for tree in trees]
-    target, scale = (Target("y", (0, 1), 1), OddsScale(500, 1)) if is_classifier else (Target(), StepScale())
+    target, scale = (Target("y", (0, 1), 1), OddsLink(500, 1)) if is_classifier else (Target(), StepLink())
     columns = tuple(summarise_column(feature, EVERYWHERE[:, index]) for index, feature in enumerate(SMALL))
     y = np.arange(len(EVERYWHERE)) % 2
     return Scorecard.counted(SMALL, trees, target, points, 500, scale, columns, EVERYWHERE, y)
@@ -51,7 +51,7 @@ def test_the_first_suggestion_is_the_nearest_of_all_whole_points(seed):
         steps[:, 3] = 1
         distances = np.where(stays, 0, steps).sum(axis=1)
         answers, own = (
-            card.answers.prediction[card.answer_numbers(card.apply_encoded(points))],
+            card.predictions.prediction[card.prediction_index(card.apply_encoded(points))],
             card.predict([row]),
         )
         goal, allowed = {}, answers != own

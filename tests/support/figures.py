@@ -6,7 +6,7 @@ import numpy as np
 
 from bitao.model.statistics import count_nodes, summarise_column
 from bitao.model.survival import count_survival
-from bitao.model.target import Leaves
+from bitao.model.target import Predictions
 from support.trees import MIXED, random_encoded, random_model
 
 
@@ -15,8 +15,8 @@ def labelled(model, n_rows, seed=1):
     encoded = random_encoded(rng, MIXED, n_rows)
     leaves = model.tree.apply(encoded)
     if not model.is_classifier:
-        return encoded, model.leaves.prediction[leaves] + rng.normal(0, 10, n_rows)
-    below = model.leaves.probabilities[leaves].cumsum(axis=1)[:, :-1]
+        return encoded, model.predictions.prediction[leaves] + rng.normal(0, 10, n_rows)
+    below = model.predictions.probabilities[leaves].cumsum(axis=1)[:, :-1]
     return encoded, (below < rng.random((n_rows, 1))).sum(axis=1)
 
 
@@ -30,7 +30,7 @@ def numbers(value, place=""):
 
 def _regression(n_rows, values):
     rng, model = np.random.default_rng(0), random_model(0, 5, classes=None)
-    model = replace(model, leaves=Leaves(np.array(values)))
+    model = replace(model, leaves=Predictions(np.array(values)))
     encoded = random_encoded(rng, MIXED, n_rows)
     columns = tuple(summarise_column(feature, encoded[:, i]) for i, feature in enumerate(MIXED))
     return rng, model, encoded, columns, model.tree.apply(encoded)
@@ -40,7 +40,7 @@ def rated(loss, n_rows):
     """A model of rates with its training rows, their counts or amounts, and their exposure."""
     rng, model, encoded, columns, leaves = _regression(n_rows, [0.3, 2.0, 0.6, 1.0, 0.1, 1.5])
     exposure = rng.uniform(0.1, 2, n_rows)
-    y = rng.poisson(model.leaves.prediction[leaves] * exposure) + 0.5 * (loss == "gamma")
+    y = rng.poisson(model.predictions.prediction[leaves] * exposure) + 0.5 * (loss == "gamma")
     y = y * (1.0 if loss == "poisson" else rng.exponential(size=n_rows))
     statistics = count_nodes(columns, model.tree, model.target, leaves, y, None, exposure, loss == "poisson")
     return (
@@ -54,7 +54,10 @@ def rated(loss, n_rows):
 def timed(n_rows, digits=9):
     """A model of the risk by time 1 with its training rows, whether each event was seen, and the times."""
     rng, model, encoded, columns, leaves = _regression(n_rows, [0.3, 0.7, 0.15, 0.5, 0.1, 0.4])
-    event, loss = rng.exponential(-1 / np.log1p(-model.leaves.prediction[leaves])), rng.uniform(0, 3, n_rows)
+    event, loss = (
+        rng.exponential(-1 / np.log1p(-model.predictions.prediction[leaves])),
+        rng.uniform(0, 3, n_rows),
+    )
     seen, time = event < loss, np.minimum(event, loss).round(digits)
     curves = count_survival(model.tree, leaves, time, seen, np.ones(n_rows), 1.0)
     statistics = replace(count_nodes(columns, model.tree, model.target, leaves, seen * 1.0), survival=curves)

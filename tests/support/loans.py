@@ -5,7 +5,7 @@ import numpy as np
 from bitao.model.single import Model
 from bitao.model.splits import Leaf, LevelSet, Line
 from bitao.model.statistics import ColumnSummary, count_nodes
-from bitao.model.target import Leaves, Target
+from bitao.model.target import Predictions, Target
 from bitao.model.tree import Tree
 from support.trees import MIXED
 
@@ -37,4 +37,4 @@ def loans_model():
     y = (np.arange(100) >= 100 * rates[:, None]).astype(int).ravel()
     probabilities = np.column_stack([rates, 1 - rates])
     statistics = count_nodes(COLUMNS, tree, target, np.arange(4).repeat(100), y)
-    return Model(MIXED, tree, target, Leaves(target.decide(probabilities), probabilities), statistics)
+    return Model(MIXED, tree, target, Predictions(target.decide(probabilities), probabilities), statistics)

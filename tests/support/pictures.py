@@ -9,7 +9,7 @@ from bitao import monitor
 from bitao.model.schema import Feature, Schema
 from bitao.model.single import Model
 from bitao.model.splits import Leaf, Line
-from bitao.model.target import Leaves, Target
+from bitao.model.target import Predictions, Target
 from bitao.model.tree import Tree
 from bitao.report import html_report
 from support.trees import MIXED, decoded, gather, random_encoded, random_scorecard, random_tree
@@ -28,12 +28,12 @@ def counted_model(schema, tree, target, encoded, y, **provenance):
     """A model whose leaves are plain counts of the rows, with the columns and labels that a user has."""
     statistics = gather(schema, tree, target, encoded, y)
     if target.classes is None:
-        leaves, labels = Leaves(statistics.mean[tree.leaf_nodes]), y
+        leaves, labels = Predictions(statistics.mean[tree.leaf_nodes]), y
     else:
         counts = statistics.class_rows[tree.leaf_nodes] + 1e-9
         probabilities = counts / counts.sum(axis=1, keepdims=True)
         leaves, labels = (
-            Leaves(target.decide(probabilities), probabilities),
+            Predictions(target.decide(probabilities), probabilities),
             np.array(target.classes, object)[y],
         )
     return Model(schema, tree, target, leaves, statistics, provenance), decoded(schema, encoded), labels

@@ -6,7 +6,7 @@ import numpy as np
 
 from bitao.model.schema import Feature, Schema
 from bitao.model.single import Model
-from bitao.model.target import Leaves, Target
+from bitao.model.target import Predictions, Target
 from bitao.model.tree import Kind, Node, Tree
 from support.trees import gather
 
@@ -26,7 +26,7 @@ def loans(threshold=25.5):
     encoded = np.array(list(product(range(0, 201, 20), range(0, 101, 10), range(3), [30, 50])), float)
     probabilities = np.array([[0.1, 0.9], [0.25, 0.75], [0.8, 0.2]])
     labels = (np.arange(len(encoded)) % 19 / 19 >= probabilities[tree.apply(encoded), 0]).astype(np.int32)
-    leaves = Leaves(target.decide(probabilities), probabilities)
+    leaves = Predictions(target.decide(probabilities), probabilities)
     return Model(schema, tree, target, leaves, gather(schema, tree, target, encoded, labels))
 
 

@@ -4,11 +4,11 @@ import numpy as np
 
 from bitao.model.conditions import ByCase, Levels, Presence
 from bitao.model.schema import Feature, Schema
-from bitao.model.scorecard import OddsScale, Scorecard, StepScale
+from bitao.model.scorecard import OddsLink, Scorecard, StepLink
 from bitao.model.single import Model
-from bitao.model.splits import Case, Cases, Gap, Leaf, LevelSet, Line
+from bitao.model.splits import Case, Cases, IsMissing, Leaf, LevelSet, Line
 from bitao.model.statistics import count_nodes, summarise_column
-from bitao.model.target import Leaves, Target
+from bitao.model.target import Predictions, Target
 from bitao.model.tree import Tree
 
 MIXED = Schema(
@@ -100,7 +100,7 @@ def random_node(rng, schema, rows, missing_nodes=True, cases=0.0):
     first = int(rng.integers(len(schema)))
     missing_left = bool(rng.integers(2))
     if missing_nodes and rng.random() < 0.08:
-        return Gap(first)
+        return IsMissing(first)
     if schema[first].levels is not None:
         n_levels = len(schema[first].levels)
         codes = rng.choice(n_levels, rng.integers(1, max(n_levels, 2)), replace=False)
@@ -144,11 +144,11 @@ def model_of(schema, tree, classes=("bad", "good"), seed=0, encoded=None):
     reached = tree.apply(encoded)
     target = Target("target", classes, 0 if classes and len(classes) == 2 else None)
     if classes is None:
-        leaves = Leaves(rng.normal(100, 30, tree.n_leaves))
+        leaves = Predictions(rng.normal(100, 30, tree.n_leaves))
         y = leaves.prediction[reached] + rng.normal(0, 5, len(encoded))
     else:
         probabilities = rng.dirichlet(np.ones(len(classes)), tree.n_leaves)
-        leaves = Leaves(target.decide(probabilities), probabilities)
+        leaves = Predictions(target.decide(probabilities), probabilities)
         y = (probabilities[reached].cumsum(axis=1)[:, :-1] < rng.random((len(encoded), 1))).sum(axis=1)
     return Model(schema, tree, target, leaves, gather(schema, tree, target, encoded, y))
 
@@ -169,9 +169,9 @@ def random_scorecard(seed, n_trees=5, schema=MIXED, classes=("bad", "good"), cas
     points = [rng.integers(-40, 41, tree.n_leaves) for tree in trees]
     totals = sum((own[tree.apply(encoded)] for own, tree in zip(points, trees, strict=True)), np.zeros(1000))
     if classes is None:
-        target, scale, y = Target(), StepScale(0.1), (500 + totals) / 10 + rng.normal(0, 2, 1000)
+        target, scale, y = Target(), StepLink(0.1), (500 + totals) / 10 + rng.normal(0, 2, 1000)
     else:
-        target, scale = Target("target", classes, 0, cutoff), OddsScale()
+        target, scale = Target("target", classes, 0, cutoff), OddsLink()
         y = (rng.random(1000) > 1 / (1 + 50 * 2 ** ((totals - 100) / 20))).astype(int)
     columns = tuple(summarise_column(feature, encoded[:, index]) for index, feature in enumerate(schema))
     return Scorecard.counted(schema, trees, target, points, 500, scale, columns, encoded, y)

@@ -48,7 +48,7 @@ def test_counts_are_of_real_rows_and_probabilities_stay_near_them(denoised):
     assert "denoising" in training_of(denoised)
     assert model.statistics.class_rows[model.tree.leaf_nodes, 1].tolist() == events.tolist()
     assert rows.min() >= 5
-    assert (np.abs(model.leaf_risk - events / rows) < 1.5 / np.sqrt(rows)).all()
+    assert (np.abs(model.risks - events / rows) < 1.5 / np.sqrt(rows)).all()
 
 
 def test_the_size_is_steady_and_the_path_agrees(denoised):

@@ -86,10 +86,10 @@ def test_lazy_pairs_give_the_projection_onto_all_pairs_and_no_row_can_tell_other
     for seed in range(25):
         rng, model = np.random.default_rng(seed), random_model(seed, 20, schema)
         tree, weight = model.tree, rng.uniform(1, 50, model.n_leaves)
-        fitted = make_monotone(tree, schema, model.leaf_risk, weight, directions)
+        fitted = make_monotone(tree, schema, model.risks, weight, directions)
         regions, order = Regions(tree, schema), np.arange(tree.n_leaves)
         edges = sorted({pair for values in (order, -order) for pair in regions.disorders(values, directions)})
-        assert fitted == pytest.approx(projection(model.leaf_risk, weight, edges), abs=1e-8)
+        assert fitted == pytest.approx(projection(model.risks, weight, edges), abs=1e-8)
         assert (make_monotone(tree, schema, fitted, weight, directions) == fitted).all()
         rows = random_encoded(rng, schema, 4000)
         for feature, direction in directions.items():

@@ -45,7 +45,7 @@ def test_rates_are_found_are_never_zero_and_add_up(loss, denoise):
     tree = BivariateTreeRegressor(loss=loss, denoise=denoise, max_leaves=8, random_state=0)
     model = loads(dumps(tree.fit(X, y, exposure=years).model_))
     assert d2_tweedie_score(rate, model.predict(X), power=1) > 0.8
-    assert model.leaves.prediction.min() > 0
+    assert model.predictions.prediction.min() > 0
     assert model.predict(X) @ years == pytest.approx(y.sum())
     by_leaf = pd.DataFrame({"y": y, "years": years}).groupby(model.apply(X)).sum()
     assert model.statistics.events[model.tree.leaf_nodes] == pytest.approx(by_leaf.y)
@@ -111,7 +111,7 @@ def test_a_survival_tree_finds_the_risk_by_the_horizon_despite_censoring(surviva
         own = FOLLOWED[reached == leaf]
         expected = kaplan_meier(own.years, own.died, np.ones(len(own)), curves.times)
         assert np.array(curves.curve(node)) == pytest.approx(np.array(expected))
-        assert curves.risk(node).low <= model.leaves.prediction[leaf] <= curves.risk(node).high
+        assert curves.risk(node).low <= model.predictions.prediction[leaf] <= curves.risk(node).high
     assert refit(model, X, FOLLOWED).changed == 0
 
 

@@ -71,7 +71,7 @@ def test_a_refit_on_the_training_rows_changes_nothing(options, weights):
         y, model = Y, classifier(Y, weight, **options)
     revision = refit(model, X, y, sample_weight=weight)
     assert revision.changed == 0
-    assert revision.model.leaf_risk == pytest.approx(model.leaf_risk, rel=1e-9)
+    assert revision.model.risks == pytest.approx(model.risks, rel=1e-9)
     assert revision.model.statistics.weight == pytest.approx(model.statistics.weight)
     assert revision.before.trained_on == "yes"
 
@@ -83,7 +83,7 @@ def test_a_refit_keeps_the_tests_renews_the_leaves_and_names_its_parent(model):
     revision = refit(parent, new_X, new_y)
     new = loads(dumps(revision.model))
     assert new.tree.nodes == model.tree.nodes
-    assert new.leaf_risk == pytest.approx(pd.Series(new_y == "bad").groupby(model.apply(new_X)).mean())
+    assert new.risks == pytest.approx(pd.Series(new_y == "bad").groupby(model.apply(new_X)).mean())
     assert (new.predict(new_X) == "bad").tolist() == (new.predict_proba(new_X)[:, 0] >= 0.3).tolist()
     assert revision.changed == (new.predict(new_X) != model.predict(new_X)).sum() > 0
     assert f"{revision.changed:,} from good to bad" in str(revision)
@@ -101,10 +101,10 @@ def test_a_prior_recovers_the_population_from_a_case_control_sample(model):
     truth, share = refit(unsmoothed(model), population, y).model, (y == "bad").mean()
     for prior in (share, {"good": 1 - share}, {"bad": share, "good": 1 - share}):
         corrected = refit(unsmoothed(model), population.iloc[sample], y[sample], prior=prior).model
-        assert corrected.leaf_risk == pytest.approx(truth.leaf_risk)
+        assert corrected.risks == pytest.approx(truth.risks)
     assert corrected.statistics.class_rows[0, 0] == 4 * (y == "bad").sum()
     pruned = edit(corrected, population.iloc[sample], y[sample], prune=0).model
-    assert pruned.leaf_risk == pytest.approx([share])
+    assert pruned.risks == pytest.approx([share])
     with pytest.warns(BitaoWarning, match="corrected for a prior"):
         assert "prior" not in refit(corrected, population, y).model.provenance["training"]
 
@@ -119,8 +119,8 @@ def test_a_prior_takes_the_place_of_class_weights_for_any_number_of_classes():
 
 def test_a_new_cutoff_moves_decisions_but_not_probabilities(model):
     new = refit(model, X, Y, cutoff=0.6).model
-    assert new.leaf_risk == pytest.approx(model.leaf_risk)
-    assert [label == "bad" for label in new.leaf_labels] == (model.leaf_risk >= 0.6).tolist()
+    assert new.risks == pytest.approx(model.risks)
+    assert [label == "bad" for label in new.predicted_labels] == (model.risks >= 0.6).tolist()
 
 
 def test_what_a_refit_decides_for_the_user_is_said(model):
@@ -140,7 +140,7 @@ def test_weights_of_any_size_give_a_model_that_can_be_saved(model, weight):
         with warnings.catch_warnings(action="error", category=RuntimeWarning):
             revision = refit(parent, X, y, sample_weight=np.resize(weight, len(X)))
         json.dumps(revision.to_dict(), allow_nan=False)
-        assert np.isfinite(loads(dumps(revision.model)).leaf_risk).all()
+        assert np.isfinite(loads(dumps(revision.model)).risks).all()
 
 
 def test_a_ratio_can_be_typed_and_a_models_ratio_stays_one():
@@ -197,7 +197,7 @@ def test_an_edit_on_other_rows_says_which_leaves_are_new(model):
     new_X, new_y, _ = loans(3)
     with pytest.warns(BitaoWarning, match="refit to renew the others"):
         new = edit(model, new_X, new_y, prune=1).model
-    assert new.leaf_risk[-1] == model.leaf_risk[-1]
+    assert new.risks[-1] == model.risks[-1]
 
 
 def test_retyping_either_side_of_any_test_changes_no_answer():
@@ -208,7 +208,7 @@ def test_retyping_either_side_of_any_test_changes_no_answer():
             text = model.tree.nodes[node].side(left, model.schema).text(model.schema)
             new = edit(model, X, Y, split={node: text}).model
             assert new.tree.nodes == model.tree.nodes, text
-            assert new.leaf_risk == pytest.approx(model.leaf_risk)
+            assert new.risks == pytest.approx(model.risks)
 
 
 def test_branches_follow_their_rows_whichever_way_a_test_is_typed(model):
@@ -227,7 +227,7 @@ def test_splitting_a_leaf_adds_a_rule_as_typed(model):
     revision = edit(model, X, Y, split={int(model.tree.leaf_nodes[0]): "age < 25 or missing"})
     assert revision.model.n_leaves == model.n_leaves + 1
     assert "age < 25 or missing" in revision.model.rules()[0].conditions
-    assert (revision.model.leaf_risk[2:] == model.leaf_risk[1:]).all()
+    assert (revision.model.risks[2:] == model.risks[1:]).all()
 
 
 def test_an_edit_that_cannot_be_done_names_the_cause(model):
@@ -259,7 +259,7 @@ def assert_monotone(model, rng):
         moved, risks = encoded.copy(), []
         for values in np.sort(rng.normal(50, 30, (12, len(encoded))), axis=0):
             moved[:, model.schema.index(name)] = values
-            risks.append(model.leaf_risk[model.tree.apply(moved)])
+            risks.append(model.risks[model.tree.apply(moved)])
         assert (np.diff(risks, axis=0) * direction >= 0).all()
 
 

@@ -101,7 +101,7 @@ def test_a_sum_of_steps_is_found_with_no_spare_test(unit):
     card = ScorecardRegressor(random_state=0).fit(X, y * unit).model_
     assert card.n_tests == 4
     assert card.predict(X) / unit == pytest.approx(y, abs=0.11)
-    assert f"{card.scale.step:e}"[:8] in ("1.000000", "2.000000", "5.000000")
+    assert f"{card.link.step:e}"[:8] in ("1.000000", "2.000000", "5.000000")
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -158,7 +158,7 @@ def test_directions_hold_after_training_and_refitting(seed):
         for name, way in ways.items():
             moved = [X[:300].assign(**{name: value}) for value in np.linspace(0, 100, 41)]
             points = one.points(pd.concat(moved)).reshape(41, -1)
-            assert (np.diff(points, axis=0) * way * one.scale.risk_sign >= 0).all()
+            assert (np.diff(points, axis=0) * way * one.link.risk_sign >= 0).all()
 
 
 def test_a_required_sensitivity_holds_on_new_rows():

@@ -137,8 +137,7 @@ def test_one_outlier_gets_no_leaf_under_absolute_loss():
         X, y = smooth(seed, 1000)
         y[0] = 9999
         assert (
-            np.abs(BivariateTreeRegressor(loss="absolute", random_state=0).fit(X, y).model_.leaf_risk).max()
-            < 3
+            np.abs(BivariateTreeRegressor(loss="absolute", random_state=0).fit(X, y).model_.risks).max() < 3
         )
 
 

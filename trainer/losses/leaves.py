@@ -9,7 +9,7 @@ from bitao.errors import BitaoError
 from bitao.explanation.regions import Regions
 from bitao.model.schema import Schema
 from bitao.model.statistics import Totals, moments
-from bitao.model.target import Leaves, Target
+from bitao.model.target import Predictions, Target
 from bitao.model.tree import Tree
 from bitao.trainer.losses.isotonic import isotonic
 from bitao.trainer.losses.loss import Loss, Reals, Tally
@@ -127,12 +127,12 @@ def fitted_leaves(
     values: NDArray[np.float64],
     weight: NDArray[np.float64],
     directions: dict[int, int],
-) -> Leaves:
+) -> Predictions:
     """Leaves from `[leaves, K]` probabilities, or one column of values: made monotone, then decided."""
     if target.classes is None:
-        return Leaves(make_monotone(tree, schema, values[:, 0], weight, directions))
+        return Predictions(make_monotone(tree, schema, values[:, 0], weight, directions))
     probabilities: NDArray[Any] = np.clip(values, 0.0, 1.0)
     if directions and target.event is not None:
         risk = make_monotone(tree, schema, probabilities[:, target.event], weight, directions)
         probabilities[:, target.event], probabilities[:, 1 - target.event] = risk, 1 - risk
-    return Leaves(target.decide(probabilities), probabilities)
+    return Predictions(target.decide(probabilities), probabilities)

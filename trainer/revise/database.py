@@ -15,7 +15,7 @@ from bitao.errors import BitaoError, BitaoWarning, DataError, Option
 from bitao.evaluation.evaluation import evaluate_table
 from bitao.evaluation.results import Evaluation
 from bitao.formatting import counted
-from bitao.model.fitted import Fitted
+from bitao.model.ensemble import Ensemble
 from bitao.model.levels import means_missing
 from bitao.model.schema import as_level
 from bitao.model.statistics import ColumnSummary, Totals, moments
@@ -33,7 +33,7 @@ _SIGN_EDGES, _NEGATIVE, _ZERO = (0.0, 1e-300), 0, 1
 class TableRows:
     """The other fields name the table's columns."""
 
-    model: Fitted
+    model: Ensemble
     table: Table
     target: str
     weight: str | None = None
@@ -41,7 +41,7 @@ class TableRows:
     duration: str | None = None
 
     @staticmethod
-    def of(model: Fitted, table: Table, target: str | None = None, **names: str | None) -> "TableRows":
+    def of(model: Ensemble, table: Table, target: str | None = None, **names: str | None) -> "TableRows":
         rows = TableRows(model, table, target or model.target.name, **names)
         check_exposure_given(model, rows.exposure)
         if (rows.duration is None) != (model.statistics.survival is None):
@@ -194,7 +194,7 @@ class TableRows:
                 )
         return tuple(summaries)
 
-    def evaluate(self, model: Fitted, lift: Reals | None) -> Evaluation:
+    def evaluate(self, model: Ensemble, lift: Reals | None) -> Evaluation:
         names: dict[str, Any] = {"weight": self.weight, "exposure": self.exposure, "duration": self.duration}
         return evaluate_table(model, self.table, target=self.target, class_weight=lift, **names)
 

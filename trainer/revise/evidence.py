@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from bitao.errors import BitaoError, DataError, Option
 from bitao.evaluation.results import Evaluation
-from bitao.model.fitted import Fitted
+from bitao.model.ensemble import Ensemble
 from bitao.model.statistics import ColumnSummary, Totals
 from bitao.model.target import Target
 from bitao.model.tree import Tree
@@ -45,18 +45,18 @@ class Source(Protocol):
     def columns(self, tested: Collection[int]) -> tuple[ColumnSummary, ...]:
         """Each feature's summary. One that is neither tested nor there keeps its old one."""
 
-    def evaluate(self, model: Fitted, lift: Reals | None) -> Evaluation:
+    def evaluate(self, model: Ensemble, lift: Reals | None) -> Evaluation:
         """The model's figures, with each class's rows weighing `lift` times more."""
 
 
-def loss_of(model: Fitted) -> Loss:
+def loss_of(model: Ensemble) -> Loss:
     """The loss that a model was trained by, as smooth as it was then."""
     training = model.history.training
     loss = LOSSES.get(training.loss or "", LOSSES["log" if model.is_classifier else "squared"])
     return replace(loss, smoothing=training.smoothing or 0.0)
 
 
-def check_exposure_given(model: Fitted, exposure: Any) -> None:
+def check_exposure_given(model: Ensemble, exposure: Any) -> None:
     old = model.statistics
     if exposure is not None and old.exposure is None:
         raise BitaoError(Option("exposure"), " goes with a model of rates, and this is not one.")
@@ -64,14 +64,14 @@ def check_exposure_given(model: Fitted, exposure: Any) -> None:
         raise BitaoError("The model's rates are for one unit of exposure, so give ", Option("exposure"), ".")
 
 
-def directions_of(model: Fitted) -> dict[int, int]:
+def directions_of(model: Ensemble) -> dict[int, int]:
     return {model.schema.index(name): way for name, way in model.monotonic_cst.items()}
 
 
 class Evidence:
     """A source's cells under these trees, with the classes weighed as the model's training weighed them."""
 
-    def __init__(self, model: Fitted, source: Source, trees: Sequence[Tree], prior: Prior | None) -> None:
+    def __init__(self, model: Ensemble, source: Source, trees: Sequence[Tree], prior: Prior | None) -> None:
         self.model, self.source, self.cells = model, source, source.cells(trees)
         self.prior = None if prior is None else _class_shares(model.target, prior)
         # How many times commoner each class is in the population than in these rows.

@@ -12,7 +12,7 @@ from bitao.data.exposure import checked_exposure
 from bitao.errors import DataError
 from bitao.evaluation.evaluation import check_labelled, checked_weights, evaluate_encoded
 from bitao.evaluation.results import Evaluation
-from bitao.model.fitted import Fitted
+from bitao.model.ensemble import Ensemble
 from bitao.model.scorecard import leaves_in
 from bitao.model.statistics import ColumnSummary, summarise_column
 from bitao.model.survival import read_outcomes
@@ -27,7 +27,7 @@ class LabelledRows:
     """Rows for a model that descends from `model`. `needed` are the features that either of them tests."""
 
     def __init__(
-        self, model: Fitted, X: Any, y: Any, sample_weight: Any, exposure: Any, needed: set[int]
+        self, model: Ensemble, X: Any, y: Any, sample_weight: Any, exposure: Any, needed: set[int]
     ) -> None:
         warn_if_misaligned(X=X, y=y, sample_weight=sample_weight, exposure=exposure)
         self._model, self._loss, encoded = model, loss_of(model), _encode(model, X, needed)
@@ -61,7 +61,7 @@ class LabelledRows:
             for index, (feature, values, old) in parts
         )
 
-    def evaluate(self, model: Fitted, lift: Reals | None) -> Evaluation:
+    def evaluate(self, model: Ensemble, lift: Reals | None) -> Evaluation:
         weight = (
             self._weight * lift[self._y] if lift is not None else self._weight if self.is_weighted else None
         )
@@ -69,7 +69,7 @@ class LabelledRows:
         return evaluate_encoded(model, self.encoded, y, sample_weight=weight, exposure=self._exposure)
 
 
-def _encode(model: Fitted, X: Any, needed: set[int]) -> NDArray[np.float64]:
+def _encode(model: Ensemble, X: Any, needed: set[int]) -> NDArray[np.float64]:
     """The needed features, and those others that are there and usable, which only the statistics want."""
     schema = model.schema
     encoded = schema.encode(X, sorted(needed))

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.formatting import number_text
-from bitao.model.scorecard import Scorecard, StepScale
+from bitao.model.scorecard import Scorecard, StepLink
 from bitao.model.single import Model, model_of
 from bitao.model.statistics import ColumnSummary
 from bitao.model.target import Target
@@ -88,13 +88,13 @@ def renewed_scorecard(
         # Sampling by class moved every row's log odds by the same amount.
         event = target.event or 0
         effects = effects.shifted(np.log(evidence.lift[event] / evidence.lift[1 - event]))
-    points, base, scale = effects.in_points(parent.scale)
+    points, base, scale = effects.in_points(parent.link)
     card = Scorecard.of_totals(
         parent.schema, parent.trees, target, points, base, scale, columns, leaves, evidence.counted
     )
     notes = (
         [f"Widened the step to {number_text(scale.step)}, to hold the new values."]
-        if scale != parent.scale and isinstance(scale, StepScale)
+        if scale != parent.link and isinstance(scale, StepLink)
         else []
     )
     return replace(card, provenance=parent.provenance), notes

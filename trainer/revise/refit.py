@@ -11,10 +11,10 @@ from bitao.data.databases.totals import Table
 from bitao.errors import BitaoError, DataError
 from bitao.evaluation.results import percent_text
 from bitao.formatting import counted, level_text, number_text
-from bitao.model.fitted import Fitted, fitted_of
+from bitao.model.ensemble import Ensemble, ensemble_of
 from bitao.model.single import Model
 from bitao.model.statistics import ColumnSummary
-from bitao.model.target import Leaves, Target
+from bitao.model.target import Predictions, Target
 from bitao.trainer.revise.database import TableRows
 from bitao.trainer.revise.evidence import Evidence, Prior, Source
 from bitao.trainer.revise.labelled import LabelledRows
@@ -23,7 +23,7 @@ from bitao.trainer.revise.revision import Revision, listed, revision, warn
 
 
 def refit(
-    model: Fitted,
+    model: Ensemble,
     X: Any,
     y: Any,
     *,
@@ -37,14 +37,14 @@ def refit(
     `prior` corrects a case-control sample: it is the event's share of the population, or a mapping from
     classes to their shares. It takes the place of the model's class weights. `cutoff` sets a new cut-off.
     """
-    model = fitted_of(model)
+    model = ensemble_of(model)
     return _refit(
         model, LabelledRows(model, X, y, sample_weight, exposure, {*model.used_indices}), prior, cutoff
     )
 
 
 def refit_table(
-    model: Fitted,
+    model: Ensemble,
     table: Table,
     *,
     prior: Prior | None = None,
@@ -56,8 +56,8 @@ def refit_table(
 
 
 def exact_leaves(
-    model: Fitted, table: Table, columns: tuple[ColumnSummary, ...] | None = None, **names: str | None
-) -> Fitted:
+    model: Ensemble, table: Table, columns: tuple[ColumnSummary, ...] | None = None, **names: str | None
+) -> Ensemble:
     """A model whose tests were found on a sample of the table, with the counts and answers of all of it.
 
     That takes one pass, and two more unless the features' `columns` are given. Medians stay the sample's.
@@ -79,13 +79,13 @@ def exact_leaves(
 
 def _renewed(
     evidence: Evidence, target: Target, columns: tuple[ColumnSummary, ...]
-) -> tuple[Fitted, list[str]]:
+) -> tuple[Ensemble, list[str]]:
     if isinstance(evidence.model, Model):
         return renewed_tree(evidence, evidence.model.tree, target, columns)
     return renewed_scorecard(evidence, target, columns)
 
 
-def _refit(model: Fitted, source: Source, prior: Prior | None, cutoff: float | None) -> Revision:
+def _refit(model: Ensemble, source: Source, prior: Prior | None, cutoff: float | None) -> Revision:
     target = _with_cutoff(model.target, cutoff)
     evidence = Evidence(model, source, model.trees, prior)
     if absent := evidence.absent_classes:
@@ -111,12 +111,12 @@ def _refit(model: Fitted, source: Source, prior: Prior | None, cutoff: float | N
             ["They are the rows that it was trained on, so its answers stay."],
         )
     leaves = evidence.cells.leaves[:, 0] if isinstance(model, Model) else evidence.cells.leaves
-    was, now = (one.answers.prediction[one.answer_numbers(leaves)] for one in (model, new))
+    was, now = (one.predictions.prediction[one.prediction_index(leaves)] for one in (model, new))
     return revision("refit", evidence, new, was, now, changes + notes, is_kept)
 
 
-def _same_rows(old: Fitted, new: Fitted) -> bool:
-    def counts(model: Fitted) -> NDArray[np.float64]:
+def _same_rows(old: Ensemble, new: Ensemble) -> bool:
+    def counts(model: Ensemble) -> NDArray[np.float64]:
         parts: list[Any] = [[]]
         for own in model.tree_statistics:
             parts += [own.rows, own.weight, own.mean if own.class_rows is None else own.class_rows]
@@ -126,9 +126,9 @@ def _same_rows(old: Fitted, new: Fitted) -> bool:
     return bool(old.trees) and np.allclose(counts(old), counts(new), rtol=1e-9, atol=0)
 
 
-def _with_target(model: Any, target: Target) -> Fitted:
-    if isinstance(model, Model) and (probabilities := model.leaves.probabilities) is not None:
-        model = replace(model, leaves=Leaves(target.decide(probabilities), probabilities))
+def _with_target(model: Any, target: Target) -> Ensemble:
+    if isinstance(model, Model) and (probabilities := model.predictions.probabilities) is not None:
+        model = replace(model, leaves=Predictions(target.decide(probabilities), probabilities))
     return replace(model, target=target)
 
 

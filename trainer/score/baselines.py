@@ -12,7 +12,7 @@ from bitao.evaluation.bundles import Task, Truth, of_rows
 from bitao.evaluation.measures import measures
 from bitao.model.schema import Schema
 from bitao.model.survival import risk_sets
-from bitao.model.target import Leaves, Target
+from bitao.model.target import Predictions, Target
 from bitao.trainer.tuning import score as tuning
 
 Matrix = NDArray[np.float64]
@@ -92,7 +92,7 @@ class Baseline:
                 best, reached = learner, found
         return best
 
-    def fit(self, rows: Examples) -> Callable[[Matrix], Leaves]:
+    def fit(self, rows: Examples) -> Callable[[Matrix], Predictions]:
         rows = rows[rows.weight > 0]
         truth, target, weight = rows.truth, self.task.target, rows.weight / rows.weight.mean()
         if target.classes is not None:
@@ -101,16 +101,16 @@ class Baseline:
                 self._fit(rows.encoded, labels, weight) if len(seen) > 1 else lambda X: np.ones((len(X), 1))
             )
 
-            def classify(encoded: Matrix) -> Leaves:
+            def classify(encoded: Matrix) -> Predictions:
                 probabilities = np.zeros((len(encoded), len(target.class_texts)))
                 probabilities[:, seen] = predict(encoded)
-                return Leaves(target.decide(probabilities), probabilities)
+                return Predictions(target.decide(probabilities), probabilities)
 
             return classify
         if self.task.horizon is None:
             mean = self._fit_mean(rows.encoded, truth.y, weight, truth.exposure)
             shift = np.median(truth.y - mean(rows.encoded)) if self.is_median else 0.0
-            return lambda encoded: Leaves(mean(encoded) + shift)
+            return lambda encoded: Predictions(mean(encoded) + shift)
         # Proportional hazards: the events are Poisson counts, exposed to the cumulative hazard of all rows.
         assert truth.duration is not None
         times, events, followed = risk_sets(truth.duration, truth.y, weight)
@@ -119,7 +119,7 @@ class Baseline:
             hazard[np.searchsorted(times, at, "right")] for at in (truth.duration, self.task.horizon)
         )
         ratio = self._fit_mean(rows.encoded, truth.y, weight, exposure)
-        return lambda encoded: Leaves(-np.expm1(-ratio(encoded) * by_horizon))
+        return lambda encoded: Predictions(-np.expm1(-ratio(encoded) * by_horizon))
 
     def _fit_mean(self, encoded: Matrix, y: NDArray[Any], weight: Matrix, exposure: Matrix | None) -> Predict:
         """The learner sees a target near 1 in size, so that no penalty or tolerance has a unit."""

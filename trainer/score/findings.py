@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from bitao.evaluation.results import MEASURE_NAMES, Evaluation, difference_text, measure_text
 from bitao.formatting import counted
 from bitao.intervals import Estimate
-from bitao.model.fitted import Fitted
+from bitao.model.ensemble import Ensemble
 from bitao.model.scorecard import Scorecard
 from bitao.trainer.tuning.score import CLEAR_LEAD
 
@@ -13,21 +13,21 @@ from bitao.trainer.tuning.score import CLEAR_LEAD
 _CHANCE = {"auc": 0.5, "c_index": 0.5, "gini": 0.0}
 
 
-def noun(model: Fitted) -> str:
+def noun(model: Ensemble) -> str:
     return "scorecard" if isinstance(model, Scorecard) else "tree"
 
 
-def size(model: Fitted) -> int:
+def size(model: Ensemble) -> int:
     return model.n_tests if isinstance(model, Scorecard) else model.trees[0].n_leaves
 
 
-def size_text(model: Fitted, least: int, most: int) -> str:
+def size_text(model: Ensemble, least: int, most: int) -> str:
     return f"{least:,} to " * (least < most) + counted(
         most, "test" if isinstance(model, Scorecard) else "leaf"
     )
 
 
-def of_usefulness(model: Fitted, ours: Evaluation, key: str, beside_constant: Estimate | None) -> list[str]:
+def of_usefulness(model: Ensemble, ours: Evaluation, key: str, beside_constant: Estimate | None) -> list[str]:
     """`beside_constant` is, for numbers, the measure `key` less that of one answer for all."""
     opening = "No useful rule was found"
     if not model.used_indices:
@@ -38,13 +38,13 @@ def of_usefulness(model: Fitted, ours: Evaluation, key: str, beside_constant: Es
             return [f"{opening}: the {noun(model)}'s {figure} cannot be told from chance."]
     if beside_constant is not None and not _is_ahead(key, beside_constant):
         return [f"{opening}: the {noun(model)} is not clearly better than one answer for all rows."]
-    if ours.event is not None and model.target.cutoff is not None and len(set(model.answer_labels)) == 1:
-        who = "every row" if model.answers.prediction[0] == model.target.event else "no row"
+    if ours.event is not None and model.target.cutoff is not None and len(set(model.predicted_labels)) == 1:
+        who = "every row" if model.predictions.prediction[0] == model.target.event else "no row"
         return [f"{opening} at this cut-off: the {noun(model)} flags {who}, though its risks do rank them."]
     return []
 
 
-def of_baselines(model: Fitted, baselines: Sequence[Evaluation], key: str, linear: str) -> list[str]:
+def of_baselines(model: Ensemble, baselines: Sequence[Evaluation], key: str, linear: str) -> list[str]:
     """Who is clearly better by the measure `key`. `linear` names the baseline that adds effects up."""
     better = {
         one.label: one.differences[key] for one in baselines if _is_ahead(key, one.differences[key], -1)

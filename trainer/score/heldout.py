@@ -27,7 +27,7 @@ from bitao.evaluation.measures import Figures, measures
 from bitao.evaluation.results import Evaluation, TrainedOn
 from bitao.evaluation.segments import task_of
 from bitao.formatting import counted
-from bitao.model.fitted import Fitted
+from bitao.model.ensemble import Ensemble
 from bitao.model.schema import Feature
 from bitao.model.survival import outcome_columns, read_outcomes
 from bitao.trainer.prepare.inputs import checked_table
@@ -47,7 +47,7 @@ from bitao.trainer.tuning.score import FEWEST_HELD_OUT, MOST_HELD_OUT, SCORE_FOL
 class HeldOutScore:
     """The model to keep, which records its score. That is None where too few rows could be held out."""
 
-    model: Fitted
+    model: Ensemble
     evaluation: Evaluation | None = None
     # Each has the `differences` of the model from it.
     baselines: tuple[Evaluation, ...] = ()
@@ -155,7 +155,7 @@ class Scoring:
             warnings.warn(BitaoWarning("There is no score on held-out rows. ", *obstacle.parts), stacklevel=3)
             return HeldOutScore(model)
 
-    def on_test(self, model: Fitted, test: Labelled, name: str) -> HeldOutScore:
+    def on_test(self, model: Ensemble, test: Labelled, name: str) -> HeldOutScore:
         fitted, held = _examples(model, self.rows), _examples(model, test)
         trained_on: TrainedOn = "no"
         if shared := rows_in_common(fitted.encoded, held.encoded):
@@ -186,7 +186,7 @@ class Scoring:
             else int(check_random_state(seed).randint(2**31 - 1))
         )
 
-    def _stump(self) -> Fitted:
+    def _stump(self) -> Ensemble:
         known = self.estimator.get_params(deep=False)
         least: dict[str, Any] = {"max_leaves": 1, "max_tests": 1, "alpha": 0, "denoise": False}
         least |= dict.fromkeys(("teacher", "cutoff", "min_sensitivity"))
@@ -194,7 +194,7 @@ class Scoring:
             estimator = clone(self.estimator).set_params(**{key: least[key] for key in least.keys() & known})
             return self.run("fit", self.rows, estimator).model_
 
-    def _on_folds(self, model: Fitted, share: float | None, refit: bool) -> HeldOutScore:
+    def _on_folds(self, model: Ensemble, share: float | None, refit: bool) -> HeldOutScore:
         rows, examples, notes = self.rows, _examples(model, self.rows), []
         y, is_kept = examples.truth.y, examples.truth.relative_weight > 0
         if rows.group is None and (equal := copies(examples.encoded, y)) is not None:
@@ -231,7 +231,7 @@ class Scoring:
         ours = replace(ours, source=self._source(model, folds, list(map(findings.size, others))))
         return self._beside_baselines(trial, ours, measures(task, bundles), doubts, notes)
 
-    def _made_alike(self, model: Fitted, rows: Labelled, folds: list[Fold]) -> Iterator[Fitted]:
+    def _made_alike(self, model: Ensemble, rows: Labelled, folds: list[Fold]) -> Iterator[Ensemble]:
         """A model of this one's size for each fold. Its cut-off is set afterwards, to match."""
         estimator = self.estimator.sized_as(model)
         estimator.set_params(**dict.fromkeys({"cutoff", "min_sensitivity"} & estimator.get_params().keys()))
@@ -239,7 +239,7 @@ class Scoring:
             self._report("Scoring", done, len(folds))
             yield self.run("fit", rows[fitted], estimator).model_
 
-    def _source(self, model: Fitted, folds: list[Fold], sizes: list[int]) -> str:
+    def _source(self, model: Ensemble, folds: list[Fold], sizes: list[int]) -> str:
         n_held, noun = sum(len(held) for _, held in folds), findings.noun(model)
         rows = (
             f"all {n_held:,} rows"
@@ -311,7 +311,7 @@ class Scoring:
             self.progress(stage, done, total)
 
 
-def _examples(model: Fitted, rows: Labelled) -> Examples:
+def _examples(model: Ensemble, rows: Labelled) -> Examples:
     with warnings.catch_warnings(action="ignore", category=BitaoWarning):  # Training has said it all.
         encoded = model.schema.encode(rows.columns)
     y = rows.y if rows.duration is not None else model.target.encode(rows.target)

@@ -14,8 +14,8 @@ from bitao.evaluation.bundles import Bundles, Task, Truth, of_rows
 from bitao.evaluation.measures import Figures, measures
 from bitao.evaluation.sample import Sample
 from bitao.intervals import Estimate, Z
-from bitao.model.fitted import Fitted
-from bitao.model.target import Leaves, Target
+from bitao.model.ensemble import Ensemble
+from bitao.model.target import Predictions, Target
 from bitao.trainer.score.baselines import Baseline, Examples, width
 from bitao.trainer.score.splits import inner_folds
 from bitao.trainer.select.cutoff import HeldOut, choose_cutoff, standings
@@ -39,7 +39,7 @@ _UNBOUNDED = {
 class Trial:
     """The saved `model`, and rows cut into folds."""
 
-    model: Fitted
+    model: Ensemble
     task: Task
     examples: Examples
     folds: list[Fold]
@@ -58,14 +58,16 @@ class Trial:
         """The most rows that a baseline learns from."""
         return max(tuning.BASELINE_CELLS // width(self.model.schema), tuning.FEWEST_BASELINE_ROWS)
 
-    def pooled(self, answers: Sequence[Leaves]) -> Bundles:
+    def pooled(self, answers: Sequence[Predictions]) -> Bundles:
         """Each fold's answers to its held-out rows, as one set."""
         parts = ([getattr(one, name) for one in answers] for name in ("prediction", "probabilities"))
-        joined = Leaves(*(None if part[0] is None else np.concatenate(part) for part in parts))  # type: ignore[arg-type]
+        joined = Predictions(*(None if part[0] is None else np.concatenate(part) for part in parts))  # type: ignore[arg-type]
         folds = np.repeat(np.arange(len(answers)), [len(held) for _, held in self.folds])
         return replace(of_rows(self.task, self.examples.truth[self.held], joined), folds=folds)
 
-    def stand_ins(self, others: Sequence[Fitted], columns: Columns) -> tuple[list[Leaves], dict[str, float]]:
+    def stand_ins(
+        self, others: Sequence[Ensemble], columns: Columns
+    ) -> tuple[list[Predictions], dict[str, float]]:
         """The held-out answers of the folds' models; and for each measure, the doubt that they stand in well.
 
         That doubt is how far they are from the saved model over all rows. A fold's model flatters itself
@@ -93,15 +95,15 @@ class Trial:
                     gaps[key].append(value - theirs)
         return answers, {key: Z * math.hypot(*gap) / math.sqrt(len(gap)) for key, gap in gaps.items() if gap}
 
-    def answers(self, model: Fitted, columns: Columns) -> Leaves:
+    def answers(self, model: Ensemble, columns: Columns) -> Predictions:
         """A model's answers, among the saved one's classes: a fold may lack a rare one."""
-        given = model.answers.take(model.answer_numbers(model.apply(columns)))
+        given = model.predictions.take(model.prediction_index(model.apply(columns)))
         if given.probabilities is None:
             return given
         places = np.array([self.task.target.class_index(name) for name in model.target.class_texts])
         probabilities = np.zeros((columns.n_rows, len(self.task.target.class_texts)))
         probabilities[:, places] = given.probabilities
-        return Leaves(places[given.prediction], probabilities)
+        return Predictions(places[given.prediction], probabilities)
 
     def of_baseline(
         self, learner: Baseline, key: str, min_sensitivity: float | None
@@ -151,12 +153,12 @@ def some(rows: NDArray[Any], most: int) -> NDArray[Any]:
     return rows if len(rows) <= most else np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
 
 
-def _decided(answers: Leaves, target: Target) -> Leaves:
+def _decided(answers: Predictions, target: Target) -> Predictions:
     assert answers.probabilities is not None
-    return Leaves(target.decide(answers.probabilities), answers.probabilities)
+    return Predictions(target.decide(answers.probabilities), answers.probabilities)
 
 
-def _like(saved: Leaves, own: Leaves, truth: Truth, event: int) -> float:
+def _like(saved: Predictions, own: Predictions, truth: Truth, event: int) -> float:
     """The cut-off at which a fold's model flags most nearly the saved one's shares of each class.
 
     The same probability would not do: a leaf just over it in one tree is just under it in another.

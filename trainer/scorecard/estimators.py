@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin, clone
 
 from bitao.errors import BitaoError, DataError, Option
-from bitao.model.scorecard import OddsScale, Scorecard
+from bitao.model.scorecard import OddsLink, Scorecard
 from bitao.trainer.base import Estimator
 from bitao.trainer.scorecard.training import ScorecardTraining
 from bitao.trainer.study import Progress, Study
@@ -64,7 +64,7 @@ class _Scorecard(Estimator):
                 raise BitaoError(Option(name), f" must be {noun} from {least:,} to {most:,}, not {value!r}.")
         return arguments
 
-    def _scale(self, study: Study) -> OddsScale | None:
+    def _scale(self, study: Study) -> OddsLink | None:
         return None
 
 
@@ -126,13 +126,13 @@ class ScorecardClassifier(ClassifierMixin, _Scorecard):
         tags.classifier_tags.multi_class = False
         return tags
 
-    def _scale(self, study: Study) -> OddsScale:
+    def _scale(self, study: Study) -> OddsLink:
         if (target := study.settings.target).event is None:
             raise DataError(
                 f"Only binary classification is supported by a scorecard, and {target.name!r} has "
                 f"{len(target.class_texts)} classes. A tree takes any number."
             )
-        return OddsScale(float(self.base_score), float(self.base_odds), float(self.points_to_double))
+        return OddsLink(float(self.base_score), float(self.base_odds), float(self.points_to_double))
 
 
 class ScorecardRegressor(RegressorMixin, _Scorecard):

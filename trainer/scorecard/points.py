@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from bitao.errors import BitaoError, Option
 from bitao.model.schema import Schema
-from bitao.model.scorecard import MAX_POINTS, MAX_POINTS_RANGE, OddsScale, StepScale, add_points
+from bitao.model.scorecard import MAX_POINTS, MAX_POINTS_RANGE, OddsLink, StepLink, add_points
 from bitao.model.tree import Tree
 from bitao.trainer.jobs import one_blas_thread
 from bitao.trainer.losses.loss import Loss, Reals
@@ -39,9 +39,9 @@ class Effects:
     def shifted(self, score: float) -> "Effects":
         return replace(self, shift=score)
 
-    def in_points(self, scale: OddsScale | StepScale | None) -> tuple[Points, int, OddsScale | StepScale]:
+    def in_points(self, scale: OddsLink | StepLink | None) -> tuple[Points, int, OddsLink | StepLink]:
         """Each leaf's points and the base. A step is chosen if none is given, and widened if it must be."""
-        if isinstance(scale, OddsScale):
+        if isinstance(scale, OddsLink):
             per_point = -math.log(2) / scale.points_to_double
             found = self._rounded(per_point, -math.log(scale.base_odds) - per_point * scale.base_score)
             if found is None:
@@ -56,7 +56,7 @@ class Effects:
             scale.step if scale else max(self.spread / tuning.STEPS_PER_SPREAD, abs(self.mean) * 1e-8) or 1.0
         )
         return next(
-            (*found, StepScale(step)) for step in _short_steps(first) if (found := self._rounded(step, 0.0))
+            (*found, StepLink(step)) for step in _short_steps(first) if (found := self._rounded(step, 0.0))
         )
 
     def _rounded(self, per_point: float, at_zero: float) -> tuple[Points, int] | None:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.errors import BitaoWarning, DataError, Option
-from bitao.model.scorecard import OddsScale, Scorecard, StepScale, add_points, leaves_in
+from bitao.model.scorecard import OddsLink, Scorecard, StepLink, add_points, leaves_in
 from bitao.model.splits import Leaf, Node
 from bitao.model.statistics import Totals
 from bitao.model.tree import Tree
@@ -28,13 +28,13 @@ class _Card(NamedTuple):
     trees: list[Tree]
     points: Points
     base: int
-    scale: OddsScale | StepScale
+    scale: OddsLink | StepLink
 
 
 class ScorecardTraining:
     """`scale` is None for a regression, whose step is chosen."""
 
-    def __init__(self, study: Study, max_tests: int, scale: OddsScale | None) -> None:
+    def __init__(self, study: Study, max_tests: int, scale: OddsLink | None) -> None:
         self._study, self._max_tests, self._scale = study, max_tests, scale
         settings, denoised = study.settings, study.denoised
         if settings.picks_least_leaf:
@@ -115,7 +115,7 @@ class ScorecardTraining:
         target, leaves = self._settings.target, leaves_in(card.trees, rows.X)
         totals = add_points(card.points, card.base, leaves)
         span = range(totals.min(), totals.max() + 1)
-        probabilities = card.scale.answers(span, target).probabilities
+        probabilities = card.scale.predictions(span, target).probabilities
         assert probabilities is not None
         place = totals - span.start
         events = np.bincount(place, rows.weight * (rows.y == target.event), len(span))
@@ -139,8 +139,8 @@ class ScorecardTraining:
     def _warn_if_constant(self, card: Scorecard) -> None:
         if not card.trees:
             warning = BitaoWarning("No test did better than luck, so every row gets the same points.")
-        elif card.is_classifier and len(set(card.answer_labels)) == 1 and not self._study.wants_cutoff:
-            same = f"Every total predicts {card.answer_labels[0]!r}. The points still rank the rows; set "
+        elif card.is_classifier and len(set(card.predicted_labels)) == 1 and not self._study.wants_cutoff:
+            same = f"Every total predicts {card.predicted_labels[0]!r}. The points still rank the rows; set "
             warning = BitaoWarning(
                 same, Option("cutoff"), " or ", Option("min_sensitivity"), " to flag some."
             )

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.model.schema import Feature, Schema
-from bitao.model.splits import Case, Cases, Gap, Kind, Leaf, LevelSet, Line, Node
+from bitao.model.splits import Case, Cases, IsMissing, Kind, Leaf, LevelSet, Line, Node
 from bitao.model.tree import Tree
 
 LEVEL_SLOTS, CASE_SLOTS, MOST_CASES = 256, 64, 3
@@ -58,7 +58,7 @@ def to_tree(nodes: Nodes, schema: Schema) -> Tree:
         elif kind == Kind.LEVELS:
             tests.append(LevelSet(first, _codes(nodes["levels"][index], schema[first]), bool(missing_left)))
         else:
-            tests.append(Gap(first) if kind == Kind.MISSING else _to_cases(nodes[index], schema))
+            tests.append(IsMissing(first) if kind == Kind.MISSING else _to_cases(nodes[index], schema))
     return Tree(tests)
 
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from bitao.errors import DataError
 from bitao.model.single import Model
-from bitao.model.target import Leaves
+from bitao.model.target import Predictions
 from bitao.trainer.tuning.score import SENSITIVITY_MARGIN, SPECIFICITY_SPARED
 
 Reals = NDArray[np.float64]
@@ -127,6 +127,6 @@ def _measured(held: HeldOut, flagged: NDArray[np.bool_], value: float) -> Cutoff
 
 
 def with_cutoff(model: Model, value: float) -> Model:
-    target, probabilities = replace(model.target, cutoff=value), model.leaves.probabilities
+    target, probabilities = replace(model.target, cutoff=value), model.predictions.probabilities
     assert probabilities is not None
-    return replace(model, target=target, leaves=Leaves(target.decide(probabilities), probabilities))
+    return replace(model, target=target, leaves=Predictions(target.decide(probabilities), probabilities))

@@ -14,7 +14,7 @@ from bitao.data.files import ReadOptions, TrainingTable, read_for_model
 from bitao.data.files.typing.advice import loss_notices, time_notices
 from bitao.data.files.typing.leaks import leak_notices
 from bitao.errors import DataError, Message
-from bitao.model.fitted import Fitted
+from bitao.model.ensemble import Ensemble
 from bitao.trainer.results import RegularisationPath
 from bitao.trainer.score.heldout import HeldOutScore, Scoring
 from bitao.trainer.score.splits import Labelled
@@ -76,7 +76,7 @@ class Run:
         with self._scoring(baselines) as scoring:
             return scoring.on_test(model, test, path.name)
 
-    def finished(self, model: Fitted, on_all_rows: bool = True) -> Fitted:
+    def finished(self, model: Ensemble, on_all_rows: bool = True) -> Ensemble:
         """With what only the command line knows of its making, and the leaves of all rows after a sample."""
         names = {"exposure": self.settings.exposure, "duration": self.settings.duration}
         known = {

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from bitao.data.databases.totals import Table
     from bitao.data.files import ReadOptions
     from bitao.explanation.reasons import ReasonCode
-    from bitao.model.fitted import Fitted
+    from bitao.model.ensemble import Ensemble
 
 
 class Format(StrEnum):
@@ -211,7 +211,7 @@ def _is_same_file(source: Path | StoredTable | None, output: Path) -> bool:
         return False
 
 
-def reason_codes(path: Path | None, model: "Fitted", count: int) -> "dict[str, ReasonCode] | None":
+def reason_codes(path: Path | None, model: "Ensemble", count: int) -> "dict[str, ReasonCode] | None":
     """Check that the model can give `count` reasons, and read the user's wording for them."""
     if path is not None and not count:
         raise BitaoError("--reason-codes words the reasons: add --reasons N to ask for them.")

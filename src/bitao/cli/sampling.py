@@ -17,7 +17,7 @@ from bitao.data.files import TrainingTable
 from bitao.data.files.formats.source import source_name
 from bitao.data.files.large import ALL_ROWS, OWN_BYTES, Bounded
 from bitao.errors import BitaoError, DataError
-from bitao.model.fitted import Fitted
+from bitao.model.ensemble import Ensemble
 from bitao.model.statistics import ColumnSummary, summarise_column
 from bitao.trainer.memory import available_bytes
 from bitao.trainer.revise.refit import exact_leaves
@@ -47,7 +47,7 @@ def bounded(data: Path | StoredTable, memory: str | None, seed: int) -> Iterator
             yield Bounded(data, source_name(data), limit, seed, stack, notice)
 
 
-def on_all_rows(model: Fitted, table: TrainingTable) -> Any:
+def on_all_rows(model: Ensemble, table: TrainingTable) -> Any:
     """The model with the counts and answers of the whole table, if it was fitted on a sample of that."""
     from bitao.compiler.engines.table import open_table
 
@@ -64,7 +64,7 @@ def on_all_rows(model: Fitted, table: TrainingTable) -> Any:
     return replace(model, provenance=model.provenance | {"training": training})  # type: ignore[type-var]
 
 
-def _summaries(model: Fitted, table: TrainingTable, rows: Table) -> tuple[ColumnSummary, ...]:
+def _summaries(model: Ensemble, table: TrainingTable, rows: Table) -> tuple[ColumnSummary, ...]:
     """Gaps, ranges and the counts of levels are those of all rows. Spreads and bins are the sample's."""
     assert table.sample is not None
     ranges = {

@@ -7,7 +7,7 @@ import typer
 
 if TYPE_CHECKING:
     from bitao.explanation.wording.labels import Label
-    from bitao.model.fitted import Fitted
+    from bitao.model.ensemble import Ensemble
 
 LabelsPath = Annotated[
     Path | None,
@@ -17,7 +17,7 @@ LabelsPath = Annotated[
 ]
 
 
-def labels_from(path: Path | None, model: "Fitted") -> "dict[str, Label] | None":
+def labels_from(path: Path | None, model: "Ensemble") -> "dict[str, Label] | None":
     if path is None:
         return None
     from bitao.data.files.reasoncodes import read_labels

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from bitao.columns import TextColumn
 from bitao.evaluation.sample import Quantity, Sample
-from bitao.model.target import Leaves, Target
+from bitao.model.target import Predictions, Target
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ class Truth:
         return np.where(weight > 1e-60, weight, 0.0)
 
 
-def of_rows(task: Task, truth: Truth, answers: Leaves) -> Bundles:
+def of_rows(task: Task, truth: Truth, answers: Predictions) -> Bundles:
     """A bundle for each row."""
     sample = Sample.of_rows(truth.relative_weight, truth.groups)
     plain = sample if truth.weight is truth.groups is None else Sample.of_rows(np.ones(len(truth.y)))
@@ -119,7 +119,7 @@ def of_rows(task: Task, truth: Truth, answers: Leaves) -> Bundles:
 
 
 def of_classes(
-    truth: Truth, keys: NDArray[Any], answers: Callable[[NDArray[np.intp]], Leaves]
+    truth: Truth, keys: NDArray[Any], answers: Callable[[NDArray[np.intp]], Predictions]
 ) -> tuple[Bundles, NDArray[np.intp]]:
     """A bundle for the independent rows that share a key and a class; and a row of each, for `answers`."""
     weight = truth.relative_weight

@@ -24,7 +24,7 @@ from bitao.evaluation.segments import Segments, segments_of, task_of
 from bitao.evaluation.stored import bundles_of_table
 from bitao.formatting import counted
 from bitao.intervals import Estimate, rate_interval
-from bitao.model.fitted import Fitted, fitted_of
+from bitao.model.ensemble import Ensemble, ensemble_of
 from bitao.model.schema import Feature, as_text_column
 from bitao.model.survival import read_outcomes
 
@@ -33,7 +33,7 @@ FEW_GROUPS = 10
 
 
 def evaluate(
-    model: Fitted,
+    model: Ensemble,
     X: Any,
     y: Any,
     *,
@@ -53,7 +53,7 @@ def evaluate(
     and whatever you say, it is `"yes"` for rows that are recognised as the training rows.
     """
     warn_if_misaligned(X=X, y=y, sample_weight=sample_weight, groups=groups, by=by, exposure=exposure)
-    model = fitted_of(model)
+    model = ensemble_of(model)
     encoded = model.encode(X)
     sides = {"sample_weight": sample_weight, "groups": groups, "exposure": exposure}
     labels = y if model.statistics.survival is not None else model.target.encode(y)
@@ -62,7 +62,7 @@ def evaluate(
 
 
 def evaluate_encoded(
-    model: Fitted,
+    model: Ensemble,
     encoded: NDArray[np.float64],
     y: Any,
     *,
@@ -88,7 +88,7 @@ def evaluate_encoded(
 
 
 def evaluate_table(
-    model: Fitted,
+    model: Ensemble,
     table: Table,
     *,
     target: str | None = None,
@@ -152,7 +152,7 @@ def evaluate_bundles(
 
 
 def truth_of(
-    model: Fitted, n_rows: int, y: Any, sample_weight: Any = None, groups: Any = None, exposure: Any = None
+    model: Ensemble, n_rows: int, y: Any, sample_weight: Any = None, groups: Any = None, exposure: Any = None
 ) -> Truth:
     """Encoded labels, or the outcomes of a survival model, with all else that is known of the rows."""
     task, duration = task_of(model), None
@@ -165,7 +165,7 @@ def truth_of(
     return Truth(y, checked_weights(sample_weight, n_rows), group_codes(groups, n_rows), exposure, duration)
 
 
-def _check_sides(model: Fitted, exposure: Any) -> None:
+def _check_sides(model: Ensemble, exposure: Any) -> None:
     exposed = model.statistics.exposure
     if exposure is not None and task_of(model).power is None:
         raise BitaoError(Option("exposure"), " needs a model with the poisson, gamma or tweedie loss.")

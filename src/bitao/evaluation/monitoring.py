@@ -20,7 +20,7 @@ from bitao.evaluation.segments import Segments, segments_of
 from bitao.evaluation.shifts import SMALL_SHIFT
 from bitao.evaluation.tallies import FIRST, MISSING, UNSEEN, Tallies
 from bitao.formatting import level_text, number_text
-from bitao.model.fitted import Fitted, fitted_of
+from bitao.model.ensemble import Ensemble, ensemble_of
 from bitao.model.levels import listed
 
 # Rarer levels are counted as one, which keeps the result short and the test keen.
@@ -40,7 +40,7 @@ class _Check(NamedTuple):
     expected: NDArray[Any] | None = None
 
 
-def monitor(model: Fitted, X: Any, *, by: Any = None, threshold: float = SMALL_SHIFT) -> Monitoring:
+def monitor(model: Ensemble, X: Any, *, by: Any = None, threshold: float = SMALL_SHIFT) -> Monitoring:
     """Compare rows with the training rows: in the leaves or bands, and in each used feature, gaps included.
 
     `by` is a column of `X`, or a value for each row; dates count by month. The result's `drifted` is true
@@ -48,7 +48,7 @@ def monitor(model: Fitted, X: Any, *, by: Any = None, threshold: float = SMALL_S
     of at least `threshold`.
     """
     warn_if_misaligned(X=X, by=by)
-    segments = segments_of(model := fitted_of(model))
+    segments = segments_of(model := ensemble_of(model))
     if not len(encoded := model.encode(X)):
         raise DataError("There are no rows to monitor.")
     name, groups = (None, None) if by is None else grouping(X, by, len(encoded))
@@ -56,7 +56,7 @@ def monitor(model: Fitted, X: Any, *, by: Any = None, threshold: float = SMALL_S
 
 
 def monitor_table(
-    model: Fitted, table: Table, *, by: str | None = None, threshold: float = SMALL_SHIFT
+    model: Ensemble, table: Table, *, by: str | None = None, threshold: float = SMALL_SHIFT
 ) -> Monitoring:
     """As `monitor`, where the table's database does the counting."""
     segments = segments_of(model)

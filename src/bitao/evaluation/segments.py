@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from bitao.data.databases.totals import Leaf, PerLeaf, Term
 from bitao.evaluation.bundles import Task
 from bitao.intervals import Estimate
-from bitao.model.fitted import Fitted
+from bitao.model.ensemble import Ensemble
 from bitao.model.losses import LOSS_KINDS
-from bitao.model.scorecard import Scorecard, StepScale
-from bitao.model.target import Leaves
+from bitao.model.scorecard import Scorecard, StepLink
+from bitao.model.target import Predictions
 
 
-def task_of(model: Fitted) -> Task:
+def task_of(model: Ensemble) -> Task:
     if (survival := model.statistics.survival) is not None:
         return Task(model.target, horizon=survival.horizon)
     kind = LOSS_KINDS.get(model.history.training.loss or "")
@@ -28,7 +28,7 @@ class Segments:
 
     kind: Literal["leaves", "bands"] = "leaves"
 
-    def __init__(self, model: Fitted) -> None:
+    def __init__(self, model: Ensemble) -> None:
         self.model, self.nodes = model, model.trees[0].leaf_nodes
 
     @property
@@ -44,7 +44,7 @@ class Segments:
         """The segments in the order of their risk or value; none, with more than two classes."""
         if self.model.is_classifier and self.model.target.event is None:
             return np.arange(0)
-        return np.argsort(self.model.answer_risk, kind="stable")
+        return np.argsort(self.model.risks, kind="stable")
 
     def keys(self, encoded: NDArray[np.float64]) -> NDArray[np.int64]:
         return self.model.trees[0].apply(encoded).astype(np.int64)
@@ -53,18 +53,18 @@ class Segments:
         return Leaf()
 
     def prediction_term(self) -> Term:
-        return PerLeaf(tuple(self.model.answers.prediction.tolist()))
+        return PerLeaf(tuple(self.model.predictions.prediction.tolist()))
 
     def of(self, keys: NDArray[Any]) -> NDArray[np.intp]:
         return keys.astype(np.intp)
 
-    def answers(self, keys: NDArray[Any]) -> Leaves:
-        return self.model.answers.take(keys)
+    def answers(self, keys: NDArray[Any]) -> Predictions:
+        return self.model.predictions.take(keys)
 
     def rated(self, segment: int) -> int | None:
         """The class whose rate speaks for a segment: the event, or else its answer."""
         if self.model.is_classifier and self.model.target.event is None:
-            return int(self.model.answers.prediction[segment])
+            return int(self.model.predictions.prediction[segment])
         return self.model.target.event
 
     def in_training(self, segment: int) -> Estimate:
@@ -90,23 +90,23 @@ class Bands(Segments):
 
     def keys(self, encoded: NDArray[np.float64]) -> NDArray[np.int64]:
         leaves = np.array([tree.apply(encoded) for tree in self.model.trees], np.int32)
-        return self.model.answer_numbers(leaves.reshape(-1, len(encoded)).T)
+        return self.model.prediction_index(leaves.reshape(-1, len(encoded)).T)
 
     def key_term(self) -> Term:
         card = self.model
         first, *others = (
-            PerLeaf(tuple(map(float, points)), tree) for tree, points in enumerate(card.leaf_points)
+            PerLeaf(tuple(map(float, points)), tree) for tree, points in enumerate(card.leaf_values)
         )
-        return sum(others, first + float(card.base - card.first_key))
+        return sum(others, first + float(card.base - card.lowest_total))
 
     def prediction_term(self) -> Term:
-        assert isinstance(self.model.scale, StepScale)
-        numerator, denominator = self.model.scale.fraction
-        return (self.key_term() + float(self.model.first_key)) * numerator / denominator
+        assert isinstance(self.model.link, StepLink)
+        numerator, denominator = self.model.link.fraction
+        return (self.key_term() + float(self.model.lowest_total)) * numerator / denominator
 
     def of(self, keys: NDArray[Any]) -> NDArray[np.intp]:
-        return self.model.band_of(keys + self.model.first_key)
+        return self.model.band_of(keys + self.model.lowest_total)
 
 
-def segments_of(model: Fitted) -> Segments:
+def segments_of(model: Ensemble) -> Segments:
     return Bands(model) if isinstance(model, Scorecard) else Segments(model)

@@ -21,7 +21,7 @@ from bitao.formatting import (
     telling_digits,
     value_text,
 )
-from bitao.model.fitted import Fitted
+from bitao.model.ensemble import Ensemble
 from bitao.model.schema import Feature
 from bitao.model.scorecard import Scorecard
 from bitao.model.single import Model, model_of
@@ -85,7 +85,7 @@ def effects(model: Model) -> list[Effect]:
     ]
 
 
-def violations(model: Fitted) -> list[Violation]:
+def violations(model: Ensemble) -> list[Violation]:
     """One violation for each of the model's own constraints that fails. None means that all hold.
 
     A scorecard is held to them in each of its trees, which is enough for their sum.
@@ -102,7 +102,7 @@ def find_violation(
 ) -> Violation | None:
     """None if the risk never falls (direction 1), or never rises (-1), with a feature."""
     regions = regions or Regions(model.tree, model.schema)
-    feature, risk = model.schema.index(name), model.leaf_risk.tolist()
+    feature, risk = model.schema.index(name), model.risks.tolist()
     if not model.schema[feature].is_numeric:
         raise BitaoError(f"{name!r} holds text, so its effect has no direction.")
     if direction not in (1, -1):
@@ -226,7 +226,7 @@ def _level(feature: Feature, column: ColumnSummary, allowed: int) -> str:
     return text
 
 
-def risk_name(model: Fitted) -> str:
+def risk_name(model: Ensemble) -> str:
     """What directions and reasons speak of."""
     if model.target.event is None:
         return f"the predicted {name_text(model.target.name)}"
@@ -244,7 +244,7 @@ def risk_texts(model: Model, risks: Sequence[float]) -> list[str]:
 def _sentence(
     model: Model, name: str, leaves: tuple[int, int], rows: tuple[Row, Row] | None, relevant: tuple[str, ...]
 ) -> str:
-    risks = model.leaf_risk[list(leaves)].tolist()
+    risks = model.risks[list(leaves)].tolist()
     before, after = risk_texts(model, risks)
     verb = "falls" if risks[1] < risks[0] else "rises"
     change = f"{risk_name(model)} {verb} from {before} (leaf {leaves[0]}) to {after} (leaf {leaves[1]})"

@@ -11,7 +11,7 @@ from bitao.columns import Column, TextColumn
 from bitao.errors import BitaoError, Option
 from bitao.explanation.reasons import ReasonCodes, ReasonTable, reason_table
 from bitao.explanation.wording.labels import Labels
-from bitao.model.fitted import Fitted
+from bitao.model.ensemble import Ensemble
 from bitao.model.schema import as_text_column
 from bitao.model.single import Model
 
@@ -28,7 +28,7 @@ class Output(NamedTuple):
 class Outputs:
     """A tree's `leaf` or a scorecard's `points`; `prediction`; `p_<class>`; then `rule` and the reasons."""
 
-    model: Fitted
+    model: Ensemble
     rule: bool = False
     reasons: int = 0
     reason_codes: ReasonCodes | None = None
@@ -55,7 +55,7 @@ class Outputs:
 
     @property
     def prediction_type(self) -> OutputType:
-        return _TYPES[type(self.model.answer_labels[0])]
+        return _TYPES[type(self.model.predicted_labels[0])]
 
     @property
     def probability_names(self) -> list[str]:
@@ -89,12 +89,12 @@ class Outputs:
     def of(self, encoded: NDArray[np.float64]) -> dict[str, Column]:
         """Every column, for some encoded rows. A reason that a row lacks is missing."""
         model, leaves = self.model, self.model.apply_encoded(encoded)
-        numbers, answers = model.answer_numbers(leaves), model.answers
-        values: list[Column] = [numbers + model.first_key]
+        numbers, answers = model.prediction_index(leaves), model.predictions
+        values: list[Column] = [numbers + model.lowest_total]
         if self.prediction_type == "text":
             values.append(TextColumn(answers.prediction[numbers], model.target.class_texts))
         else:
-            values.append(np.array(model.answer_labels)[numbers])
+            values.append(np.array(model.predicted_labels)[numbers])
         if answers.probabilities is not None:
             values += [by_answer[numbers] for by_answer in answers.probabilities.T]
         if self.rule:

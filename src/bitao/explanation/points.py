@@ -15,7 +15,7 @@ from bitao.explanation.wording.labels import Labels
 from bitao.explanation.wording.layouts import LAYOUTS, paragraphs
 from bitao.explanation.wording.people import Wording
 from bitao.formatting import level_text, number_text
-from bitao.model.scorecard import OddsScale, Scorecard
+from bitao.model.scorecard import OddsLink, Scorecard
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class PointsTable(Sequence[PointsLine]):
     def _worths(self, index: int) -> list[int]:
         """For each node, the points of the leaf that the commoner sides lead to."""
         tree = self.model.trees[index]
-        worth = self.model.leaf_points[index][tree.leaf_number].tolist()
+        worth = self.model.leaf_values[index][tree.leaf_number].tolist()
         for node in reversed(tree.decision_nodes.tolist()):
             worth[node] = worth[self._children(index, node)[1]]
         return worth
@@ -104,15 +104,15 @@ class PointsTable(Sequence[PointsLine]):
 
     def scale_note(self) -> str:
         """How a total becomes the answer."""
-        card, scale, subject = self.model, self.model.scale, self.evidence.subject
-        if not isinstance(scale, OddsScale):
+        card, scale, subject = self.model, self.model.link, self.evidence.subject
+        if not isinstance(scale, OddsLink):
             worth = self.wording.amount(card.target.name, number_text(scale.step))
             return f"The predicted {subject} is the total times {worth}."
         assert card.target.event is not None
         event, other = (
             level_text(card.target.class_texts[at]) for at in (card.target.event, 1 - card.target.event)
         )
-        n_flagged = int(np.sum(card.answers.prediction == card.target.event))
+        n_flagged = int(np.sum(card.predictions.prediction == card.target.event))
         decision = f"{subject} = {event if n_flagged else other} at every total"
         if 0 < n_flagged < len(card.totals):
             decision = (

@@ -15,7 +15,7 @@ from bitao.model.schema import UNSEEN, Schema, as_level
 from bitao.model.target import ClassLabel
 
 if TYPE_CHECKING:
-    from bitao.model.fitted import Fitted
+    from bitao.model.ensemble import Ensemble
 
 # A number, a level, or None for missing.
 Value = float | str | None
@@ -152,7 +152,7 @@ class Row:
         return self.unseen.get(index) or schema[index].decode_value(self.encoded[index])
 
 
-def read_row(model: Fitted, row: Any) -> Row:
+def read_row(model: Ensemble, row: Any) -> Row:
     """A record, a pandas Series, a flat list of values, or any table of one row."""
     columns = model.schema.select(_as_table(row), model.used_indices)
     if columns.n_rows != 1:

@@ -62,11 +62,11 @@ class Rules(Sequence[Rule]):
 
     @cached_property
     def evidence(self) -> Evidence:
-        figures = [] if self.model.is_classifier else self.model.leaves.prediction.tolist()
+        figures = [] if self.model.is_classifier else self.model.predictions.prediction.tolist()
         rates = [rule.rate for rule in self._rules if rule.rate is not None]
         # A risk and the cut-off must not print alike when they differ.
         if (cutoff := self.model.target.cutoff) is not None:
-            rates += [cutoff, min(self.model.leaf_risk.tolist(), key=lambda risk: abs(risk - cutoff))]
+            rates += [cutoff, min(self.model.risks.tolist(), key=lambda risk: abs(risk - cutoff))]
         return Evidence(self.wording, self.model.statistics, rates, figures)
 
     def rate_text(self, rate: float) -> str:
@@ -100,7 +100,7 @@ def rated_class(model: Model, node: int) -> int | None:
     counts, leaf = model.statistics.class_rows, model.tree.leaf_number[node]
     if counts is None or model.target.event is not None:
         return model.target.event
-    return int(model.leaves.prediction[leaf] if leaf >= 0 else counts[node].argmax())
+    return int(model.predictions.prediction[leaf] if leaf >= 0 else counts[node].argmax())
 
 
 def training_estimate(model: Model, node: int) -> Estimate:
@@ -114,14 +114,14 @@ def _rule(model: Model, leaf: int) -> Rule:
         condition.text(model.schema) for condition in conditions_to(model.tree, model.schema, node)
     )
     rows = int(model.statistics.rows[node])
-    common = (leaf, node, conjunction(conditions), conditions, model.leaf_labels[leaf], rows)
+    common = (leaf, node, conjunction(conditions), conditions, model.predicted_labels[leaf], rows)
     rated = rated_class(model, node)
-    if rated is None or model.leaves.probabilities is None or model.statistics.class_rows is None:
+    if rated is None or model.predictions.probabilities is None or model.statistics.class_rows is None:
         return Rule(*common)
     names, counts = model.target.class_texts, model.statistics.class_rows[node].tolist()
     return Rule(
         *common,
-        probabilities=dict(zip(names, model.leaves.probabilities[leaf].tolist(), strict=True)),
+        probabilities=dict(zip(names, model.predictions.probabilities[leaf].tolist(), strict=True)),
         class_rows=dict(zip(names, counts, strict=True)),
         rate_class=names[rated],
         rate=counts[rated] / rows if rows else None,

@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 
 from bitao.formatting import counted
 from bitao.model.bins import binned
-from bitao.model.fitted import Fitted
+from bitao.model.ensemble import Ensemble
 from bitao.model.schema import Schema
 from bitao.model.single import Model
 from bitao.model.splits import Leaf, Line
 from bitao.model.statistics import ColumnSummary, Statistics, Totals
-from bitao.model.target import Leaves, Target
+from bitao.model.target import Predictions, Target
 from bitao.model.tree import Tree
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ MAX_POINTS = 10**9
 
 
 @dataclass(frozen=True)
-class OddsScale:
+class OddsLink:
     """At `base_score` the odds against the event are `base_odds` to 1, and more points are safer."""
 
     risk_sign: ClassVar[int] = -1
@@ -40,7 +40,7 @@ class OddsScale:
     base_odds: float = 50.0
     points_to_double: float = 20.0
 
-    def answers(self, totals: range, target: Target) -> Leaves:
+    def predictions(self, totals: range, target: Target) -> Predictions:
         # Decimal arithmetic gives the same bits on every machine, and a library's `pow` does not.
         exact, doubling = Context(prec=34, traps=[]), Decimal(self.points_to_double)
         doublings = exact.divide(exact.subtract(totals.start, Decimal(self.base_score)), doubling)
@@ -52,11 +52,11 @@ class OddsScale:
             )
             odds = exact.multiply(odds, growth)
         probabilities = np.ascontiguousarray(np.array(chances)[:, :: -1 if target.event else 1])
-        return Leaves(target.decide(probabilities), probabilities)
+        return Predictions(target.decide(probabilities), probabilities)
 
 
 @dataclass(frozen=True)
-class StepScale:
+class StepLink:
     """Each point is worth `step` of the target's unit."""
 
     risk_sign: ClassVar[int] = 1
@@ -68,9 +68,9 @@ class StepScale:
         numerator, denominator = Decimal(repr(float(self.step))).as_integer_ratio()
         return (float(numerator), float(denominator)) if denominator < 2**53 else (self.step, 1.0)
 
-    def answers(self, totals: range, target: Target) -> Leaves:
+    def predictions(self, totals: range, target: Target) -> Predictions:
         numerator, denominator = self.fraction
-        return Leaves(np.array(totals, np.float64) * numerator / denominator)
+        return Predictions(np.array(totals, np.float64) * numerator / denominator)
 
 
 def band_tree(cuts: Sequence[int]) -> Tree:
@@ -83,14 +83,14 @@ def leaves_in(trees: Sequence[Tree], encoded: NDArray[np.float64]) -> NDArray[np
     return np.array([tree.apply(encoded) for tree in trees], np.int32).reshape(len(trees), len(encoded)).T
 
 
-def add_points(leaf_points: Sequence[NDArray[Any]], base: int, leaves: NDArray[np.int32]) -> NDArray[Any]:
-    gained = (points.take(leaves[:, index]) for index, points in enumerate(leaf_points))
+def add_points(leaf_values: Sequence[NDArray[Any]], base: int, leaves: NDArray[np.int32]) -> NDArray[Any]:
+    gained = (points.take(leaves[:, index]) for index, points in enumerate(leaf_values))
     return sum(gained, np.full(len(leaves), base, np.int64))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Scorecard(Fitted):
-    """A row's points are `base`, and those of its leaf in each tree. `scale` turns them into its answer.
+class Scorecard(Ensemble):
+    """A row's points are `base`, and those of its leaf in each tree. `link` turns them into its answer.
 
     `statistics` counts the training rows by band of points, at the nodes of `bands`.
     """
@@ -98,9 +98,9 @@ class Scorecard(Fitted):
     schema: Schema
     trees: tuple[Tree, ...] = field()
     target: Target
-    leaf_points: tuple[NDArray[np.int64], ...]
+    leaf_values: tuple[NDArray[np.int64], ...]
     base: int
-    scale: OddsScale | StepScale
+    link: OddsLink | StepLink
     tree_statistics: tuple[Statistics, ...] = field()
     # The lowest total of each band but the first.
     band_cuts: tuple[int, ...]
@@ -113,9 +113,9 @@ class Scorecard(Fitted):
         schema: Schema,
         trees: Sequence[Tree],
         target: Target,
-        leaf_points: Sequence[NDArray[np.int64]],
+        leaf_values: Sequence[NDArray[np.int64]],
         base: int,
-        scale: OddsScale | StepScale,
+        link: OddsLink | StepLink,
         columns: tuple[ColumnSummary, ...],
         encoded: NDArray[np.float64],
         y: NDArray[Any],
@@ -123,7 +123,7 @@ class Scorecard(Fitted):
     ) -> Scorecard:
         """A scorecard with the statistics of these rows."""
         leaves, totals = leaves_in(trees, encoded), Totals.of_rows(target, y, weight)
-        return cls.of_totals(schema, trees, target, leaf_points, base, scale, columns, leaves, totals)
+        return cls.of_totals(schema, trees, target, leaf_values, base, link, columns, leaves, totals)
 
     @classmethod
     def of_totals(
@@ -131,15 +131,15 @@ class Scorecard(Fitted):
         schema: Schema,
         trees: Sequence[Tree],
         target: Target,
-        leaf_points: Sequence[NDArray[np.int64]],
+        leaf_values: Sequence[NDArray[np.int64]],
         base: int,
-        scale: OddsScale | StepScale,
+        link: OddsLink | StepLink,
         columns: tuple[ColumnSummary, ...],
         leaves: NDArray[np.int32],
         totals: Totals,
     ) -> Scorecard:
         """As `counted`, for cells of rows with these `[cells, trees]` leaves."""
-        points, cell = np.unique(add_points(leaf_points, base, leaves), return_inverse=True)
+        points, cell = np.unique(add_points(leaf_values, base, leaves), return_inverse=True)
         # A million stand for any more, in finding the tenths.
         rows = np.ceil(np.bincount(cell, totals.rows) * min(1, 1e6 / totals.rows.sum())).astype(np.int64)
         cuts = tuple(sorted({int(np.ceil(cut)) for cut in binned(points.repeat(rows))[0]}))
@@ -149,7 +149,7 @@ class Scorecard(Fitted):
             for tree, reached in zip([*trees, band_tree(cuts)], [*leaves.T, bands], strict=True)
         )
         return cls(
-            schema, tuple(trees), target, tuple(leaf_points), base, scale, tuple(by_tree), cuts, by_band
+            schema, tuple(trees), target, tuple(leaf_values), base, link, tuple(by_tree), cuts, by_band
         )
 
     @property
@@ -158,17 +158,17 @@ class Scorecard(Fitted):
 
     @cached_property
     def totals(self) -> range:
-        """Every total from each tree's least points to each tree's most: those that `answers` are for."""
-        least, most = (self.base + sum(int(end(own)) for own in self.leaf_points) for end in (min, max))
+        """Every total from each tree's least points to each tree's most: those that `predictions` are for."""
+        least, most = (self.base + sum(int(end(own)) for own in self.leaf_values) for end in (min, max))
         return range(least, most + 1)
 
     @property
-    def first_key(self) -> int:
+    def lowest_total(self) -> int:
         return self.totals.start
 
     @cached_property
-    def answers(self) -> Leaves:
-        return self.scale.answers(self.totals, self.target)
+    def predictions(self) -> Predictions:
+        return self.link.predictions(self.totals, self.target)
 
     @cached_property
     def bands(self) -> Tree:
@@ -186,9 +186,9 @@ class Scorecard(Fitted):
     def parts(self) -> tuple[Model, ...]:
         """Each tree as a model, to be drawn or checked. Its leaves answer as if the others gave 0."""
         models = []
-        for tree, points, statistics in zip(self.trees, self.leaf_points, self.tree_statistics, strict=True):
+        for tree, points, statistics in zip(self.trees, self.leaf_values, self.tree_statistics, strict=True):
             totals = range(self.base + int(points.min()), self.base + int(points.max()) + 1)
-            leaves = self.scale.answers(totals, self.target).take(points - points.min())
+            leaves = self.link.predictions(totals, self.target).take(points - points.min())
             models.append(Model(self.schema, tree, self.target, leaves, statistics, self.provenance))
         return tuple(models)
 
@@ -200,9 +200,9 @@ class Scorecard(Fitted):
 
     def points_of(self, leaves: NDArray[np.int32]) -> NDArray[np.int64]:
         """Each row's total, given what `apply` gave."""
-        return add_points(self.leaf_points, self.base, leaves)
+        return add_points(self.leaf_values, self.base, leaves)
 
-    def answer_numbers(self, leaves: NDArray[np.int32]) -> NDArray[np.int64]:
+    def prediction_index(self, leaves: NDArray[np.int32]) -> NDArray[np.int64]:
         return self.points_of(leaves) - self.totals.start
 
     def points(self, X: Any) -> NDArray[np.int64]:
@@ -218,7 +218,7 @@ class Scorecard(Fitted):
     def importances(self) -> dict[str, float]:
         """Each feature's share of the points by which tests move the training rows. A pair shares."""
         shares = np.zeros(len(self.schema))
-        for tree, points, statistics in zip(self.trees, self.leaf_points, self.tree_statistics, strict=True):
+        for tree, points, statistics in zip(self.trees, self.leaf_values, self.tree_statistics, strict=True):
             rows = statistics.rows
             mean = tree.sum_up(rows[tree.leaf_nodes] * points) / np.maximum(rows, 1)
             for node in range(1, tree.n_nodes):

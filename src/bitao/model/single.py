@@ -14,21 +14,21 @@ from bitao.errors import BitaoError
 from bitao.explanation.rules import Rules
 from bitao.explanation.wording.labels import Labels
 from bitao.formatting import counted
-from bitao.model.fitted import Fitted, fitted_of
+from bitao.model.ensemble import Ensemble, ensemble_of
 from bitao.model.schema import Schema
 from bitao.model.statistics import Statistics, importances
-from bitao.model.target import ClassLabel, Leaves, Target
+from bitao.model.target import Predictions, Target
 from bitao.model.tree import Tree
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model(Fitted):
+class Model(Ensemble):
     """A bivariate tree with all that it needs to answer. It never changes once made."""
 
     schema: Schema
     tree: Tree
     target: Target
-    leaves: Leaves
+    leaves: Predictions
     statistics: Statistics
     provenance: dict[str, Any] = field(default_factory=dict)
 
@@ -45,28 +45,18 @@ class Model(Fitted):
         return (self.statistics,)
 
     @property
-    def answers(self) -> Leaves:
+    def predictions(self) -> Predictions:
         return self.leaves
 
     @property
-    def first_key(self) -> int:
+    def lowest_total(self) -> int:
         return 0
-
-    @property
-    def leaf_labels(self) -> tuple[ClassLabel, ...]:
-        """Each leaf's prediction as a plain Python value: its class or its number."""
-        return self.answer_labels
-
-    @property
-    def leaf_risk(self) -> NDArray[np.float64]:
-        """What directions and reasons speak of in each leaf: the event's probability, or the value."""
-        return self.answer_risk
 
     @cached_property
     def _rules(self) -> Rules:
         return Rules(self)
 
-    def answer_numbers(self, leaves: NDArray[np.int32]) -> NDArray[np.int32]:
+    def prediction_index(self, leaves: NDArray[np.int32]) -> NDArray[np.int32]:
         return leaves
 
     def apply(self, X: Any) -> NDArray[np.int32]:
@@ -93,7 +83,7 @@ class Model(Fitted):
         return f"<bitao.Model of {self.target.name!r}: {size}, fingerprint {self.fingerprint[:12]}>"
 
 
-def unpickled(text: str) -> Fitted:
+def unpickled(text: str) -> Ensemble:
     """A pickle holds the model's file and the name of this function, so all else is free to move."""
     from bitao.model.storage.modelfile import loads
 
@@ -102,7 +92,7 @@ def unpickled(text: str) -> Fitted:
 
 def model_of(source: Any, what: str = "This") -> Model:
     """A single tree, given as itself or as the estimator that holds it. `what` is what needs one."""
-    model = fitted_of(source)
+    model = ensemble_of(source)
     if not isinstance(model, Model):
         raise BitaoError(f"{what} applies to a single tree, and this model is a scorecard.")
     return model

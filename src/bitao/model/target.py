@@ -79,7 +79,7 @@ class Target:
 
 
 @dataclass(frozen=True, eq=False)
-class Leaves:
+class Predictions:
     """Each leaf's answer. Both are stored, since a cut-off may set the prediction."""
 
     # [leaves]: a class's index (int32), or the value (float64).
@@ -87,7 +87,7 @@ class Leaves:
     # [leaves, classes], or None for a regression.
     probabilities: NDArray[np.float64] | None = None
 
-    def take(self, numbers: NDArray[Any]) -> "Leaves":
-        return Leaves(
+    def take(self, numbers: NDArray[Any]) -> "Predictions":
+        return Predictions(
             self.prediction[numbers], None if self.probabilities is None else self.probabilities[numbers]
         )

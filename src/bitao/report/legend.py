@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from bitao.evaluation.results import percent_text
 from bitao.formatting import rounded_text
-from bitao.model.fitted import Fitted
+from bitao.model.ensemble import Ensemble
 from bitao.model.single import Model
 from bitao.report.graphics.colours import CLASSES, HIGH, LOW, OTHER, SCALE, WASH, blend, channels, on_scale
 from bitao.report.graphics.lettering import grouped
@@ -24,7 +24,7 @@ def class_name(text: str) -> str:
 class Legend:
     """Rows are coloured by group: their class, whether they had an event, or the band of their value."""
 
-    def __init__(self, model: Fitted, labelled: bool = False) -> None:
+    def __init__(self, model: Ensemble, labelled: bool = False) -> None:
         self._model = model
         statistics, target = model.statistics, model.target
         n_classes = len(target.class_texts)
@@ -40,7 +40,9 @@ class Legend:
             self._centre = self._level(0)
             spread = statistics.std[0] / 2 * (statistics.exposure is None and statistics.survival is None)
             levels = (
-                model.answers.prediction if isinstance(model, Model) else statistics.mean[statistics.rows > 0]
+                model.predictions.prediction
+                if isinstance(model, Model)
+                else statistics.mean[statistics.rows > 0]
             )
             values = np.append(levels, [self._centre - spread, self._centre + spread])
             self._ends = (float(values.min()), float(values.max()))
@@ -96,7 +98,7 @@ class Legend:
         )
 
     def leaf_colour(self, leaf: int) -> str:
-        prediction = self._model.answers.prediction[leaf]
+        prediction = self._model.predictions.prediction[leaf]
         return self.colours[prediction] if self._model.is_classifier else on_scale(self._position(prediction))
 
     def node_colour(self, node: int, colours: tuple[str, ...] | None = None) -> str:

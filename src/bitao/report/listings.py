@@ -13,7 +13,7 @@ from bitao.explanation.rules import Rule, training_estimate
 from bitao.formatting import level_text, number_text, rounded_text
 from bitao.intervals import Estimate
 from bitao.model.conditions import Levels, Presence
-from bitao.model.fitted import Fitted
+from bitao.model.ensemble import Ensemble
 from bitao.model.single import Model
 from bitao.model.splits import Node
 from bitao.report.graphics.lettering import grouped
@@ -128,9 +128,9 @@ def band_rows(table: PointsTable, now: Evaluation | None) -> list[BandRow]:
     kind = "rate" if card.is_classifier else "mean"
     for band, node in enumerate(card.bands.leaf_nodes.tolist()):
         totals = card.band_totals(band)
-        ends = [total - card.first_key for total in (totals[0], totals[-1])] if totals else []
+        ends = [total - card.lowest_total for total in (totals[0], totals[-1])] if totals else []
         answers = dict.fromkeys(map(table.evidence.prediction_text, ends)) if card.is_classifier else {}
-        risks = dict.fromkeys(grouped(figure_text(kind, card.answer_risk[end])) for end in ends)
+        risks = dict.fromkeys(grouped(figure_text(kind, card.risks[end])) for end in ends)
         rows.append(
             BandRow(
                 table.band_text(band),
@@ -231,14 +231,14 @@ def settings(stored: dict[str, Any]) -> list[tuple[str, str]]:
     return [(name, text(value)) for name, value in stored.items() if value is not None]
 
 
-def fit(model: Fitted) -> dict[str, Any]:
+def fit(model: Ensemble) -> dict[str, Any]:
     """All that training recorded. The cut-off's own figures are a score, and so belong with the results."""
     return {
         name: value for name, value in (model.provenance.get("training") or {}).items() if name != "cutoff"
     }
 
 
-def shape(model: Fitted) -> list[tuple[str, str]]:
+def shape(model: Ensemble) -> list[tuple[str, str]]:
     """What can be said of any model, whatever its provenance."""
     target, sizes = model.target, [len(test.features) for tree in model.trees for test in tree.nodes]
     size = (

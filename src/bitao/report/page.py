@@ -11,7 +11,7 @@ from bitao.explanation import effects as monotone
 from bitao.explanation.points import PointsTable
 from bitao.explanation.reasons import ReasonCodes, ReasonTable, reason_table
 from bitao.explanation.wording.labels import Labels
-from bitao.model.fitted import fitted_of
+from bitao.model.ensemble import ensemble_of
 from bitao.model.single import Model
 from bitao.report import listings, summary
 from bitao.report.charts.evaluation import bands_chart, captioned_charts
@@ -55,7 +55,7 @@ def html_report(
     A row is given up to `reasons` reasons, in the wording of `reason_codes`. `labels` names the columns in
     words. `stability` adds a section from the results of `bitao.trainer.stability`.
     """
-    model = fitted_of(model)
+    model = ensemble_of(model)
     if (n_leaves := sum(tree.n_leaves for tree in model.trees)) > MOST_LEAVES:
         raise BitaoError(f"A report holds at most {MOST_LEAVES:,} leaves, and this model has {n_leaves:,}.")
     if stability is not None and stability.fingerprint != model.fingerprint:

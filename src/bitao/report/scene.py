@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from bitao.data.exposure import checked_exposure
 from bitao.errors import DataError
 from bitao.explanation.wording.labels import Labels
-from bitao.model.fitted import fitted_of
+from bitao.model.ensemble import ensemble_of
 from bitao.model.single import Model
 from bitao.model.survival import read_outcomes
 from bitao.report.legend import Legend
@@ -31,7 +31,7 @@ class Scene:
         labels: Labels | None = None,
         exposure: Any = None,
     ) -> None:
-        self.whole = whole = fitted_of(model)
+        self.whole = whole = ensemble_of(model)
         self.rules = whole.rules(labels=labels)
         self.wording, self.evidence = self.rules.wording, self.rules.evidence
         self.density, self.has_rows, self.labelled = density, X is not None, y is not None
@@ -56,7 +56,7 @@ class Scene:
                 if isinstance(whole, Model)
                 else self._leaves.reshape(len(whole.trees), n_rows).T
             )
-            return None, whole.answers.prediction[whole.answer_numbers(leaves)]
+            return None, whole.predictions.prediction[whole.prediction_index(leaves)]
         if whole.statistics.survival is not None:
             shown = read_outcomes(y, whole.history.arguments.get("pos_label"))[0]
         elif np.ndim(getattr(y, "codes", y)) != 1:

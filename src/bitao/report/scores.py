@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from bitao.evaluation.results import Evaluation
 from bitao.intervals import rate_interval
-from bitao.model.fitted import Fitted
+from bitao.model.ensemble import Ensemble
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class Scores:
     now: Evaluation | None
 
     @classmethod
-    def of(cls, model: Fitted, now: Evaluation | None) -> "Scores":
+    def of(cls, model: Ensemble, now: Evaluation | None) -> "Scores":
         scores = model.history.scores
         return cls(scores[0] if scores else _of_cutoff(model), tuple(scores[1:]), now)
 
@@ -39,7 +39,7 @@ class Scores:
         return None
 
 
-def _of_cutoff(model: Fitted) -> Evaluation | None:
+def _of_cutoff(model: Ensemble) -> Evaluation | None:
     """What the cut-off did on the folds that chose it, for a model that has no better score."""
     choice, target = model.history.training.cutoff, model.target
     if target.event is None or choice is None or choice.value != target.cutoff:

@@ -134,7 +134,7 @@ def _findings(scene: Scene) -> str:
     if statistics.class_rows is not None and target.event is None:
         commonest = int(statistics.class_rows[0].argmax())
         share = percent_text(statistics.class_rows[0, commonest] / statistics.rows[0])
-        unused = np.setdiff1d(np.arange(len(target.class_texts)), model.answers.prediction)
+        unused = np.setdiff1d(np.arange(len(target.class_texts)), model.predictions.prediction)
         never = listed([level_text(target.class_texts[index]) for index in unused])
         text += f". The commonest class was {level_text(target.class_texts[commonest])}, at {share}."
         return text + f" No leaf predicts {never}." * bool(never)

@@ -13,7 +13,7 @@ from bitao.errors import BitaoError
 if TYPE_CHECKING:
     from bitao.data.files import ReadOptions
     from bitao.data.files.scoring import FileRows
-    from bitao.model.fitted import Fitted
+    from bitao.model.ensemble import Ensemble
 
 TargetColumn = Annotated[
     str | None, typer.Option("--target", metavar="COLUMN", help="The labels, if not named as in training.")
@@ -47,7 +47,7 @@ def print_json(figures: dict[str, Any], output: Path | None = None) -> None:
     result(json.dumps(figures, indent=2, ensure_ascii=False, allow_nan=False), output)
 
 
-def outcome_columns(model: "Fitted", exposure: str | None, duration: str | None) -> dict[str, Any]:
+def outcome_columns(model: "Ensemble", exposure: str | None, duration: str | None) -> dict[str, Any]:
     """The columns that complete this model's labels: those given, or else those of training."""
     training = model.history.training
     given = {"exposure": exposure, "duration": duration}

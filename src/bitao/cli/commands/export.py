@@ -30,7 +30,7 @@ from bitao.errors import BitaoError
 
 if TYPE_CHECKING:
     from bitao.data.files import ReadOptions
-    from bitao.model.fitted import Fitted
+    from bitao.model.ensemble import Ensemble
 
 
 To = StrEnum("To", list(TARGETS))  # type: ignore[misc]
@@ -266,7 +266,7 @@ def verify(
         raise typer.Exit(1)
 
 
-def _read_rows(data: Path, model: "Fitted", reading: "ReadOptions") -> dict[str, Any]:
+def _read_rows(data: Path, model: "Ensemble", reading: "ReadOptions") -> dict[str, Any]:
     """The rows as `bitao predict` reads them, and as they stand in the file."""
     from bitao.data.files import read_for_model
 

@@ -34,7 +34,7 @@ from bitao.errors import BitaoError
 if TYPE_CHECKING:
     from bitao.data.files import FileRows, ReadOptions
     from bitao.evaluation.stability import Stability
-    from bitao.model.fitted import Fitted
+    from bitao.model.ensemble import Ensemble
     from bitao.model.single import Model
     from bitao.trainer import Revision
 
@@ -257,7 +257,7 @@ def stability(
         print_json(found.to_dict(), output)
 
 
-def _labelled(data: Path, model: "Fitted", reading: "ReadOptions", **columns: Any) -> "FileRows":
+def _labelled(data: Path, model: "Ensemble", reading: "ReadOptions", **columns: Any) -> "FileRows":
     from bitao.data.files import read_for_model
 
     rows = read_for_model(data, model, reading, labelled=True, all_features=True, **columns)
@@ -265,7 +265,7 @@ def _labelled(data: Path, model: "Fitted", reading: "ReadOptions", **columns: An
     return rows
 
 
-def _prior(texts: list[str], model: "Fitted") -> float | dict[str, float]:
+def _prior(texts: list[str], model: "Ensemble") -> float | dict[str, float]:
     shares: dict[str, float] = {}
     for text in texts:
         name, _, number = text.rpartition("=")
@@ -303,7 +303,7 @@ def _finish(revision: "Revision", output: Path | None, form: Format) -> None:
         notice(f"Wrote {output}: fingerprint {new}, parent {old}.")
 
 
-def _size(model: "Fitted") -> str:
+def _size(model: "Ensemble") -> str:
     return f" (leaves: {model.trees[0].n_leaves})" if hasattr(model, "n_leaves") else ""
 
 

@@ -19,7 +19,7 @@ from bitao.evaluation.results import (
 )
 from bitao.formatting import counted, level_text, name_text, number_text, rounded_text
 from bitao.intervals import rate_interval
-from bitao.model.fitted import Fitted
+from bitao.model.ensemble import Ensemble
 from bitao.model.losses import LOSS_KINDS
 from bitao.model.scorecard import Scorecard
 from bitao.trainer.results import RegularisationPath
@@ -64,7 +64,7 @@ def of_table(table: TrainingTable) -> str:
     return "\n".join(lines)
 
 
-def of_size(model: Fitted) -> str:
+def of_size(model: Ensemble) -> str:
     if isinstance(model, Scorecard):
         return f"{counted(model.n_tests, 'test')} in {counted(len(model.trees), 'tree')}"
     return f"{counted(model.trees[0].n_leaves, 'leaf')}, depth {model.trees[0].max_depth}"
@@ -94,7 +94,7 @@ def print_outcome(outcome: HeldOutScore, table: TrainingTable, output: Path) -> 
         result(f"\n{textwrap.fill(finding, _WIDTH, break_on_hyphens=False)}")
 
 
-def _of_model(model: Fitted, has_score: bool) -> Iterator[tuple[str, str]]:
+def _of_model(model: Ensemble, has_score: bool) -> Iterator[tuple[str, str]]:
     training, widths = (
         model.history.training,
         [len(node.features) for tree in model.trees for node in tree.nodes],

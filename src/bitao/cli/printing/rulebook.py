@@ -39,7 +39,7 @@ def as_json(listing: Rules | PointsTable) -> str:
         document["rules"] = [_rule_record(listing, rule) for rule in listing]
     else:
         lines = [line.to_dict() for line in listing]
-        document |= {"start": listing.start, "scale": asdict(listing.model.scale), "lines": lines}
+        document |= {"start": listing.start, "scale": asdict(listing.model.link), "lines": lines}
     return json.dumps(document, indent=2, ensure_ascii=False)
 
 

@@ -10,7 +10,7 @@ from bitao.data.files.typing.spellings import name_key
 from bitao.errors import DataError, suggest
 from bitao.explanation.reasons import ReasonCode
 from bitao.explanation.wording.labels import Label, checked_labels, labelled_columns
-from bitao.model.fitted import Fitted
+from bitao.model.ensemble import Ensemble
 from bitao.model.levels import listed, shown
 
 _CODE_COLUMNS = ("feature", "code", "text", "missing_text", "high_text", "low_text")
@@ -25,7 +25,7 @@ _HEADINGS = {
 }
 
 
-def read_reason_codes(source: Source, model: Fitted) -> dict[str, ReasonCode]:
+def read_reason_codes(source: Source, model: Ensemble) -> dict[str, ReasonCode]:
     """Each row gives a feature its `text`, or its `high_text` and `low_text`, or all three."""
     features, codes = Names(model.schema.names, "the model"), {}
     for place, (feature, *parts) in _rows(source, _CODE_COLUMNS, "Reason codes"):
@@ -39,7 +39,7 @@ def read_reason_codes(source: Source, model: Fitted) -> dict[str, ReasonCode]:
     return codes
 
 
-def read_labels(source: Source, model: Fitted) -> dict[str, Label]:
+def read_labels(source: Source, model: Ensemble) -> dict[str, Label]:
     """Each row gives a feature, or the target, a `label` or a `unit` or both."""
     columns, labels = Names(tuple(dict.fromkeys(labelled_columns(model))), "the model"), {}
     for place, (column, *parts) in _rows(source, _LABEL_COLUMNS, "Labels"):

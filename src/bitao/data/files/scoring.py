@@ -20,7 +20,7 @@ from bitao.data.files.typing.survey import MAX_WORDS, Survey, gap_spellings, num
 from bitao.errors import DataError, Message
 from bitao.explanation.results import blank_rows_notices
 from bitao.formatting import counted
-from bitao.model.fitted import Fitted
+from bitao.model.ensemble import Ensemble
 from bitao.model.levels import TRUTH_VALUES, LevelMender, fold, listed, means_missing, shown
 from bitao.model.schema import Feature, as_level, as_text_column
 from bitao.model.statistics import new_gap_notices
@@ -47,7 +47,7 @@ class FileRows(SideValues):
 
 def read_for_model(
     source: Source,
-    model: Fitted,
+    model: Ensemble,
     options: ReadOptions | None = None,
     *,
     labelled: bool | Literal["optional"] = False,
@@ -87,7 +87,7 @@ def read_for_model(
 @contextmanager
 def stream_for_model(
     source: Source,
-    model: Fitted,
+    model: Ensemble,
     options: ReadOptions | None = None,
     *,
     keep: Sequence[str] = (),
@@ -111,7 +111,7 @@ class RowStream:
     def __init__(
         self,
         cells: Cells,
-        model: Fitted,
+        model: Ensemble,
         keep: Sequence[str],
         *,
         label: int | None = None,
@@ -240,7 +240,7 @@ def _text(fetched: dict[Any, Column], position: int, feature: Feature | None = N
     return as_text_column(fetched["text", position], feature.level_of if feature else as_level)
 
 
-def _find_features(cells: Cells, model: Fitted, all_features: bool) -> dict[Feature, int | None]:
+def _find_features(cells: Cells, model: Ensemble, all_features: bool) -> dict[Feature, int | None]:
     names, used = set(model.feature_names), set(model.used_features)
     found: dict[Feature, int | None] = {}
     for feature in model.schema:

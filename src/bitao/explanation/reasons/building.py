@@ -17,7 +17,7 @@ from bitao.explanation.wording.labels import Labels
 from bitao.explanation.wording.people import Wording
 from bitao.formatting import level_text
 from bitao.model.conditions import Condition, Presence, conjunction, merge
-from bitao.model.fitted import Fitted
+from bitao.model.ensemble import Ensemble
 from bitao.model.scorecard import Scorecard
 from bitao.model.single import Model
 from bitao.model.tree import Tree
@@ -35,7 +35,7 @@ class _Charge(NamedTuple):
 
 
 def reason_table(
-    model: Fitted, count: int, codes: ReasonCodes | None = None, labels: Labels | None = None
+    model: Ensemble, count: int, codes: ReasonCodes | None = None, labels: Labels | None = None
 ) -> ReasonTable:
     """With `codes`, and for a scorecard, a reason names one feature. Otherwise it is a test that was met."""
     if not 1 <= count <= MAX_REASONS:
@@ -52,7 +52,7 @@ def reason_table(
     words = _Words(model, codes or {}, labels, charges)
     by_leaf = tuple(tuple(words.reasons(own) for own in tree) for tree in charges)
     event, always = model.target.event, ""
-    if event is not None and (model.answers.prediction == event).all():
+    if event is not None and (model.predictions.prediction == event).all():
         always = f"The model predicts {level_text(model.target.class_texts[event])} for every row"
     return ReasonTable(count, by_leaf, always)
 
@@ -61,7 +61,7 @@ def node_risk(model: Model) -> NDArray[np.float64]:
     """The mean fitted risk of the training rows at each node: the event's probability, or the value."""
     # A trace of weight keeps the mean defined over leaves without real rows.
     rows = np.maximum(model.statistics.rows[model.tree.leaf_nodes], 1e-9)
-    return model.tree.sum_up(rows * model.leaf_risk) / model.tree.sum_up(rows)
+    return model.tree.sum_up(rows * model.risks) / model.tree.sum_up(rows)
 
 
 def _steps(tree: Tree, leaf_node: int) -> Iterator[tuple[int, bool, int]]:
@@ -73,7 +73,7 @@ def _steps(tree: Tree, leaf_node: int) -> Iterator[tuple[int, bool, int]]:
 def _risk_raised(model: Model) -> Iterator[list[_Charge]]:
     tree, risk = model.tree, node_risk(model)
     rounding = 1e-12 * float(np.abs(risk).max())
-    is_event = (model.leaves.prediction == model.target.event) & model.is_classifier
+    is_event = (model.predictions.prediction == model.target.event) & model.is_classifier
     cleared = tree.sum_up((~is_event).astype(np.int64))
     for leaf, leaf_node in enumerate(tree.leaf_nodes.tolist()):
         groups: dict[frozenset[int], list[tuple[float, Condition]]] = {}
@@ -95,7 +95,7 @@ def _risk_raised(model: Model) -> Iterator[list[_Charge]]:
 
 def _points_lost(card: Scorecard, index: int) -> Iterator[list[_Charge]]:
     """A step costs what it takes off the best that its tree could still give."""
-    tree, harm = card.trees[index], card.leaf_points[index] * card.scale.risk_sign
+    tree, harm = card.trees[index], card.leaf_values[index] * card.link.risk_sign
     below = (tree.leaf_number[tree.subtree(node)] for node in range(tree.n_nodes))
     least = [int(harm[leaves[leaves >= 0]].min()) for leaves in below]
     for leaf_node in tree.leaf_nodes.tolist():
@@ -108,7 +108,7 @@ def _points_lost(card: Scorecard, index: int) -> Iterator[list[_Charge]]:
 
 class _Words:
     def __init__(
-        self, model: Fitted, codes: ReasonCodes, labels: Labels | None, charges: list[list[list[_Charge]]]
+        self, model: Ensemble, codes: ReasonCodes, labels: Labels | None, charges: list[list[list[_Charge]]]
     ) -> None:
         self._model, self._wording = model, Wording(model, labels)
         self._codes = {

@@ -47,7 +47,7 @@ class Evidence:
         return f"risk of {name} by {horizon}"
 
     def prediction_text(self, answer: int) -> str:
-        label = self._model.answer_labels[answer]
+        label = self._model.predicted_labels[answer]
         return level_text(class_text(label)) if self._model.is_classifier else self.figure_text(float(label))
 
     def answer_text(self, answer: int) -> str:

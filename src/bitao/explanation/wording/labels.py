@@ -10,7 +10,7 @@ from bitao.errors import BitaoError, BitaoWarning, Option, suggest
 from bitao.model.levels import listed
 
 if TYPE_CHECKING:
-    from bitao.model.fitted import Fitted
+    from bitao.model.ensemble import Ensemble
 
 
 class Label(NamedTuple):
@@ -22,12 +22,12 @@ class Label(NamedTuple):
 Labels = Mapping[str, Label | tuple[str, str] | str]
 
 
-def labelled_columns(model: Fitted) -> list[str]:
+def labelled_columns(model: Ensemble) -> list[str]:
     training = model.history.training
     return [*model.schema.names, model.target.name, *filter(None, (training.exposure, training.duration))]
 
 
-def checked_labels(labels: Labels | None, model: Fitted) -> dict[str, Label]:
+def checked_labels(labels: Labels | None, model: Ensemble) -> dict[str, Label]:
     """Labels for columns that the model lacks are passed over with a warning, unless they look like slips."""
     if not labels:
         return {}

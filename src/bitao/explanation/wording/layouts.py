@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from bitao.formatting import level_text, number_text
-from bitao.model.splits import Gap
+from bitao.model.splits import IsMissing
 
 if TYPE_CHECKING:
     from bitao.explanation.rules import Rule, Rules
-    from bitao.model.fitted import Fitted
+    from bitao.model.ensemble import Ensemble
     from bitao.model.single import Model
 
 _PAGE_WIDTH = 96
@@ -21,7 +21,7 @@ def paragraphs(texts: Iterable[str]) -> str:
     return "\n".join(textwrap.fill(text, _PAGE_WIDTH, break_on_hyphens=False) for text in texts if text)
 
 
-def decision_note(model: Fitted) -> str:
+def decision_note(model: Ensemble) -> str:
     """Why a prediction need not follow the counts beside it."""
     target = model.target
     if target.cutoff is not None and target.event is not None:
@@ -109,7 +109,7 @@ def _card_advice(model: Model, numbers: dict[int, int]) -> list[str]:
     asked = {
         number: test
         for node, number in numbers.items()
-        if not isinstance(test := model.tree.nodes[node], Gap)
+        if not isinstance(test := model.tree.nodes[node], IsMissing)
     }
     yes_at = ", ".join(str(number) for number, test in asked.items() if test.missing_left)
     has_levels = any(not model.schema[feature].is_numeric for feature in model.used_indices)

@@ -13,8 +13,8 @@ from bitao.explanation.rules import Rules
 from bitao.explanation.wording.labels import Labels
 from bitao.formatting import level_text, number_text, rounded_text, telling_digits, value_text
 from bitao.model.conditions import ByCase, Condition, Presence, conditions_to, conjunction, verdict
-from bitao.model.fitted import Fitted
-from bitao.model.splits import Cases, Gap, Line, Node
+from bitao.model.ensemble import Ensemble
+from bitao.model.splits import Cases, IsMissing, Line, Node
 
 # A sum this close to its threshold, for the size of its terms, is on the line by a calculator.
 _ROUNDING = 2**-50
@@ -23,7 +23,7 @@ _ROUNDING = 2**-50
 class Narrator:
     """Words for one model's answers, each known by its number: a tree's leaf, or a scorecard's nth total."""
 
-    def __init__(self, model: Fitted, labels: Labels | None = None) -> None:
+    def __init__(self, model: Ensemble, labels: Labels | None = None) -> None:
         self.model, self.rules = model, model.rules(labels=labels)
         self.wording, self._evidence = self.rules.wording, self.rules.evidence
         lines = self.rules if isinstance(self.rules, PointsTable) else ()
@@ -31,7 +31,7 @@ class Narrator:
 
     def answer(self, number: int) -> dict[str, Any]:
         """The prediction, the leaf or the points, and the probabilities."""
-        model, shares = self.model, self.model.answers.probabilities
+        model, shares = self.model, self.model.predictions.probabilities
         by_class = (
             None
             if shares is None
@@ -39,8 +39,8 @@ class Narrator:
         )
         key = "leaf" if isinstance(self.rules, Rules) else "points"
         return {
-            "prediction": model.answer_labels[number],
-            key: model.first_key + number,
+            "prediction": model.predicted_labels[number],
+            key: model.lowest_total + number,
             "probabilities": by_class,
         }
 
@@ -57,7 +57,7 @@ class Narrator:
             f"{self.wording.column(name)} from {value_text(current)} to {self._value(name, suggested)}"
             for name, current, suggested in (vars(change).values() for change in changes)
         )
-        key = self.model.first_key + number
+        key = self.model.lowest_total + number
         place = f"leaf {key}" if isinstance(self.rules, Rules) else f"{key} points"
         text = f"{said}: {self._outcome(number)}, {place}"
         return Counterfactual(changes=changes, distance=distance, text=text, **self.answer(number))
@@ -77,9 +77,9 @@ class Narrator:
             words = conjunction([self._words(row, condition) for condition in conditions])
             own: dict[str, Any] = {"rule": rules[number].text, "rule_words": words}
         else:
-            band = int(rules.model.band_of(model.first_key + number))
+            band = int(rules.model.band_of(model.lowest_total + number))
             node, own = int(rules.model.bands.leaf_nodes[band]), {"start": rules.start}
-            group = f"{model.first_key + number} points. Totals of {rules.band_text(band)}"
+            group = f"{model.lowest_total + number} points. Totals of {rules.band_text(band)}"
         statistics, rated = model.statistics, self._rated(number)
         if statistics.class_rows is not None and rated is not None:
             own["class_rows"] = dict(
@@ -113,11 +113,11 @@ class Narrator:
     def _rated(self, number: int) -> int | None:
         """The class whose probability speaks for an answer: the event, or else the prediction."""
         event, has_classes = self.model.target.event, len(self.model.target.class_texts) > 0
-        return int(self.model.answers.prediction[number]) if event is None and has_classes else event
+        return int(self.model.predictions.prediction[number]) if event is None and has_classes else event
 
     def _chance(self, chance: float, number: int) -> str:
         """With the digits that tell an answer's probability from the cut-off, and from certainty."""
-        shares = self.model.answers.probabilities
+        shares = self.model.predictions.probabilities
         assert shares is not None
         marks = [float(shares[number, self._rated(number)]), self.model.target.cutoff or 0.5, 1.0]
         return f"{chance:.{telling_digits(marks, kind='%', least=1, most=6)}%}"
@@ -127,7 +127,7 @@ class Narrator:
         text, rated, shares = (
             self._evidence.answer_text(number),
             self._rated(number),
-            self.model.answers.probabilities,
+            self.model.predictions.probabilities,
         )
         if rated is None or shares is None:
             return text
@@ -173,7 +173,7 @@ class Narrator:
         step = Step(number, condition.text(schema), values, words=self._words(row, condition), detail=detail)
         if None in values.values():
             return replace(step, decided_by="missing", detail=f"{detail}; decided by the gap")
-        if not isinstance(node, Gap) and not row.unseen.keys().isdisjoint(node.features):
+        if not isinstance(node, IsMissing) and not row.unseen.keys().isdisjoint(node.features):
             return replace(step, decided_by="unseen", detail=f"{detail}; a level never seen in training")
         if isinstance(node, Cases) and isinstance(condition, ByCase):
             cells = np.zeros((1, max(node.features) + 1))

@@ -25,7 +25,7 @@ from bitao.errors import BitaoError, suggest
 from bitao.formatting import KEYWORDS, name_text
 from bitao.model.conditions import Bounds, ByCase, Condition, Levels, Plain, Presence, opposite
 from bitao.model.schema import UNSEEN, Schema
-from bitao.model.splits import Case, Cases, Gap, LevelSet, Line, Node
+from bitao.model.splits import Case, Cases, IsMissing, LevelSet, Line, Node
 from bitao.model.statistics import ColumnSummary
 
 _SPACE = re.compile(r"\s*")
@@ -56,7 +56,7 @@ def parse_test(text: str, schema: Schema, columns: Sequence[ColumnSummary] = ())
         raise BitaoError(f"A node has one test, and {text!r} has {len(conditions)}.")
     test = conditions[0]
     if isinstance(test, Presence):
-        return Gap(test.features[0])
+        return IsMissing(test.features[0])
     if isinstance(test, ByCase):
         return _cases_node(test, text, schema)
     node = _plain_node(test, text)

@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING
 from bitao.explanation.wording.labels import Labels, checked_labels
 from bitao.formatting import level_text, name_text, number_text, words_text
 from bitao.model.conditions import Bounds, ByCase, Condition, Levels, Presence, conditions_to, verdict
-from bitao.model.splits import Gap, Node
+from bitao.model.splits import IsMissing, Node
 
 if TYPE_CHECKING:
-    from bitao.model.fitted import Fitted
+    from bitao.model.ensemble import Ensemble
     from bitao.model.tree import Tree
 
 
 class Wording:
     """One model's columns and conditions in words. No number in a condition is rounded."""
 
-    def __init__(self, model: Fitted, labels: Labels | None = None) -> None:
+    def __init__(self, model: Ensemble, labels: Labels | None = None) -> None:
         self.model, self.schema, self._columns = model, model.schema, model.statistics.columns
         self.labels = checked_labels(labels, model)
 
@@ -43,7 +43,7 @@ class Wording:
 
     def takes_gaps(self, test: Node, left: bool) -> bool:
         """Whether this side of a test is to say "or missing"."""
-        return test.missing_left == left and not isinstance(test, Gap) and self.had_gaps(test.features)
+        return test.missing_left == left and not isinstance(test, IsMissing) and self.had_gaps(test.features)
 
     def condition(self, condition: Condition, *, gaps: bool = True) -> str:
         """It says "or missing" only with `gaps`, and only of columns that had gaps in training."""
@@ -178,7 +178,7 @@ class Wording:
             for node in tree.decision_nodes.tolist():
                 test, has_gaps = tree.nodes[node], self.had_gaps(tree.nodes[node].features)
                 has_levels = any(not self.schema[feature].is_numeric for feature in test.features)
-                if isinstance(test, Gap) or (has_gaps and not has_levels):
+                if isinstance(test, IsMissing) or (has_gaps and not has_levels):
                     continue
                 unsaid = True
                 taken, other = statistics.rows[[tree.left[node], tree.right[node]]][

@@ -2,6 +2,6 @@
 
 from bitao.model.splits.base import Kind, Leaf, Node
 from bitao.model.splits.cases import Case, Cases
-from bitao.model.splits.plain import Gap, LevelSet, Line
+from bitao.model.splits.plain import IsMissing, LevelSet, Line
 
-__all__ = ["Case", "Cases", "Gap", "Kind", "Leaf", "LevelSet", "Line", "Node"]
+__all__ = ["Case", "Cases", "IsMissing", "Kind", "Leaf", "LevelSet", "Line", "Node"]

@@ -67,7 +67,9 @@ class Line(Node):
         ends = self.features[0], self.features[-1]
         if math.isinf(self.threshold):
             present = left if self.threshold > 0 else right
-            return Gap(self.feature1).steps(schema, left if self.missing_left else right, present, spare)
+            return IsMissing(self.feature1).steps(
+                schema, left if self.missing_left else right, present, spare
+            )
         if self.missing_left:
             # s >= t is -s <= -t, and negation is exact.
             bound = math.nextafter(-self.threshold, math.inf)
@@ -136,7 +138,7 @@ class LevelSet(Node):
 
 
 @dataclass(frozen=True)
-class Gap(Node):
+class IsMissing(Node):
     """Left when the value is missing. An unseen level is present."""
 
     kind = Kind.MISSING
@@ -152,11 +154,11 @@ class Gap(Node):
     def steps(self, schema: Schema, left: int, right: int, spare: int) -> list[WalkStep]:
         return [WalkStep(left, right, self.feature1, self.feature1, threshold=1.0)]  # 0*x < 1 but for NaN.
 
-    def renumbered(self, old: Schema, new: Schema) -> Gap:
-        return Gap(new.index(old.names[self.feature1]))
+    def renumbered(self, old: Schema, new: Schema) -> IsMissing:
+        return IsMissing(new.index(old.names[self.feature1]))
 
     @classmethod
-    def read(cls, entry: Entry, schema: Schema, features: tuple[int, ...], missing_left: bool) -> Gap:
+    def read(cls, entry: Entry, schema: Schema, features: tuple[int, ...], missing_left: bool) -> IsMissing:
         entry.require(len(features) == 1, "test one feature")
         entry.require(missing_left, "send missing values left")
         return cls(features[0])

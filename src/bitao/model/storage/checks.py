@@ -15,7 +15,7 @@ from bitao.model.storage.entry import Entry
 from bitao.model.storage.nodes import read_tree
 from bitao.model.storage.scorecards import read_scorecard
 from bitao.model.storage.statistics import read_statistics
-from bitao.model.target import Leaves, Target
+from bitao.model.target import Predictions, Target
 from bitao.model.tree import Tree
 
 
@@ -85,7 +85,7 @@ def _target(entry: Entry) -> Target:
     return Target(name, classes, event, cutoff)
 
 
-def _leaves(entry: Entry, tree: Tree, target: Target) -> Leaves:
+def _leaves(entry: Entry, tree: Tree, target: Target) -> Predictions:
     n_classes = len(target.classes or ())
 
     def read(leaf: Entry) -> tuple[float, tuple[float, ...]]:
@@ -103,7 +103,7 @@ def _leaves(entry: Entry, tree: Tree, target: Target) -> Leaves:
 
     predictions, probabilities = zip(*entry.each(read, tree.n_leaves), strict=True)
     return (
-        Leaves(np.array(predictions, np.int32), np.array(probabilities))
+        Predictions(np.array(predictions, np.int32), np.array(probabilities))
         if n_classes
-        else Leaves(np.array(predictions))
+        else Predictions(np.array(predictions))
     )

@@ -10,7 +10,7 @@ from typing import Any
 
 from bitao.atomic import write_whole
 from bitao.errors import ModelFileError
-from bitao.model.fitted import Fitted
+from bitao.model.ensemble import Ensemble
 from bitao.model.schema import Feature
 from bitao.model.scorecard import Scorecard
 from bitao.model.single import Model
@@ -79,16 +79,16 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return entry
 
 
-def save(model: Fitted, path: str | os.PathLike[str]) -> None:
+def save(model: Ensemble, path: str | os.PathLike[str]) -> None:
     write_whole(path, dumps(model))
 
 
-def lowest_format(model: Fitted) -> int:
+def lowest_format(model: Ensemble) -> int:
     """A model is saved in the oldest format that can hold it, so that older releases can read it."""
     return max(node.format for node in model.tree.nodes) if isinstance(model, Model) else 2
 
 
-def dumps(model: Fitted) -> str:
+def dumps(model: Ensemble) -> str:
     document = {
         "format_version": lowest_format(model),
         "fingerprint": model.fingerprint,
@@ -101,7 +101,7 @@ def dumps(model: Fitted) -> str:
     return _lay_out(document) + "\n"
 
 
-def fingerprint(model: Fitted) -> str:
+def fingerprint(model: Ensemble) -> str:
     canonical = json.dumps(_with_bit_patterns(_model_part(model)), sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(canonical.encode("ascii")).hexdigest()
 
@@ -128,16 +128,16 @@ def _lay_out(value: Any, depth: int = 0) -> str:
     return json.dumps(value, ensure_ascii=False, allow_nan=False)
 
 
-def _model_part(model: Fitted) -> dict[str, Any]:
+def _model_part(model: Ensemble) -> dict[str, Any]:
     part = {
         "features": [_feature_entry(feature) for feature in model.schema],
         "target": _target_entry(model.target),
     }
     if isinstance(model, Scorecard):
         return part | scorecard_entries(model)
-    leaves = [{"prediction": prediction} for prediction in model.answers.prediction.tolist()]
-    if model.answers.probabilities is not None:
-        for leaf, probabilities in zip(leaves, model.answers.probabilities.tolist(), strict=True):
+    leaves = [{"prediction": prediction} for prediction in model.predictions.prediction.tolist()]
+    if model.predictions.probabilities is not None:
+        for leaf, probabilities in zip(leaves, model.predictions.probabilities.tolist(), strict=True):
             leaf["probabilities"] = probabilities
     return part | {"nodes": node_entries(model.trees[0]), "leaves": leaves}
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bitao.model.schema import Schema
-from bitao.model.scorecard import MAX_POINTS, MAX_POINTS_RANGE, OddsScale, Scorecard, StepScale, band_tree
+from bitao.model.scorecard import MAX_POINTS, MAX_POINTS_RANGE, OddsLink, Scorecard, StepLink, band_tree
 from bitao.model.storage.entry import Entry
 from bitao.model.storage.nodes import node_entries, read_tree
 from bitao.model.storage.statistics import read_statistics, statistics_entry
@@ -15,10 +15,10 @@ from bitao.model.target import Target
 
 
 def scorecard_entries(card: Scorecard) -> dict[str, Any]:
-    trees = zip(card.trees, card.leaf_points, strict=True)
+    trees = zip(card.trees, card.leaf_values, strict=True)
     return {
         "base": int(card.base),
-        "scale": {key: float(value) for key, value in asdict(card.scale).items()},
+        "scale": {key: float(value) for key, value in asdict(card.link).items()},
         "trees": [{"nodes": node_entries(tree), "points": points.tolist()} for tree, points in trees],
     }
 
@@ -39,7 +39,7 @@ def read_scorecard(
     part.require(len(target.class_texts) <= 2, "have two classes, or none")
     entries = part["trees"].each(lambda entry: entry)
     trees = tuple(read_tree(entry["nodes"], schema) for entry in entries)
-    leaf_points = tuple(
+    leaf_values = tuple(
         np.array(entry["points"].each(points, tree.n_leaves), np.int64)
         for entry, tree in zip(entries, trees, strict=True)
     )
@@ -56,9 +56,9 @@ def read_scorecard(
     )
     base, scale = points(part["base"]), _scale(part["scale"], target)
     card = Scorecard(
-        schema, trees, target, leaf_points, base, scale, tree_statistics, cuts, statistics, provenance
+        schema, trees, target, leaf_values, base, scale, tree_statistics, cuts, statistics, provenance
     )
-    largest = abs(base) + sum(int(np.abs(own).max()) for own in leaf_points)
+    largest = abs(base) + sum(int(np.abs(own).max()) for own in leaf_values)
     part.require(largest <= MAX_POINTS, f"have totals of at most {MAX_POINTS:,} points")
     part.require(
         len(card.totals) <= MAX_POINTS_RANGE, f"have totals within {MAX_POINTS_RANGE:,} points of each other"
@@ -74,17 +74,17 @@ def _without_columns(entry: Entry) -> Entry:
     return Entry(entry.unread() | {"columns": []}, entry.place)
 
 
-def _scale(entry: Entry, target: Target) -> OddsScale | StepScale:
+def _scale(entry: Entry, target: Target) -> OddsLink | StepLink:
     def positive(key: str) -> float:
         entry[key].require(1e-200 <= entry[key].number() <= 1e200, "be from 1e-200 to 1e200")
         return entry[key].number()
 
     scale = (
-        StepScale(positive("step"))
+        StepLink(positive("step"))
         if target.classes is None
-        else OddsScale(entry["base_score"].number(), positive("base_odds"), positive("points_to_double"))
+        else OddsLink(entry["base_score"].number(), positive("base_odds"), positive("points_to_double"))
     )
-    if isinstance(scale, OddsScale):
+    if isinstance(scale, OddsLink):
         entry.require(scale.points_to_double >= 0.01, "take at least 0.01 points to double the odds")
     entry.refuse_unread()
     return scale

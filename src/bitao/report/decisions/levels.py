@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from bitao.model.conditions import Levels, conditions_to
 from bitao.model.schema import UNSEEN
-from bitao.model.splits import Gap
+from bitao.model.splits import IsMissing
 from bitao.report.decisions.counts import Tally, disclosed, omissions, tally
 from bitao.report.decisions.panels import Detail, Panel, side_name
 from bitao.report.graphics.chart import Axis, Chart
@@ -72,7 +72,7 @@ def _by_level(
     index = panels[0].test.feature1
     feature, rows = scene.model.schema[index], np.concatenate([panel.rows for panel in panels])
     values, levels = scene.encoded[rows, index], feature.levels or ()
-    if isinstance(panels[0].test, Gap):
+    if isinstance(panels[0].test, IsMissing):
         names, codes, cells = ["missing", "present"], [np.nan, 0], np.where(np.isnan(values), 0, 1)
     else:
         names, codes = [*levels, "(unseen)", "(missing)"], [*range(len(levels)), UNSEEN, np.nan]
@@ -103,7 +103,7 @@ def _by_side(scene: Scene, node: int, colours: tuple[str, ...]) -> tuple[Tally, 
         found = Tally(membership.colours, model.statistics.class_rows[children] @ membership.counts)
     found = disclosed(scene, found)
     names = ["missing", "present"]
-    if not isinstance(test, Gap):
+    if not isinstance(test, IsMissing):
         levels = model.schema[test.feature1].levels or ()
         for index, child in enumerate(children):
             conditions = conditions_to(tree, model.schema, child)

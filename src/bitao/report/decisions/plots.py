@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from bitao.errors import BitaoError
 from bitao.model.conditions import Levels
-from bitao.model.splits import Cases, Gap, LevelSet, Line
+from bitao.model.splits import Cases, IsMissing, LevelSet, Line
 from bitao.report.decisions.histograms import histograms
 from bitao.report.decisions.levels import level_bars
 from bitao.report.decisions.pairs import pair_plot
@@ -20,7 +20,7 @@ def decision_chart(scene: Scene, node: int, detail: Detail) -> Chart:
             chart = pair_plot(scene, node, detail)
         case Line():
             chart = histograms(scene, node, [Panel(test, rows)], detail)
-        case LevelSet() | Gap():
+        case LevelSet() | IsMissing():
             chart = level_bars(scene, node, [Panel(test, rows)], detail)
         case Cases():
             draw = histograms if isinstance(test.cases[0].test, Line) else level_bars

@@ -152,7 +152,7 @@ def decision_box(scene: Scene, node: int, plotted: bool) -> Box:
 
 
 def leaf_answer(scene: Scene, leaf: int) -> str:
-    label = scene.model.answer_labels[leaf]
+    label = scene.model.predicted_labels[leaf]
     return class_text(label) if scene.model.is_classifier else grouped(scene.evidence.prediction_text(leaf))
 
 
@@ -191,9 +191,9 @@ def _leaf_lines(scene: Scene, node: int, width: float) -> list[str]:
     if seen.value is not None and seen.low is not None and seen.high is not None:
         low, high = (grouped(figure_text(scene.kind, end)) for end in (seen.low, seen.high))
         lines.append(f"{low.removesuffix('%')}–{high}")
-        if model.leaves.probabilities is not None:
+        if model.predictions.probabilities is not None:
             # Without this, an answer that weights or a constraint decided would look wrong.
-            fitted = float(model.leaves.probabilities[model.tree.leaf_number[node], rated])
+            fitted = float(model.predictions.probabilities[model.tree.leaf_number[node], rated])
             lines += [f"fitted {percent_text(fitted)}"] * (not seen.low <= fitted <= seen.high)
     short = statistics.survival is not None and not statistics.survival.enough[node]
     return [*lines, *totals(statistics, node), *["too little follow-up"] * short]

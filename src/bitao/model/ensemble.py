@@ -14,7 +14,7 @@ from bitao.errors import BitaoError
 from bitao.model.history import History
 from bitao.model.schema import Schema
 from bitao.model.statistics import Statistics
-from bitao.model.target import ClassLabel, Leaves, Target
+from bitao.model.target import ClassLabel, Predictions, Target
 from bitao.model.tree import Tree
 
 if TYPE_CHECKING:
@@ -26,13 +26,13 @@ if TYPE_CHECKING:
     from bitao.runtime.predictor import Predictor
 
 
-class Fitted:
+class Ensemble:
     """A fitted model with all that it needs to answer. It never changes once made.
 
     Methods that take `X` accept a pandas, polars or Arrow frame, a mapping of columns or a list of
     records, all matched by name; or a 2-D array in the order of `feature_names`.
 
-    Each row comes to one of a table of `answers`: a tree has one for each leaf, and a scorecard one for
+    Each row comes to one of a table of `predictions`: a tree has one for each leaf, and a scorecard one for
     each total of points.
     """
 
@@ -47,13 +47,13 @@ class Fitted:
         @property
         def tree_statistics(self) -> tuple[Statistics, ...]: ...
         @property
-        def answers(self) -> Leaves: ...
+        def predictions(self) -> Predictions: ...
         @property
-        def first_key(self) -> int:
+        def lowest_total(self) -> int:
             """The leaf number or the total of points that the first answer is for."""
 
-    def answer_numbers(self, leaves: NDArray[np.int32]) -> NDArray[Any]:
-        """Each row's place in `answers`, given what `apply` gave."""
+    def prediction_index(self, leaves: NDArray[np.int32]) -> NDArray[Any]:
+        """Each row's place in `predictions`, given what `apply` gave."""
         raise NotImplementedError
 
     def apply(self, X: Any) -> NDArray[np.int32]:
@@ -119,28 +119,28 @@ class Fitted:
         return fingerprint(self)
 
     @cached_property
-    def answer_labels(self) -> tuple[ClassLabel, ...]:
+    def predicted_labels(self) -> tuple[ClassLabel, ...]:
         """Each answer's prediction as a plain Python value: its class or its number."""
-        stored = self.answers.prediction.tolist()
+        stored = self.predictions.prediction.tolist()
         return tuple(stored if self.target.classes is None else (self.target.classes[i] for i in stored))
 
     @property
-    def answer_risk(self) -> NDArray[np.float64]:
+    def risks(self) -> NDArray[np.float64]:
         """What directions and reasons speak of in each answer: the event's probability, or the value."""
-        if self.answers.probabilities is None:
-            return self.answers.prediction
+        if self.predictions.probabilities is None:
+            return self.predictions.prediction
         if self.target.event is None:
             raise BitaoError(
                 "Risk is the probability of one event, and this model has more than two classes."
             )
-        return self.answers.probabilities[:, self.target.event]
+        return self.predictions.probabilities[:, self.target.event]
 
     @cached_property
     def _predictions(self) -> NDArray[Any]:
         if self.target.classes is None:
-            return self.answers.prediction
+            return self.predictions.prediction
         is_text = isinstance(self.target.classes[0], str)
-        return np.array(self.target.classes, dtype=object if is_text else None)[self.answers.prediction]
+        return np.array(self.target.classes, dtype=object if is_text else None)[self.predictions.prediction]
 
     @cached_property
     def _predictors(self) -> tuple[Predictor, ...]:
@@ -154,13 +154,13 @@ class Fitted:
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's class, or its value."""
-        return self._predictions.take(self.answer_numbers(self.apply(X)))
+        return self._predictions.take(self.prediction_index(self.apply(X)))
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """`[rows, classes]` probabilities, in the order of `classes`."""
-        if self.answers.probabilities is None:
+        if self.predictions.probabilities is None:
             raise BitaoError("A regression model has no probabilities.")
-        return self.answers.probabilities.take(self.answer_numbers(self.apply(X)), axis=0)
+        return self.predictions.probabilities.take(self.prediction_index(self.apply(X)), axis=0)
 
     def reasons(
         self, X: Any, count: int, *, reason_codes: ReasonCodes | None = None, labels: Labels | None = None
@@ -219,9 +219,9 @@ class Fitted:
         return notebook_html(self)
 
 
-def fitted_of(source: Any) -> Fitted:
+def ensemble_of(source: Any) -> Ensemble:
     """A tree or a scorecard, given as itself or as the estimator that holds it."""
     model = getattr(source, "model_", source)
-    if not isinstance(model, Fitted):
+    if not isinstance(model, Ensemble):
         raise BitaoError(f"Expected a bitao.Model or a fitted estimator, got {type(source).__name__}.")
     return model
