@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from bitao.errors import BitaoError
 from bitao.explanation.wording.parsing import parse_rule, parse_test
-from bitao.model.conditions import conditions_to
+from bitao.model.conditions import Bounds, ByCase, conditions_to
 from bitao.model.schema import Feature, Schema
 from bitao.model.tree import Kind
 from support.trees import MIXED, meets, random_encoded, random_model
@@ -44,6 +44,17 @@ def rows_on_and_off_the_lines(model, rng):
     return np.vstack(blocks)
 
 
+def normalised(condition):
+    """A case that no row meets may hold either infinity as its bound."""
+    if not isinstance(condition, ByCase):
+        return condition
+    cases = [
+        (when, None if isinstance(then, Bounds) and then.low == then.high else then)
+        for when, then in condition.cases
+    ]
+    return condition.features, cases, condition.missing
+
+
 def assert_rules_are_the_model(model, rng):
     encoded = rows_on_and_off_the_lines(model, rng)
     leaves = model.tree.apply(encoded)
@@ -58,7 +69,7 @@ def assert_rules_are_the_model(model, rng):
         assert [read.text(model.schema) for read in parse_rule(rule.text, model.schema)] == list(
             rule.conditions
         )
-        assert parse_rule(rule.text, model.schema) == conditions or Kind.CASES in model.tree.kind
+        assert list(map(normalised, parse_rule(rule.text, model.schema))) == list(map(normalised, conditions))
 
 
 # With few features, a path tests each many times, and its conditions merge.
@@ -87,13 +98,19 @@ def test_any_names_and_levels_read_back(names, levels):
         assert parse_rule(rule.text, schema) == conditions_to(model.tree, schema, rule.node)
 
 
+def sides(node):
+    return {node.side(left, MIXED) for left in (True, False)}
+
+
 def test_either_side_of_a_node_reads_back_as_the_same_division():
     model, encoded = random_model(1, 90, cases=0.4), random_encoded(np.random.default_rng(0), MIXED, 500)
     for node in (model.tree.nodes[index] for index in model.tree.decision_nodes):
         for left in (True, False):
             read = parse_test(node.side(left, MIXED).text(MIXED), MIXED)
             assert len(set(read.goes_left(encoded) == node.goes_left(encoded))) == 1
-            assert read == node or node.kind in (Kind.LEVELS, Kind.CASES)
+            assert sides(read) == sides(node)
+            if node.kind in (Kind.LINE, Kind.MISSING):  # A set of levels may come back as its complement.
+                assert read == node
 
 
 @pytest.mark.parametrize(
