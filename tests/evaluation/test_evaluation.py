@@ -11,8 +11,9 @@ from sklearn.linear_model import LogisticRegression
 from bitao.errors import BitaoError, BitaoWarning, DataError
 from bitao.evaluation.evaluation import evaluate, evaluate_encoded
 from bitao.evaluation.ranking import area
-from bitao.evaluation.results import Evaluation, percent_text
+from bitao.evaluation.results import Evaluation
 from bitao.evaluation.sample import Sample
+from bitao.formatting import percent_text
 from bitao.intervals import mean_interval, rate_interval, student_quantile
 from bitao.model.statistics import count_nodes
 from bitao.model.storage.modelfile import dumps, loads

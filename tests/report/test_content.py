@@ -8,8 +8,8 @@ import pytest
 from bs4 import BeautifulSoup
 
 from bitao.evaluation.evaluation import evaluate
-from bitao.evaluation.results import figure_text
 from bitao.explanation.reasons import ReasonCode
+from bitao.formatting import figure_text
 from bitao.intervals import Estimate
 from bitao.model.splits import Leaf, Line
 from bitao.model.target import Predictions, Target

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from bitao.data.databases.totals import Table
 from bitao.errors import BitaoError, DataError
-from bitao.evaluation.results import percent_text
-from bitao.formatting import counted, level_text, number_text
+from bitao.formatting import counted, level_text, number_text, percent_text
 from bitao.model.ensemble import Ensemble, ensemble_of
 from bitao.model.single import Model
 from bitao.model.statistics import ColumnSummary

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.errors import BitaoWarning
-from bitao.evaluation.results import Evaluation, percent_text
-from bitao.formatting import counted, level_text, rounded_text
+from bitao.evaluation.results import Evaluation
+from bitao.formatting import counted, level_text, percent_text, rounded_text
 from bitao.model.target import Target
 from bitao.trainer.revise.evidence import Evidence
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from bitao.evaluation.results import MEASURE_NAMES, Evaluation, difference_text, measure_text
-from bitao.formatting import counted
+from bitao.evaluation.results import Evaluation
+from bitao.formatting import counted, difference_text, measure_name, measure_text
 from bitao.intervals import Estimate
 from bitao.model.ensemble import Ensemble
 from bitao.model.scorecard import Scorecard
@@ -34,7 +34,7 @@ def of_usefulness(model: Ensemble, ours: Evaluation, key: str, beside_constant: 
         return [f"{opening}: the {noun(model)} has no test, and gives every row the same answer."]
     for ranking in _CHANCE.keys() & ours.measures.keys():
         if (low := ours.measures[ranking].low) is None or low <= _CHANCE[ranking]:
-            figure = f"{MEASURE_NAMES[ranking]} of {measure_text(ranking, ours.measures[ranking])}"
+            figure = f"{measure_name(ranking)} of {measure_text(ranking, ours.measures[ranking])}"
             return [f"{opening}: the {noun(model)}'s {figure} cannot be told from chance."]
     if beside_constant is not None and not _is_ahead(key, beside_constant):
         return [f"{opening}: the {noun(model)} is not clearly better than one answer for all rows."]
@@ -49,7 +49,7 @@ def of_baselines(model: Ensemble, baselines: Sequence[Evaluation], key: str, lin
     better = {
         one.label: one.differences[key] for one in baselines if _is_ahead(key, one.differences[key], -1)
     }
-    name = MEASURE_NAMES[key] if key in ("auc", "c_index", "r2") else MEASURE_NAMES[key].lower()
+    name = measure_name(key, in_sentence=True)
     found = [
         f"The {noun(model)} loses to {label}: the difference in {name} is {difference_text(key, difference)}."
         for label, difference in better.items()

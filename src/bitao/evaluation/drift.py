@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from bitao.evaluation import records
-from bitao.evaluation.results import percent_text
-from bitao.formatting import counted, name_text
+from bitao.formatting import counted, name_text, percent_text
 
 ShiftKind = Literal["leaves", "bands", "values", "gaps", "unseen"]
 _TITLES = {

@@ -5,107 +5,14 @@ from typing import Any, Literal
 
 from bitao.errors import BitaoError
 from bitao.evaluation import records
-from bitao.formatting import counted, level_text, name_text, number_text, rounded_text
+from bitao.formatting import counted, level_text, measure_name, measure_text, name_text, number_text
 from bitao.intervals import Estimate
 
 TrainedOn = Literal["yes", "no", "unknown"]
 
 TRAINED_ON_TEXTS = {"yes": "trained on", "no": "not trained on", "unknown": "not known whether trained on"}
-MEASURE_NAMES = {
-    "accuracy": "Accuracy",
-    "balanced_accuracy": "Balanced accuracy",
-    "auc": "AUC",
-    "sensitivity": "Sensitivity",
-    "specificity": "Specificity",
-    "ppv": "Positive predictive value",
-    "npv": "Negative predictive value",
-    "log_loss": "Log loss",
-    "brier": "Brier score",
-    "calibration_slope": "Calibration slope",
-    "calibration_intercept": "Calibration intercept",
-    "rmse": "Root mean squared error",
-    "mae": "Mean absolute error",
-    "r2": "R squared",
-    "bias": "Mean of predicted - actual",
-    "deviance_explained": "Deviance explained",
-    "gini": "Gini index",
-    "actual_to_expected": "Actual / expected",
-    "deviance": "Mean deviance",
-    "c_index": "C-index",
-    "flagged": "Flagged",
-    "unflagged": "Not flagged",
-    "flagged_ratio": "Ratio to least flagged",
-    "unflagged_ratio": "Ratio of not flagged",
-    "ratio_to_most_flagged": "Ratio to most flagged",
-    "false_positive_rate": "False positive rate",
-    "false_negative_rate": "False negative rate",
-    "predicted_rate": "Predicted",
-    "observed_rate": "Observed",
-    "predicted_mean": "Predicted",
-    "observed_mean": "Observed",
-}
 # The first of these that an evaluation has is the one that it is judged by.
 _HEADLINES = ("c_index", "deviance_explained", "r2", "auc")
-_RATES = {
-    "rate",
-    "accuracy",
-    "balanced_accuracy",
-    "sensitivity",
-    "specificity",
-    "ppv",
-    "npv",
-    "flagged",
-    "unflagged",
-}
-_RATES |= {"deviance_explained", *(key for key in MEASURE_NAMES if key.endswith("_rate"))}
-_UNITLESS = {"auc", "log_loss", "brier", "r2", "gini", "c_index", "actual_to_expected", "net_benefit"}
-_UNITLESS |= {
-    "calibration_slope",
-    "calibration_intercept",
-    "flagged_ratio",
-    "unflagged_ratio",
-    "ratio_to_most_flagged",
-}
-
-
-def percent_text(rate: float) -> str:
-    """A rate to one decimal, or to more where it would else read as none or all."""
-    digits = 1
-    while digits < 6 and 0 < min(abs(rate), 1 - rate) < 10.0 ** -(digits + 2):
-        digits += 1
-    return f"{rate:.{digits}%}"
-
-
-def figure_text(key: str, value: float | None) -> str:
-    """One number of a measure, or of a plain `"rate"` or `"mean"`."""
-    if value is None:
-        return "undefined"
-    if key in _RATES:
-        return percent_text(value)
-    return f"{value:z.3f}" if key in _UNITLESS and abs(value) < 1e4 else rounded_text(value)
-
-
-def measure_text(key: str, estimate: Estimate) -> str:
-    """`81.2% (78.5% to 83.6%)`."""
-    text = figure_text(key, estimate.value)
-    if estimate.value is None or estimate.low is None or estimate.high is None:
-        return text
-    return f"{text} ({figure_text(key, estimate.low)} to {figure_text(key, estimate.high)})"
-
-
-def difference_text(key: str, difference: Estimate) -> str:
-    """`+0.012 (-0.003 to +0.027)`. Rates differ by points."""
-
-    def signed(value: float) -> str:
-        text = f"{100 * abs(value):.1f}" if key in _RATES else figure_text(key, abs(value))
-        return f"{'-' if value < 0 else '+'}{text}"
-
-    if difference.value is None:
-        return "undefined"
-    text = signed(difference.value) + " points" * (key in _RATES)
-    if difference.low is None or difference.high is None:
-        return text
-    return f"{text} ({signed(difference.low)} to {signed(difference.high)})"
 
 
 @dataclass(frozen=True)
@@ -269,7 +176,7 @@ class Evaluation:
 
     def measure_name(self, key: str) -> str:
         """A measure's name, with the class that it speaks of."""
-        name = MEASURE_NAMES.get(key, key)
+        name = measure_name(key)
         if self.horizon is not None and key in (
             "brier",
             "calibration_slope",

@@ -5,8 +5,7 @@ from typing import Any
 
 from bitao.errors import BitaoError
 from bitao.evaluation import records
-from bitao.evaluation.results import MEASURE_NAMES, figure_text
-from bitao.formatting import counted, name_text
+from bitao.formatting import counted, figure_text, measure_name, name_text
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ class Stability:
     agreement: Spread
     # The same within each of the model's leaves, or None where no row was left out.
     leaf_agreement: tuple[float | None, ...]
-    # A key of MEASURE_NAMES, and that measure.
+    # A key of MEASURES, and that measure.
     measure: str
     score: Spread
 
@@ -71,7 +70,7 @@ class Stability:
         """The main figures as (name, text)."""
         return [
             (self.agreement_name, self.agreement.text("rate" if self.is_classifier else "mean")),
-            (MEASURE_NAMES.get(self.measure, self.measure), self.score.text(self.measure)),
+            (measure_name(self.measure), self.score.text(self.measure)),
             ("Leaves", self.leaves.text("mean")),
         ]
 

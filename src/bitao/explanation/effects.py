@@ -10,13 +10,13 @@ from itertools import islice, product
 from typing import Any, Literal
 
 from bitao.errors import BitaoError, DataError
-from bitao.evaluation.results import percent_text
 from bitao.explanation.inequalities import Inequality, Limit, inequality, renamed, solve
 from bitao.explanation.regions import Region, Regions
 from bitao.formatting import (
     level_text,
     name_text,
     number_text,
+    percent_text,
     rounded_text,
     telling_digits,
     value_text,

@@ -6,12 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bitao.evaluation.results import percent_text
-from bitao.formatting import rounded_text
+from bitao.formatting import grouped, percent_text, rounded_text
 from bitao.model.ensemble import Ensemble
 from bitao.model.single import Model
 from bitao.report.graphics.colours import CLASSES, HIGH, LOW, OTHER, SCALE, WASH, blend, channels, on_scale
-from bitao.report.graphics.lettering import grouped
 
 NAMED_IN_ONE_PLOT = 6
 

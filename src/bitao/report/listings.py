@@ -5,20 +5,18 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from bitao.evaluation.results import Evaluation, LeafFigures, figure_text, percent_text
+from bitao.evaluation.results import Evaluation, LeafFigures
 from bitao.explanation.effects import Effect
 from bitao.explanation.points import PointsTable
 from bitao.explanation.reasons import Reason, ReasonTable
 from bitao.explanation.rules import Rule, training_estimate
-from bitao.formatting import level_text, number_text, rounded_text
+from bitao.formatting import figure_text, grouped, level_text, listed, number_text, percent_text, rounded_text
 from bitao.intervals import Estimate
 from bitao.model.conditions import Levels, Presence
 from bitao.model.ensemble import Ensemble
 from bitao.model.single import Model
 from bitao.model.splits import Node
-from bitao.report.graphics.lettering import grouped
 from bitao.report.scene import Scene
-from bitao.report.summary import listed
 from bitao.report.tree.cards import leaf_answer, totals
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from bitao.errors import BitaoError
 from bitao.evaluation import records
 from bitao.explanation.wording.labels import Labels
+from bitao.formatting import listed
 from bitao.model.history import PathPoint
 from bitao.model.single import model_of
 from bitao.report.charts.path import path_chart
@@ -18,7 +19,6 @@ from bitao.report.graphics.lettering import wrapped
 from bitao.report.graphics.matplotlib import draw_chart, draw_picture, new_axes
 from bitao.report.images import picture_of
 from bitao.report.scene import Scene
-from bitao.report.summary import listed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

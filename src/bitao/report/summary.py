@@ -1,15 +1,21 @@
 """A model in plain words, for a reviewer who reads nothing else."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from bitao.evaluation.results import Evaluation, figure_text, measure_text, percent_text
+from bitao.evaluation.results import Evaluation
 from bitao.explanation.effects import Effect
 from bitao.explanation.points import PointsTable
-from bitao.formatting import counted, level_text, number_text
+from bitao.formatting import (
+    counted,
+    figure_text,
+    grouped,
+    level_text,
+    listed,
+    measure_text,
+    number_text,
+    percent_text,
+)
 from bitao.intervals import Estimate
-from bitao.report.graphics.lettering import grouped
 from bitao.report.legend import class_name
 from bitao.report.scene import Scene
 from bitao.report.scores import Scores
@@ -31,12 +37,6 @@ _HEADLINES = (
     "brier",
 )
 _MOST_HEADLINES = 4
-
-
-def listed(words: Sequence[str], most: int = 6) -> str:
-    """`a`, `a and b`, `a, b and 7 more`."""
-    shown = [*words[: most - 1], f"{len(words) - most + 1} more"] if len(words) > most else list(words)
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
 def headlines(evaluation: Evaluation) -> list[tuple[str, Estimate]]:
@@ -135,7 +135,7 @@ def _findings(scene: Scene) -> str:
         commonest = int(statistics.class_rows[0].argmax())
         share = percent_text(statistics.class_rows[0, commonest] / statistics.rows[0])
         unused = np.setdiff1d(np.arange(len(target.class_texts)), model.predictions.prediction)
-        never = listed([level_text(target.class_texts[index]) for index in unused])
+        never = listed([level_text(target.class_texts[index]) for index in unused], 6)
         text += f". The commonest class was {level_text(target.class_texts[commonest])}, at {share}."
         return text + f" No leaf predicts {never}." * bool(never)
 

@@ -10,14 +10,24 @@ import jinja2
 from markupsafe import Markup
 
 from bitao import __version__
-from bitao.evaluation import results
-from bitao.formatting import counted, level_text, number_text, rounded_text
+from bitao.evaluation.results import TRAINED_ON_TEXTS
+from bitao.formatting import (
+    counted,
+    difference_text,
+    figure_text,
+    grouped,
+    interval_text,
+    level_text,
+    listed,
+    number_text,
+    percent_text,
+    rounded_text,
+)
 from bitao.report.graphics import colours
 from bitao.report.graphics.chart import Chart, framed
-from bitao.report.graphics.lettering import displayed, grouped
+from bitao.report.graphics.lettering import displayed
 from bitao.report.graphics.marks import Picture
 from bitao.report.graphics.svg import to_svg
-from bitao.report.summary import listed
 
 
 def render(template: str, **context: Any) -> str:
@@ -52,7 +62,7 @@ def _environment() -> jinja2.Environment:
         "level": level_text,
         "listed": listed,
         "number": number_text,
-        "percent": results.percent_text,
+        "percent": percent_text,
         "rounded": rounded_text,
     }
     environment.globals |= {
@@ -62,6 +72,9 @@ def _environment() -> jinja2.Environment:
         "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         "version": __version__,
         "colours": colours,
-        "figures": results,
+        "TRAINED_ON_TEXTS": TRAINED_ON_TEXTS,
+        "figure_text": figure_text,
+        "interval_text": interval_text,
+        "difference_text": difference_text,
     }
     return environment

@@ -9,15 +9,19 @@ from bitao.cli.printing.console import print_table, result
 from bitao.cli.printing.evaluation import print_measures
 from bitao.columns import TextColumn
 from bitao.data.files import TrainingTable
-from bitao.evaluation.results import (
-    MEASURE_NAMES,
-    Evaluation,
+from bitao.evaluation.results import Evaluation
+from bitao.formatting import (
+    counted,
     difference_text,
     figure_text,
+    level_text,
+    measure_name,
     measure_text,
+    name_text,
+    number_text,
     percent_text,
+    rounded_text,
 )
-from bitao.formatting import counted, level_text, name_text, number_text, rounded_text
 from bitao.intervals import rate_interval
 from bitao.model.ensemble import Ensemble
 from bitao.model.losses import LOSS_KINDS
@@ -141,7 +145,7 @@ def _print_baselines(score: Evaluation, baselines: Sequence[Evaluation], has_cut
     rows = (
         [
             one.label * (key == score.headline),
-            MEASURE_NAMES[key],
+            measure_name(key),
             figure_text(key, one.measures[key].value),
             difference_text(key, one.differences[key]),
         ]

@@ -4,8 +4,8 @@ import textwrap
 from collections.abc import Mapping
 
 from bitao.cli.printing.console import print_table, result
-from bitao.evaluation.results import Evaluation, GroupFigures, figure_text, measure_text, percent_text
-from bitao.formatting import level_text, name_text
+from bitao.evaluation.results import Evaluation, GroupFigures
+from bitao.formatting import figure_text, level_text, measure_text, name_text, percent_text
 
 # A wider confusion matrix would wrap, so its largest cells are listed instead.
 _WIDEST_MATRIX = 12

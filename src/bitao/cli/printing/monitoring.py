@@ -4,8 +4,7 @@ import textwrap
 
 from bitao.cli.printing.console import table_text
 from bitao.evaluation.drift import Monitoring, Period
-from bitao.evaluation.results import figure_text
-from bitao.formatting import name_text
+from bitao.formatting import figure_text, name_text
 
 
 def monitoring_text(found: Monitoring) -> str:

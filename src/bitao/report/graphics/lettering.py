@@ -19,7 +19,6 @@ _WIDTHS = {
 }
 _BOLD = 1.08
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]+(?![ _]?[\u0590-\u08ff])")
-_THOUSANDS = re.compile(r"(?<![.\d])\d{5,}")
 _LEFT_TO_RIGHT_MARK = "\u200e"
 # An operator stays with what follows it, so that a threshold never stands on a line alone.
 _BREAK = re.compile(r"(?<! [-+<=>/])(?<! [<>!]=) ")
@@ -35,11 +34,6 @@ def visible(text: str) -> str:
 def displayed(text: str) -> str:
     """Text for a browser, where a Hebrew or Arabic name would otherwise turn its whole test around."""
     return _RIGHT_TO_LEFT.sub(rf"\g<0>{_LEFT_TO_RIGHT_MARK}", visible(text))
-
-
-def grouped(figure: str) -> str:
-    """A statistic with commas between its thousands. The numbers of a test are never put through this."""
-    return _THOUSANDS.sub(lambda digits: f"{int(digits[0]):,}", figure)
 
 
 def _char_width(char: str) -> float:

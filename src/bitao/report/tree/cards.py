@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bitao.evaluation.results import figure_text, percent_text
 from bitao.explanation.rules import rated_class, training_estimate
-from bitao.formatting import counted, rounded_text
+from bitao.formatting import counted, figure_text, grouped, percent_text, rounded_text
 from bitao.model.splits import Cases
 from bitao.model.statistics import Statistics
 from bitao.model.target import class_text
@@ -15,7 +14,7 @@ from bitao.report.decisions.panels import SMALL
 from bitao.report.decisions.plots import decision_chart
 from bitao.report.graphics.chart import Chart, framed
 from bitao.report.graphics.colours import BORDER, GRID, INK, MUTED, OTHER, PAPER, ink_on
-from bitao.report.graphics.lettering import grouped, shortened, width_of, wrapped
+from bitao.report.graphics.lettering import shortened, width_of, wrapped
 from bitao.report.graphics.marks import Card, Dots, Group, Mark, Text, boxes
 from bitao.report.legend import class_name
 from bitao.report.scene import Scene

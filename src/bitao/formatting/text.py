@@ -1,17 +1,16 @@
-"""How numbers, names and levels print."""
+"""Names, levels, lists and paragraphs as text."""
 
 import json
 import re
+import textwrap
 from collections.abc import Iterable
 
+from bitao.formatting.numbers import number_text
+
 KEYWORDS = frozenset({"if", "and", "or", "in", "is", "not", "missing", "present", "unseen", "always"})
+_PAGE_WIDTH = 96
 _PLAIN_NAME = re.compile(r"[^\W\d][\w.]*(?: [\w.]+)*")
 _PLAIN_LEVEL = re.compile(r"\w[\w.\-]*(?: \w[\w.\-]*)*")
-
-
-def number_text(value: float) -> str:
-    """The shortest text that reads back as the same double; whole numbers have no point."""
-    return repr(float(value) + 0.0).removesuffix(".0")
 
 
 def _quoted(text: str) -> str:
@@ -48,21 +47,24 @@ def value_text(value: float | str | None) -> str:
     return number_text(value) if isinstance(value, float) else str(value)
 
 
-def telling_digits(values: Iterable[float], *, kind: str, least: int, most: int) -> int:
-    """The fewest digits of format `kind` at which unequal values, and zero, all print differently."""
-    distinct = {0.0, *values}
-    for digits in range(least, most):
-        if len({f"{value:.{digits}{kind}}" for value in distinct}) == len(distinct):
-            return digits
-    return most
+def listed(words: Iterable[str], most: int | None = None) -> str:
+    """`a`, `a and b`, `a, b and 7 more`: at most `most` items, of which the count of the rest is one."""
+    items = list(words)
+    if most is not None and len(items) > most:
+        items[most - 1 :] = [f"{len(items) - most + 1:,} more"]
+    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
 
 
-def rounded_text(value: float, digits: int = 4) -> str:
-    """A statistic to so many significant digits, with no exponent for everyday sizes."""
-    return number_text(round(value) if 10**digits <= abs(value) < 1e15 else float(f"{value:.{digits}g}"))
+def capitalised(text: str) -> str:
+    """As `str.capitalize`, but it leaves the other letters alone."""
+    return text[:1].upper() + text[1:]
 
 
-def counted(count: int, noun: str) -> str:
-    """`1 row`, `4,454 rows`, `12 leaves`."""
-    plural = {"leaf": "leaves", "class": "classes"}.get(noun, f"{noun}s")
-    return f"{count:,} {noun if count == 1 else plural}"
+def sentences(*texts: str | None) -> str:
+    """Those that are not empty, in a row."""
+    return " ".join(filter(None, texts))
+
+
+def paragraphs(*texts: str | None) -> str:
+    """Those that are not empty, each from a new line, wrapped for a terminal."""
+    return "\n".join(textwrap.fill(text, _PAGE_WIDTH, break_on_hyphens=False) for text in texts if text)
