@@ -1,6 +1,5 @@
 """What every estimator shares: preparing its data, and answering through its `model_`."""
 
-import inspect
 import sys
 import warnings
 from dataclasses import replace
@@ -8,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from bitao.columns import warn_if_misaligned
@@ -17,7 +16,13 @@ from bitao.errors import BitaoError, BitaoWarning, DataError, Option
 from bitao.model.target import Target
 from bitao.trainer.jobs import Job, thread_count
 from bitao.trainer.prepare import inputs
-from bitao.trainer.prepare.arguments import checked_arguments, recorded
+from bitao.trainer.prepare.arguments import (
+    ClassifierArguments,
+    CommonArguments,
+    checked_arguments,
+    defaults,
+    recorded,
+)
 from bitao.trainer.prepare.features import infer_schema
 from bitao.trainer.prepare.rows import rate_set, training_set
 from bitao.trainer.prepare.settings import resolve
@@ -30,8 +35,8 @@ _RECODED = (
 )
 
 
-class Estimator(BaseEstimator):
-    """A subclass calls `_keep(locals())` in `__init__`, and `_adopt` at the end of `fit`."""
+class Estimator(CommonArguments, BaseEstimator):
+    """A subclass declares its arguments with `takes_arguments`, and calls `_adopt` at the end of `fit`."""
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's class, or its value."""
@@ -55,11 +60,7 @@ class Estimator(BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """An argument that is newer than the pickle takes its default."""
-        parameters = inspect.signature(type(self)).parameters
-        super().__setstate__({name: parameter.default for name, parameter in parameters.items()} | state)
-
-    def _keep(self, arguments: dict[str, Any]) -> None:
-        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
+        super().__setstate__(defaults(type(self)) | state)
 
     def _adopt(self, model: Any, study: Study) -> None:
         self.model_, self.n_features_in_ = model, len(model.schema)
@@ -80,8 +81,7 @@ class Estimator(BaseEstimator):
         return X
 
     def _arguments(self) -> dict[str, Any]:
-        task = "classification" if is_classifier(self) else "regression"
-        return checked_arguments(self.get_params(deep=False), task)
+        return checked_arguments(self)
 
     def _study(
         self,
@@ -134,6 +134,13 @@ class Estimator(BaseEstimator):
     def _report(self, stage: str, done: int, total: int) -> None:
         if self.verbose:
             print(f"[bitao] {stage}: {done} of {total}", file=sys.stderr)
+
+
+class Classifier(ClassifierArguments, ClassifierMixin, Estimator):
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """`[rows, classes]` probabilities, in the order of `classes_`."""
+        table = self._checked(X)
+        return self.model_.predict_proba(table)
 
 
 def _with_event(target: Target, arguments: dict[str, Any], is_bare: bool) -> Target:

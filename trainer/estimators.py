@@ -1,23 +1,29 @@
 """The scikit-learn estimators."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.base import ClassifierMixin, RegressorMixin, clone
+from sklearn.base import RegressorMixin, clone
 
 from bitao.errors import BitaoError
 from bitao.model.single import Model
-from bitao.trainer.base import Estimator
+from bitao.trainer.base import Classifier, Estimator
+from bitao.trainer.prepare.arguments import (
+    SearchArguments,
+    TreeArguments,
+    TreeClassifierArguments,
+    TreeRegressorArguments,
+    takes_arguments,
+)
 from bitao.trainer.results import PhaseDiagram, RegularisationPath
 from bitao.trainer.study import Progress
 from bitao.trainer.teach.recipe import Recipe
 from bitao.trainer.training import Training
 
 
-class _BivariateTree(Estimator):
+class _BivariateTree(TreeArguments, Estimator):
     def fit(
         self,
         X: Any,
@@ -93,7 +99,8 @@ class _BivariateTree(Estimator):
         return sparse.csr_matrix((ones, np.concatenate(paths), ends), (tree.n_leaves, tree.n_nodes))[leaves]
 
 
-class BivariateTreeClassifier(ClassifierMixin, _BivariateTree):
+@takes_arguments
+class BivariateTreeClassifier(TreeClassifierArguments, SearchArguments, Classifier, _BivariateTree):
     """A classification tree whose nodes test at most two features.
 
     After `fit`, `model_` is the `bitao.Model`, and `alpha_` and `lambda_` are the penalty that was used.
@@ -144,49 +151,9 @@ class BivariateTreeClassifier(ClassifierMixin, _BivariateTree):
         As in scikit-learn, except that `n_jobs` defaults to all cores.
     """
 
-    def __init__(
-        self,
-        *,
-        algorithm: str = "tao",
-        alpha: float | str = "auto",
-        cv: Any = None,
-        bivariate_cost: float = 1.25,
-        max_leaves: int | None = None,
-        max_depth: int | None = None,
-        min_samples_leaf: int = 1,
-        loss: str = "auto",
-        criterion: str = "entropy",
-        search: str = "fast",
-        n_orientations: int = 60,
-        init: Model | str = "bivariate",
-        denoise: bool | str = "auto",
-        teacher: Any = None,
-        pos_label: Any = None,
-        cutoff: float | None = None,
-        min_sensitivity: float | None = None,
-        class_weight: Mapping[Any, float] | str | None = None,
-        monotonic_cst: Mapping[Any, int] | Sequence[int] | None = None,
-        pairs: Sequence[Sequence[str | int]] | None = None,
-        unpaired: Sequence[str | int] | None = None,
-        pair_levels: bool = True,
-        ratios: Sequence[Sequence[str | int]] | None = None,
-        missing_values: Mapping[Any, Any] | None = None,
-        ordinal_features: Mapping[Any, Sequence[Any]] | None = None,
-        categorical_features: Sequence[str | int] | None = None,
-        fold_levels: bool = True,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self._keep(locals())
 
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """`[rows, classes]` probabilities, in the order of `classes_`."""
-        table = self._checked(X)
-        return self.model_.predict_proba(table)
-
-
-class BivariateTreeRegressor(RegressorMixin, _BivariateTree):
+@takes_arguments
+class BivariateTreeRegressor(TreeRegressorArguments, SearchArguments, RegressorMixin, _BivariateTree):
     """A regression tree whose nodes test at most two features.
 
     Its parameters are those of `BivariateTreeClassifier` that do not speak of classes, and these.
@@ -199,35 +166,3 @@ class BivariateTreeRegressor(RegressorMixin, _BivariateTree):
     softmax_weights : bool
         Weigh each row's preference at a TAO node as the paper does. The result then depends on y's unit.
     """
-
-    def __init__(
-        self,
-        *,
-        algorithm: str = "tao",
-        alpha: float | str = "auto",
-        cv: Any = None,
-        bivariate_cost: float = 1.25,
-        max_leaves: int | None = None,
-        max_depth: int | None = None,
-        min_samples_leaf: int = 1,
-        loss: str = "auto",
-        softmax_weights: bool = False,
-        search: str = "fast",
-        n_orientations: int = 60,
-        init: Model | str = "bivariate",
-        denoise: bool | str = "auto",
-        teacher: Any = None,
-        monotonic_cst: Mapping[Any, int] | Sequence[int] | None = None,
-        pairs: Sequence[Sequence[str | int]] | None = None,
-        unpaired: Sequence[str | int] | None = None,
-        pair_levels: bool = True,
-        ratios: Sequence[Sequence[str | int]] | None = None,
-        missing_values: Mapping[Any, Any] | None = None,
-        ordinal_features: Mapping[Any, Sequence[Any]] | None = None,
-        categorical_features: Sequence[str | int] | None = None,
-        fold_levels: bool = True,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self._keep(locals())

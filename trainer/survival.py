@@ -1,10 +1,8 @@
 """The scikit-learn estimator of time to an event."""
 
 import math
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +16,7 @@ from bitao.trainer.estimators import _BivariateTree
 from bitao.trainer.losses import LOSSES
 from bitao.trainer.losses.hazards import check_follow_up, cumulative_hazard, survival_leaves
 from bitao.trainer.losses.leaves import fitted_leaves
+from bitao.trainer.prepare.arguments import Requirement, argument, is_between, takes_arguments
 from bitao.trainer.prepare.inputs import read_weights
 from bitao.trainer.prepare.weights import weight_unit
 from bitao.trainer.results import PathStep, RegularisationPath
@@ -25,7 +24,10 @@ from bitao.trainer.study import Progress, Study
 from bitao.trainer.training import Training
 from bitao.trainer.tuning.losses import LEAST_HAZARD
 
+_TIME = Requirement("a time above 0", lambda value: is_between(value, 0) and value > 0)
 
+
+@takes_arguments
 class BivariateSurvivalTree(_BivariateTree):
     """A tree for the time to an event, where some rows leave before it. It predicts the risk by a horizon.
 
@@ -40,34 +42,8 @@ class BivariateSurvivalTree(_BivariateTree):
         The value that marks an event, where the column does not say yes or no.
     """
 
-    def __init__(
-        self,
-        *,
-        horizon: float | None = None,
-        pos_label: Any = None,
-        algorithm: str = "tao",
-        alpha: float | str = "auto",
-        cv: Any = None,
-        bivariate_cost: float = 1.25,
-        max_leaves: int | None = None,
-        max_depth: int | None = None,
-        min_samples_leaf: int = 1,
-        init: Model | str = "bivariate",
-        denoise: bool | str = "auto",
-        monotonic_cst: Mapping[Any, int] | Sequence[int] | None = None,
-        pairs: Sequence[Sequence[str | int]] | None = None,
-        unpaired: Sequence[str | int] | None = None,
-        pair_levels: bool = True,
-        ratios: Sequence[Sequence[str | int]] | None = None,
-        missing_values: Mapping[Any, Any] | None = None,
-        ordinal_features: Mapping[Any, Sequence[Any]] | None = None,
-        categorical_features: Sequence[str | int] | None = None,
-        fold_levels: bool = True,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self._keep(locals())
+    horizon: float | None = argument(default=None, must_be=_TIME.or_none())
+    pos_label: Any = None
 
     def fit(
         self,
@@ -116,11 +92,6 @@ class BivariateSurvivalTree(_BivariateTree):
         return super().sized_as(model).set_params(horizon=model.history.training.horizon)
 
     def _arguments(self) -> dict[str, Any]:
-        horizon = self.horizon
-        if horizon is not None and (
-            type(horizon) is bool or not isinstance(horizon, Real) or not 0 < float(horizon) < math.inf
-        ):
-            raise BitaoError(Option("horizon"), f" must be a time above 0, not {horizon!r}.")
         return super()._arguments() | {"loss": "survival"}
 
     def _study(
