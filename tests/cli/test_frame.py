@@ -1,6 +1,7 @@
 """Help, version, completion, and how a run ends."""
 
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -34,6 +35,20 @@ def test_every_command_has_an_example_that_uses_real_flags(name):
     flags = {flag for one in COMMANDS[name].params for flag in (*one.opts, *one.secondary_opts)}
     assert own
     assert {word for words in own for word in words if word.startswith("--")} <= flags
+
+
+@pytest.mark.parametrize("name", ["train", "path"])
+def test_flags_are_listed_under_headings_and_the_papers_come_last(name):
+    _, *parts = re.split(r"^(\w.*):\n", bitao(name, "--help").out, flags=re.MULTILINE)
+    listed = {
+        heading: re.findall(r"^  (?:-\w, )?(--[\w-]+)", text, re.MULTILINE)
+        for heading, text in zip(parts[::2], parts[1::2], strict=True)
+    }
+    flags = [one.opts[0] for one in COMMANDS[name].params if one.param_type_name == "option"]
+    assert sorted(flag for some in listed.values() for flag in some) == sorted([*flags, "--help"])
+    assert max(map(len, listed.values())) <= 12
+    assert list(listed)[-1] == "To reproduce the paper"
+    assert {"--search", "--n-orientations", "--softmax-weights"} <= set(listed["To reproduce the paper"])
 
 
 def test_version():

@@ -14,6 +14,7 @@ from typing import Annotated, Any
 import typer
 
 from bitao import __version__
+from bitao.cli.headings import HeadedCommand
 from bitao.cli.printing.console import error, notice
 from bitao.cli.spelling import as_flag
 from bitao.errors import BitaoError, BitaoWarning
@@ -54,7 +55,7 @@ def build_app() -> typer.Typer:
     )
     for group in GROUPS:
         for command in import_module(f"bitao.cli.commands.{group}").COMMANDS:
-            app.command(cls=getattr(command, "cls", None))(command)
+            app.command(cls=getattr(command, "cls", HeadedCommand))(command)
     return app
 
 

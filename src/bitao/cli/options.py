@@ -15,6 +15,7 @@ from urllib.parse import unquote
 import typer
 
 from bitao.atomic import check_writable
+from bitao.cli.headings import Heading
 from bitao.errors import BitaoError
 
 if TYPE_CHECKING:
@@ -46,10 +47,8 @@ OutputPath = Annotated[
 ]
 Memory = Annotated[
     str | None,
-    typer.Option(
-        "--memory",
-        metavar="SIZE",
-        help="The most to hold, such as 2GB; past it, sample. Usually what is free.",
+    Heading.READING.option(
+        "SIZE", "The most to hold, such as 2GB; past it, sample. Usually what is free.", "--memory"
     ),
 ]
 FormatOption = Annotated[Format, typer.Option("--format", help="Text for people, or JSON for programs.")]
@@ -77,31 +76,32 @@ ReasonCodesPath = Annotated[
 def _read_options(
     *,
     sheet: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The sheet of a workbook, by name or number.")
+        str | None, Heading.READING.option("NAME", "The sheet of a workbook, by name or number.")
     ] = None,
     encoding: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The encoding, if not UTF-8, UTF-16 or cp1252.")
+        str | None, Heading.READING.option("NAME", "The encoding, if not UTF-8, UTF-16 or cp1252.")
     ] = None,
     delimiter: Annotated[
-        str | None, typer.Option(metavar="CHAR", help="What separates the cells, such as ';' or tab.")
+        str | None, Heading.READING.option("CHAR", "What separates the cells, such as ';' or tab.")
     ] = None,
     decimal: Annotated[
-        str | None, typer.Option(metavar="point|comma", help="The decimal mark, which settles 1,234.")
+        str | None, Heading.READING.option("point|comma", "The decimal mark, which settles 1,234.")
     ] = None,
     header_row: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="The file's row that holds the column names.")
+        int | None, Heading.READING.option("N", "The file's row that holds the column names.", min=1)
     ] = None,
     skip_row: Annotated[
-        list[int] | None, typer.Option(metavar="N", min=1, help="Leave out data row N, such as units.")
+        list[int] | None, Heading.READING.option("N", "Leave out data row N, such as units.", min=1)
     ] = None,
     skip_footer: Annotated[
-        int | None, typer.Option(metavar="N", min=0, help="Leave out the last N rows, such as totals.")
+        int | None, Heading.READING.option("N", "Leave out the last N rows, such as totals.", min=0)
     ] = None,
     rename_duplicates: Annotated[
-        bool, typer.Option("--rename-duplicates", help="Call a second column of one name NAME_2.")
+        bool, Heading.READING.option(None, "Call a second column of one name NAME_2.", "--rename-duplicates")
     ] = False,
     pad_rows: Annotated[
-        bool, typer.Option("--pad-rows", help="Read a row that lacks its last cells as having gaps there.")
+        bool,
+        Heading.READING.option(None, "Where a row lacks its last cells, take them as missing.", "--pad-rows"),
     ] = False,
 ) -> "ReadOptions":
     from bitao.data.files import ReadOptions
@@ -167,10 +167,10 @@ def _data(
     data: OptionalDataPath = None,
     *,
     database: Annotated[
-        str | None, typer.Option(metavar="URL", help="In place of DATA: the database that holds --table.")
+        str | None, Heading.READING.option("URL", "In place of DATA: the database that holds --table.")
     ] = None,
     table: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A table or view of --database, such as risk.loans.")
+        str | None, Heading.READING.option("NAME", "A table or view of --database, such as risk.loans.")
     ] = None,
 ) -> Path | StoredTable:
     if database is None and table is None:

@@ -7,8 +7,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
+from bitao.cli.headings import Heading
 from bitao.cli.options import option_group
 from bitao.errors import BitaoError, Option, suggest
 from bitao.model.losses import LOSS_KINDS
@@ -24,9 +23,9 @@ Search = StrEnum("Search", ["fast", "exhaustive", "augmented"])
 Teacher = StrEnum("Teacher", ["auto"])
 
 
-def _option(metavar: str, text: str, **more: Any) -> Any:
-    return typer.Option(metavar=metavar, help=text, **more)
-
+_outcome, _classes, _columns = Heading.OUTCOME.option, Heading.CLASSES.option, Heading.COLUMNS.option
+_size, _card, _constraint = Heading.SIZE.option, Heading.SCORECARD.option, Heading.CONSTRAINTS.option
+_validation, _fitting, _paper = Heading.VALIDATION.option, Heading.FITTING.option, Heading.PAPER.option
 
 Names = list[str] | None
 _OF_SCORECARDS = ("max_tests", "base_score", "base_odds", "points_to_double")
@@ -44,84 +43,79 @@ _SAME_NAME = {
 class TrainingFlags:
     """Each field is a flag."""
 
-    target: Annotated[str, _option("COLUMN", "The column to predict.", show_default=False)]
-    task: Annotated[Task | None, typer.Option(help="By default, what the target looks like.")] = None
-    max_leaves: Annotated[int | None, _option("N", "At most this many leaves, and so rules.", min=1)] = None
-    max_depth: Annotated[int | None, _option("N", "At most this many tests on a path.", min=1)] = None
-    min_samples_leaf: Annotated[int, _option("N", "At least this many rows in a leaf.", min=1)] = 1
-    seed: Annotated[int, _option("N", "One seed always gives one file.", min=0, max=2**32 - 1)] = 0
-
-    scorecard: Annotated[
-        bool, typer.Option("--scorecard", help="A table of points, in place of one tree.")
-    ] = False
-    max_tests: Annotated[int | None, _option("N", "A scorecard's most tests. Usually 15.", min=1)] = None
-    base_score: Annotated[float | None, _option("POINTS", "The total at --base-odds. Usually 600.")] = None
-    base_odds: Annotated[float | None, _option("N", "The odds against the event there. Usually 50.")] = None
-    points_to_double: Annotated[float | None, _option("POINTS", "What doubles the odds. Usually 20.")] = None
-
-    exposure: Annotated[
-        str | None, _option("COLUMN", "Predict a rate for one unit of this, such as years.")
-    ] = None
-    duration: Annotated[str | None, _option("COLUMN", "The time to the event, or to leaving without it.")] = (
-        None
-    )
-    horizon: Annotated[float | None, _option("T", "With --duration, predict the risk by this time.")] = None
-
-    drop: Annotated[Names, _option("COLUMN", "Do not learn from this column. Repeat, or use commas.")] = None
-    use: Annotated[Names, _option("COLUMN", "Learn from a column that would be skipped.")] = None
-    categorical: Annotated[Names, _option("COLUMN", "Take a column of numbers as levels.")] = None
-    numeric: Annotated[Names, _option("COLUMN", "Take a column of codes like 007 as numbers.")] = None
-    ordinal: Annotated[Names, _option("COLUMN=A,B,C", "A column's levels, in their order.")] = None
-    missing: Annotated[Names, _option("COLUMN=CODE", "A value that means a gap, as in income=-999.")] = None
-    fold_levels: Annotated[bool, typer.Option(help="Take Yes, yes and YES as one level.")] = True
-    weight: Annotated[str | None, _option("COLUMN", "Each row's weight.")] = None
-    group: Annotated[str | None, _option("COLUMN", "Rows to hold out together, as a patient's visits.")] = (
-        None
-    )
-    time: Annotated[str | None, _option("COLUMN", "Dates or numbers: hold out the latest rows.")] = None
-
-    event: Annotated[str | None, _option("CLASS", "Of two classes, the one whose risk matters.")] = None
-    cutoff: Annotated[float | None, _option("P", "Predict the event from this probability.")] = None
-    min_sensitivity: Annotated[
-        float | None, _option("SHARE", "Choose the cut-off that catches this share of events, out of fold.")
-    ] = None
-    class_weight: Annotated[Names, _option("CLASS=W", "Weigh a class's rows; or the word balanced.")] = None
-    increasing: Annotated[Names, _option("COLUMN", "The risk, or the value, never falls as it rises.")] = None
-    decreasing: Annotated[Names, _option("COLUMN", "The risk, or the value, never rises with it.")] = None
-    pair: Annotated[Names, _option("A,B", "Allow only the pairs so named to share a node.")] = None
-    unpaired: Annotated[Names, _option("COLUMN", "Never let this column share a node.")] = None
-    ratio: Annotated[Names, _option("A/B", "Test this pair only as a ratio, as in debt/income.")] = None
-    pair_levels: Annotated[bool, typer.Option(help="Let a text column share a node.")] = True
-
-    cv: Annotated[int | None, _option("N", "The folds of cross-validation. Usually 5.", min=2)] = None
-    bivariate_cost: Annotated[float, _option("C", "The cost of a two-feature node, beside 1.")] = 1.25
-    algorithm: Annotated[Algorithm, typer.Option(help="Optimise the whole tree, or only grow it.")] = (
-        Algorithm.tao
-    )
+    target: Annotated[str, _outcome("COLUMN", "The column to predict.", show_default=False)]
+    task: Annotated[Task | None, _outcome(None, "By default, what the target looks like.")] = None
     loss: Annotated[
-        Loss, _option("NAME", "zero_one or log; squared, absolute, poisson, gamma or tweedie.")
+        Loss, _outcome("NAME", "zero_one or log; squared, absolute, poisson, gamma or tweedie.")
     ] = Loss.auto
-    criterion: Annotated[Criterion | None, typer.Option(help="The impurity of growth. Usually entropy.")] = (
-        None
-    )
-    search: Annotated[Search, _option("NAME", "fast, or the paper's exhaustive or augmented.")] = Search.fast
-    n_orientations: Annotated[int, _option("H", "The directions that the paper's searches try.", min=3)] = 60
-    init: Annotated[str, _option("START", "bivariate, univariate, or a model file to start from.")] = (
-        "bivariate"
-    )
+    exposure: Annotated[
+        str | None, _outcome("COLUMN", "Predict a rate for one unit of this, such as years.")
+    ] = None
+    duration: Annotated[str | None, _outcome("COLUMN", "The time to the event, or to censoring.")] = None
+    horizon: Annotated[float | None, _outcome("T", "With --duration, predict the risk by this time.")] = None
+    weight: Annotated[str | None, _outcome("COLUMN", "Each row's weight.")] = None
+
+    event: Annotated[str | None, _classes("CLASS", "Of two classes, the one whose risk matters.")] = None
+    cutoff: Annotated[float | None, _classes("P", "Predict the event from this probability.")] = None
+    min_sensitivity: Annotated[
+        float | None, _classes("SHARE", "Choose the cut-off that catches this share of events, out of fold.")
+    ] = None
+    class_weight: Annotated[Names, _classes("CLASS=W", "Weigh a class's rows; or the word balanced.")] = None
+
+    drop: Annotated[Names, _columns("COLUMN", "Do not learn from this column. Repeat, or use commas.")] = None
+    use: Annotated[Names, _columns("COLUMN", "Learn from a column that would be skipped.")] = None
+    categorical: Annotated[Names, _columns("COLUMN", "Take a column of numbers as levels.")] = None
+    numeric: Annotated[Names, _columns("COLUMN", "Take a column of codes like 007 as numbers.")] = None
+    ordinal: Annotated[Names, _columns("COLUMN=A,B,C", "A column's levels, in their order.")] = None
+    missing: Annotated[Names, _columns("COLUMN=CODE", "A code for a missing value: income=-999.")] = None
+    fold_levels: Annotated[bool, _columns(None, "Take Yes, yes and YES as one level.")] = True
+
+    max_leaves: Annotated[int | None, _size("N", "At most this many leaves, and so rules.", min=1)] = None
+    max_depth: Annotated[int | None, _size("N", "At most this many splits on a path.", min=1)] = None
+    min_samples_leaf: Annotated[int, _size("N", "At least this many rows in a leaf.", min=1)] = 1
+
+    scorecard: Annotated[bool, _card(None, "A table of points, in place of one tree.", "--scorecard")] = False
+    max_tests: Annotated[int | None, _card("N", "At most this many conditions. Usually 15.", min=1)] = None
+    base_score: Annotated[float | None, _card("POINTS", "The total at --base-odds. Usually 600.")] = None
+    base_odds: Annotated[float | None, _card("N", "The odds against the event there. Usually 50.")] = None
+    points_to_double: Annotated[float | None, _card("POINTS", "What doubles the odds. Usually 20.")] = None
+
+    increasing: Annotated[Names, _constraint("COLUMN", "The risk or value never falls as it rises.")] = None
+    decreasing: Annotated[Names, _constraint("COLUMN", "The risk or value never rises with it.")] = None
+    pair: Annotated[Names, _constraint("A,B", "Allow only the pairs so named to share a split.")] = None
+    unpaired: Annotated[Names, _constraint("COLUMN", "Never let this column share a split.")] = None
+    ratio: Annotated[Names, _constraint("A/B", "Split on this pair only as a ratio: debt/income.")] = None
+    pair_levels: Annotated[bool, _constraint(None, "Let a text column share a split.")] = True
+
+    cv: Annotated[int | None, _validation("N", "The folds of cross-validation. Usually 5.", min=2)] = None
+    group: Annotated[
+        str | None, _validation("COLUMN", "Rows to hold out together, such as a patient's visits.")
+    ] = None
+    time: Annotated[str | None, _validation("COLUMN", "Dates or numbers: hold out the latest rows.")] = None
+
+    seed: Annotated[int, _fitting("N", "One seed always gives one file.", min=0, max=2**32 - 1)] = 0
+    jobs: Annotated[int | None, _fitting("N", "Threads. By default, all cores.", min=1)] = None
     denoise: Annotated[
         bool | None,
-        typer.Option(
-            help="Fit the tests to a smooth model's answers. By default, where it helps.", show_default=False
+        _fitting(
+            None,
+            "Fit the splits to a smooth model's predictions. By default, where it helps.",
+            show_default=False,
         ),
     ] = None
-    teacher: Annotated[Teacher | None, typer.Option(help="Also learn from a stronger model's answers.")] = (
-        None
+    teacher: Annotated[Teacher | None, _fitting(None, "Also learn from a stronger model.")] = None
+    init: Annotated[str, _fitting("START", "Start from bivariate, univariate or a model file.")] = "bivariate"
+
+    algorithm: Annotated[Algorithm, _paper(None, "Optimise the whole tree, or only grow it.")] = Algorithm.tao
+    search: Annotated[Search, _paper("NAME", "fast, or the paper's exhaustive or augmented.")] = Search.fast
+    n_orientations: Annotated[int, _paper("H", "The directions that the paper's searches try.", min=3)] = 60
+    bivariate_cost: Annotated[float, _paper("C", "The cost of a split on two features; on one it is 1.")] = (
+        1.25
     )
+    criterion: Annotated[Criterion | None, _paper(None, "The impurity of growth. Usually entropy.")] = None
     softmax_weights: Annotated[
-        bool, typer.Option("--softmax-weights", help="In regression, weigh rows at a node as the paper does.")
+        bool, _paper(None, "In regression, weigh rows at a node as the paper does.", "--softmax-weights")
     ] = False
-    jobs: Annotated[int | None, _option("N", "Threads. By default, all cores.", min=1)] = None
 
     def read(self, data: Any, reading: "ReadOptions") -> "TrainingTable":
         from bitao.data.files import read_training
@@ -237,7 +231,8 @@ class TrainingFlags:
         if self.duration is not None:
             return " to a survival tree"
         if self.scorecard and argument not in (*_OF_SCORECARDS, *_OF_CLASSES):
-            return " to a scorecard" + ", whose size is --max-tests" * (argument in ("max_leaves", "alpha"))
+            is_size = argument in ("max_leaves", "alpha")
+            return " to a scorecard, whose size is --max-tests" if is_size else " to a scorecard"
         return f": predicting {table.target_name!r} is a {table.task}. If it is not, pass --task"
 
     def _require_event(self, table: "TrainingTable", has_direction: bool) -> None:

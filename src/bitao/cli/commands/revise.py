@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from typer.core import TyperCommand
 
 from bitao.cli.commands.evaluate import (
     DurationColumn,
@@ -16,6 +15,7 @@ from bitao.cli.commands.evaluate import (
     outcome_columns,
     print_json,
 )
+from bitao.cli.headings import HeadedCommand
 from bitao.cli.options import (
     DataPath,
     Format,
@@ -160,7 +160,7 @@ def edit(
     _finish(revision, output, form)
 
 
-class _EditCommand(TyperCommand):
+class _EditCommand(HeadedCommand):
     """Typer cannot repeat an option of two values, so each `--split NODE TEST` becomes two of one value."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:

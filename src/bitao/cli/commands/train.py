@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bitao.cli.headings import Heading
 from bitao.cli.options import Memory, StoredTable, reads_tables, refuse_overwriting, takes_data
 from bitao.cli.printing.console import notice, result
 from bitao.cli.training_flags import TrainingFlags, takes_settings
@@ -27,25 +28,26 @@ def train(
         typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.", show_default=False),
     ],
     alpha: Annotated[
-        str, typer.Option(metavar="A", help="The penalty on size, from 0; auto cross-validates it.")
+        str, Heading.SIZE.option("A", "The penalty on size, from 0; auto cross-validates it.")
     ] = "auto",
     test: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Score the tree on this file, and hold nothing out.")
+        Path | None, Heading.VALIDATION.option("FILE", "Score the tree on this file, and hold nothing out.")
     ] = None,
     holdout: Annotated[
         float | None,
-        typer.Option(
-            metavar="SHARE",
-            min=0,
-            max=0.9,
-            help="Score on this share of the rows, and not on folds; 0 for none.",
+        Heading.VALIDATION.option(
+            "SHARE", "Score on this share of the rows, and not on folds; 0 for none.", min=0, max=0.9
         ),
     ] = None,
     refit: Annotated[
-        bool, typer.Option(help="Save a tree fitted on all rows, or else the very tree that was scored.")
+        bool,
+        Heading.VALIDATION.option(
+            None, "Save a tree fitted on all rows, or else the very tree that was scored."
+        ),
     ] = True,
     baselines: Annotated[
-        bool, typer.Option(help="Compare the score with those of CART, a linear model and boosting.")
+        bool,
+        Heading.VALIDATION.option(None, "Compare the score with those of CART, a linear model and boosting."),
     ] = True,
     memory: Memory = None,
     *,
