@@ -82,6 +82,12 @@ def label_text(label: Any) -> str:
     return str(label)
 
 
+def series_name(values: Any) -> str | None:
+    """The name that a series has, if that is text."""
+    name = getattr(values, "name", None)
+    return name if isinstance(name, str) and name else None
+
+
 def warn_if_misaligned(**inputs: Any) -> None:
     """Rows are paired by position, which cannot be meant where pandas' indexes pair them otherwise."""
     indexes = [(name, value.index) for name, value in inputs.items() if hasattr(value, "iloc")]

@@ -11,12 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.columns import Column, Columns, TextColumn
+from bitao.data.dataset import Dataset, column_names
 from bitao.data.files.formats.cells import Cells
 from bitao.data.files.formats.opening import open_cells, require_rows
 from bitao.data.files.options import ReadOptions, Source
 from bitao.data.files.sides import Sides, SideValues, refuse_negative
 from bitao.data.files.typing.spellings import is_gap
 from bitao.data.files.typing.survey import MAX_WORDS, Survey, gap_spellings, numbers_sql, refuse_word, survey
+from bitao.data.outcome import outcome_of
 from bitao.errors import DataError, Message
 from bitao.explanation.results import blank_rows_notices
 from bitao.formatting import counted
@@ -43,6 +45,8 @@ class FileRows(SideValues):
     # Carried columns, exactly as the file has them: text, unless they were asked for typed.
     kept: dict[str, Any] = field(default_factory=dict)
     notices: list[str | Message] = field(default_factory=list)
+    # The same rows with their outcome, if that was read.
+    dataset: Dataset | None = None
 
 
 def read_for_model(
@@ -66,6 +70,8 @@ def read_for_model(
     `roles` are the fields of `SideValues`.
     """
     target = target or model.target.name
+    if labelled:
+        roles |= {role: name for role, name in column_names(model, **roles).items() if role != "target"}
     with open_cells(source, [*model.feature_names, target], options) as cells:
         label = None
         if labelled is True:
@@ -81,7 +87,14 @@ def read_for_model(
             raise DataError(f"No row of {cells.names.source} has a value for {shown(target)}.")
         if nonnegative or rows.exposure is not None:
             refuse_negative(target, rows.numbers, rows.target)
-        return replace(rows, notices=stream.notices)
+        rows = replace(rows, notices=stream.notices)
+    if rows.target is None:
+        return rows
+    names = {role: name for role, name in roles.items() if name is not None}
+    outcome = outcome_of(model).named(None, names.pop("exposure", None), names.pop("duration", None))
+    y = rows.target if rows.duration is None else {target: rows.target, roles["duration"]: rows.duration}
+    sides = rows.weight, rows.group, rows.time, rows.by
+    return replace(rows, dataset=Dataset(rows.columns, outcome.read(y, rows.exposure), *sides, names))
 
 
 @contextmanager

@@ -1,0 +1,194 @@
+"""Labelled rows, as training, evaluation and the report all take them."""
+
+import warnings
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bitao.columns import Columns, TextColumn, as_column, is_null, series_name, warn_if_misaligned
+from bitao.data.outcome import Outcome, Reals, outcome_of
+from bitao.errors import BitaoWarning, DataError, Option
+from bitao.formatting import counted
+from bitao.model.ensemble import Ensemble
+from bitao.model.schema import Feature, as_text_column
+
+# With fewer, a group is more likely a category that was taken for one, such as a region or a sex.
+FEW_GROUPS = 10
+# The fields of a dataset that hold a value for each row, or are None.
+_SIDES = ("weight", "groups", "time", "by")
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Columns, an outcome, and whatever else is known of each row."""
+
+    columns: Columns
+    outcome: Outcome
+    weight: Reals | None = None
+    # Codes from 0. Rows that share one belong together, as a patient's visits do.
+    groups: NDArray[np.intp] | None = None
+    # Numbers that sort as the times do.
+    time: Reals | None = None
+    # The values for which figures are also wanted apart.
+    by: TextColumn | None = None
+    # The columns that those four came from, where known, under the roles weight, group, time and by.
+    side_names: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        n_rows, n_labels = self.columns.n_rows, len(self.outcome)
+        if n_labels != n_rows:
+            raise DataError(
+                "Found inconsistent numbers of samples: "
+                f"the data has {counted(n_rows, 'row')} but {counted(n_labels, 'label')}."
+            )
+
+    @classmethod
+    def of(
+        cls,
+        columns: Columns,
+        outcome: Outcome,
+        sample_weight: Any = None,
+        groups: Any = None,
+        time: Any = None,
+    ) -> Self:
+        """From an outcome that has been read, and the other arguments as a user gives them."""
+        labelled, n_rows = cls(columns, outcome), columns.n_rows
+        if not n_rows:
+            raise DataError("There are no labelled rows.")
+        given = {"weight": sample_weight, "group": groups, "time": time}
+        return replace(
+            labelled,
+            weight=read_weights(sample_weight, n_rows),
+            groups=read_groups(groups, n_rows),
+            time=read_times(time, n_rows),
+            side_names={role: name for role, values in given.items() if (name := series_name(values))},
+        )
+
+    @classmethod
+    def for_model(
+        cls,
+        model: Ensemble,
+        X: Any,
+        y: Any,
+        *,
+        sample_weight: Any = None,
+        exposure: Any = None,
+        groups: Any = None,
+        all_features: bool = False,
+    ) -> Self:
+        """Rows for a fitted model: under its names for the features, and with `y` read by its target.
+
+        The features that the model uses must be there. `all_features` adds those others that are usable.
+        """
+        warn_if_misaligned(X=X, y=y, sample_weight=sample_weight, exposure=exposure, groups=groups)
+        columns = _features(model, X, range(len(model.schema)) if all_features else ())
+        return cls.of(columns, outcome_of(model).read(y, exposure), sample_weight, groups)
+
+    def __len__(self) -> int:
+        return self.columns.n_rows
+
+    @property
+    def names(self) -> dict[str, str]:
+        """The known name of each column that is no feature, by its role."""
+        return self.outcome.names | dict(self.side_names)
+
+    @property
+    def weight_or_ones(self) -> Reals:
+        return np.ones(len(self)) if self.weight is None else self.weight
+
+    @property
+    def relative_weight(self) -> Reals:
+        """At most 1. What is so light beside the heaviest that its powers would vanish counts as nothing."""
+        weight = self.weight_or_ones
+        weight = weight / (weight.max() or 1)
+        return np.where(weight > 1e-60, weight, 0.0)
+
+    def take(self, rows: NDArray[Any]) -> Self:
+        """The rows picked by an index array or a mask."""
+        sides = {name: values[rows] for name in _SIDES if (values := getattr(self, name)) is not None}
+        return replace(self, columns=self.columns.take(rows), outcome=self.outcome.take(rows), **sides)
+
+    def without_weightless_rows(self) -> Self:
+        return self if self.weight is None or self.weight.all() else self.take(self.weight > 0)
+
+
+def column_names(model: Ensemble, **given: str | None) -> dict[str, str]:
+    """The column to read for each role, from a file or a table: the one given, or else that of training."""
+    outcome = outcome_of(model)
+    names = outcome.names | {role: name for role, name in given.items() if name is not None}
+    outcome.check_roles(names.get("exposure"), names.get("duration"))
+    return names
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> Reals | None:
+    """One finite weight of zero or more for each row, not all zero."""
+    if sample_weight is None:
+        return None
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    weight = Feature("weight").encode(_one_per_row(sample_weight, n_rows, "weight"))
+    if not (weight >= 0).all():
+        raise DataError(f"The weight of row {np.argmin(weight >= 0) + 1} is missing or negative.")
+    if not weight.any():
+        raise DataError("Every weight is zero.")
+    return weight
+
+
+def read_groups(groups: Any, n_rows: int) -> NDArray[np.intp] | None:
+    """Groups numbered from 0. A row without a group is a group of its own."""
+    if groups is None:
+        return None
+    column = as_text_column(_one_per_row(groups, n_rows, "group"))
+    is_alone = np.array([*(not text for text in column.values), True])[column.codes]
+    return np.unique(np.where(is_alone, -1 - np.arange(n_rows), column.codes), return_inverse=True)[1]
+
+
+def read_times(time: Any, n_rows: int) -> Reals | None:
+    """Numbers or dates, as numbers in the same order."""
+    if time is None:
+        return None
+    if (array := np.asarray(time)).dtype.kind == "M":
+        time = (array - np.datetime64("2000")) / np.timedelta64(1, "s")
+    elif array.size and hasattr(array.flat[0], "toordinal"):  # Dates, or times with a zone.
+        time = [np.nan if is_null(day) else day.toordinal() for day in array]
+    numbers = Feature("time").encode(as_column(time, "time"))
+    if len(numbers) != n_rows or np.isnan(numbers).any():
+        raise DataError(Option("time"), f" must have a value for each of the {counted(n_rows, 'row')}.")
+    return numbers
+
+
+def warn_of_few_groups(codes: NDArray[Any] | None) -> None:
+    if codes is not None and (found := len(np.unique(codes))) < min(FEW_GROUPS, len(codes)):
+        message = BitaoWarning(
+            Option("groups"),
+            f" has only {counted(found, 'group')}, so whatever is held out or measured rests on that few. "
+            "It is for many small sets of rows that belong together, such as a patient's visits. "
+            "To compare groups, evaluate with ",
+            Option("by"),
+            ".",
+        )
+        warnings.warn(message, stacklevel=4)
+
+
+def _one_per_row(values: Any, n_rows: int, noun: str) -> Any:
+    column = as_column(values, noun)
+    if len(column) != n_rows:
+        raise DataError(f"Expected a flat list of {counted(n_rows, noun)}, one for each row.")
+    return column
+
+
+def _features(model: Ensemble, X: Any, optional: Collection[int]) -> Columns:
+    """The features that the model uses, and those of the `optional` ones that are there and can be read."""
+    schema = model.schema
+    columns = schema.select(X, model.used_indices)
+    by_name = {name: columns.by_name[name] for name in model.used_features}
+    for index in sorted(set(optional) - set(model.used_indices)):
+        with suppress(DataError), warnings.catch_warnings(action="ignore", category=BitaoWarning):
+            column = schema.select(X, [index]).by_name[schema.names[index]]
+            schema[index].encode(column)
+            by_name[schema.names[index]] = column
+    return Columns(by_name, columns.n_rows)
