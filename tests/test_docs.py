@@ -15,9 +15,12 @@ from support.examples import BLOCK, RUN, SETUP, blocks, examples, run_examples, 
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md")), ROOT / "models" / "README.md"]
 MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-# The examples of the released manual. If one fails, mend the code, never the example.
-RELEASED = sorted(ROOT.glob("tests/released/manual/*.md"))
+# The examples of the released manuals. If one fails, mend the code, never the example.
+RELEASED = sorted(ROOT.glob("tests/released/manual/*/*.md"))
 DISTINCT = {tuple(examples(page)): page for page in [*RELEASED, *MANUAL] if examples(page)}
+EXAMPLE_PAGES = [
+    pytest.param(page, marks=pytest.mark.slow) if page in RELEASED else page for page in DISTINCT.values()
+]
 SHOWN = {"console", "text", "json", "c", "sql", "bibtex"}
 
 
@@ -32,7 +35,7 @@ def loans(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("page", list(DISTINCT.values()), ids=name)
+@pytest.mark.parametrize("page", EXAMPLE_PAGES, ids=name)
 def test_examples_run(page, loans, tmp_path, monkeypatch):
     shutil.copytree(loans, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
