@@ -10,16 +10,16 @@ from bitao.model.single import Model
 from bitao.model.statistics import Statistics, count_nodes
 from bitao.model.tree import Tree
 from bitao.trainer.losses.leaves import fitted_leaves, weighted_medians
-from bitao.trainer.search.draft import Draft
 from bitao.trainer.search.problem import Problem
 from bitao.trainer.search.readable import readable_tree
+from bitao.trainer.search.working_tree import WorkingTree
 from bitao.trainer.select import cutoff as cutoffs
 from bitao.trainer.select.validation import Validation
 from bitao.trainer.study import Study
 
 
 def finish(
-    study: Study, problem: Problem, draft: Draft, validation: Validation | None, **record: Any
+    study: Study, problem: Problem, draft: WorkingTree, validation: Validation | None, **record: Any
 ) -> Model:
     """`record` joins what the model's provenance says of its training."""
     settings, given, rows = problem.settings, study.given, study.given.rows

@@ -15,16 +15,16 @@ from bitao.trainer.finish import finish
 from bitao.trainer.jobs import Job
 from bitao.trainer.prepare.settings import Settings
 from bitao.trainer.results import PathStep, PhaseDiagram, RegularisationPath
-from bitao.trainer.search.draft import Draft
 from bitao.trainer.search.monotone import monotone
 from bitao.trainer.search.readable import rounded
-from bitao.trainer.search.restarts import escape
+from bitao.trainer.search.restarts import best_of_restarts
 from bitao.trainer.search.start import start_tree
+from bitao.trainer.search.working_tree import WorkingTree
 from bitao.trainer.select.path import along, alpha_grid, around, whole_path
-from bitao.trainer.select.size import least_rows, prices
+from bitao.trainer.select.size import least_rows, size_penalty
 from bitao.trainer.select.validation import Validation, cross_validate
 from bitao.trainer.study import Study
-from bitao.trainer.teach.lesson import Lesson
+from bitao.trainer.teach.distillation import Distillation
 from bitao.trainer.tuning import select as tuning
 
 
@@ -35,9 +35,11 @@ class Training:
         labels = (denoised.whole.y, denoised.recipe) if denoised else None
         if self.settings.teacher is not None:
             study.progress("Teaching", 0, 1)
-        self._lesson = self.job.run(lambda _: Lesson(study.given.rows, self.settings, self.job, labels))
-        self._problem, self._stump = self._lesson.problem, self._lesson.real.stump
-        self._prices = prices(study, self._stump)
+        self._distillation = self.job.run(
+            lambda _: Distillation(study.given.rows, self.settings, self.job, labels)
+        )
+        self._problem, self._stump = self._distillation.problem, self._distillation.real.stump
+        self._size_penalty = size_penalty(study, self._stump)
         self._loss_unit = study.given.rows.loss_unit(self.settings.loss)
 
     def fit(self, alpha: float | str) -> Model:
@@ -45,7 +47,7 @@ class Training:
         if alpha == "auto" and self.study.folds:
             model = self._fit_size()
         else:
-            model = self._fit_price(0.0 if alpha == "auto" else float(alpha))
+            model = self._fit_alpha(0.0 if alpha == "auto" else float(alpha))
         self.study.progress("Fitting the tree", 1, 1)
         if model.is_classifier and len(set(model.predicted_labels)) == 1:
             advice = " Its probabilities still rank the rows; set a cut-off or a sensitivity to flag some."
@@ -55,12 +57,15 @@ class Training:
         return model
 
     def path(self) -> RegularisationPath:
-        problem, validation = self._problem, self._validate(alpha_grid(self._lesson.real), is_whole=True)
+        problem, validation = (
+            self._problem,
+            self._validate(alpha_grid(self._distillation.real), is_whole=True),
+        )
         self.study.progress("Following the path", 0, 1)
         found = self.job.run(lambda _: whole_path(problem, start_tree(problem, 0)))
         trees, chosen = self.job.run(lambda _: [self._final(tree) for _, tree in found]), 0
         if validation is not None:
-            size = validation.sizes[validation.choose(self._prices, self.study.min_sensitivity)]
+            size = validation.sizes[validation.choose(self._size_penalty, self.study.min_sensitivity)]
             chosen = min(
                 reversed(range(len(trees))), key=lambda step: abs(math.log(trees[step].n_leaves / size))
             )
@@ -74,7 +79,7 @@ class Training:
         for cost in costs.tolist():
             varied = problem.varied(bivariate_cost=cost)
             trees = self.job.run(lambda _, varied=varied: list(along(varied, start, lambdas)))  # type: ignore[misc]
-            grid.append([self._lesson.leaves(tree) for tree in trees])
+            grid.append([self._distillation.leaves(tree) for tree in trees])
             validated.append(self._validate(alphas, True, varied.settings))
 
         def of_each(name: str) -> NDArray[Any]:
@@ -93,7 +98,7 @@ class Training:
         )
 
     def _lambdas(self, alphas: Any) -> Any:
-        """No test can pay more than the whole loss, so a higher price changes nothing."""
+        """No split can gain more than the whole loss, so a higher penalty changes nothing."""
         return np.minimum(alphas, 1 / min(self.settings.bivariate_cost, 1)) * self._stump.loss
 
     def _validate(
@@ -101,33 +106,33 @@ class Training:
     ) -> Validation | None:
         """None when there are too few rows to hold any out."""
         if self.study.folds:
-            return cross_validate(self.study, settings or self.settings, alphas, self._prices, is_whole)
+            return cross_validate(self.study, settings or self.settings, alphas, self._size_penalty, is_whole)
         if self.study.wants_cutoff:
             raise DataError("There are too few rows to measure a cut-off out of fold.")
         return None
 
-    def _fit_price(self, alpha: float) -> Model:
+    def _fit_alpha(self, alpha: float) -> Model:
         validation = self._validate(np.array([alpha])) if self.study.wants_cutoff else None
         self.study.progress("Fitting the tree", 0, 1)
         problem, lambda_ = self._problem, self._lambdas(alpha)
         grown = self.job.run(lambda _: start_tree(problem, lambda_))
         tree = self.job.run(lambda _: next(along(problem, grown, [lambda_])))
         if self.settings.use_tao:
-            tree = escape(problem, tree, lambda_, min(grown.n_leaves, self.settings.max_leaves))
+            tree = best_of_restarts(problem, tree, lambda_, min(grown.n_leaves, self.settings.max_leaves))
         return self.job.run(lambda _: self._model(self._final(tree), alpha, validation, []))
 
     def _fit_size(self) -> Model:
-        """The folds pass on a size, not a price: with more rows the same price buys another tree."""
-        problem, alphas = self._problem, alpha_grid(self._lesson.real)
+        """The folds pass on a size, not a penalty: with more rows the same penalty buys another tree."""
+        problem, alphas = self._problem, alpha_grid(self._distillation.real)
         validation, lambdas = self._validate(alphas), self._lambdas(alphas)
         assert validation is not None
         self.study.progress("Fitting the tree", 0, 1)
-        chosen = validation.choose(self._prices, self.study.min_sensitivity)
+        chosen = validation.choose(self._size_penalty, self.study.min_sensitivity)
         size, enough = validation.sizes[chosen], validation.leaves.max()
         grown = self.job.run(lambda _: start_tree(problem, lambdas[0], lambda tree: tree.n_leaves >= enough))
         trees = self.job.run(lambda _: around(problem, grown, lambdas, chosen, is_whole=False))
         lowest = np.searchsorted(lambdas, tuning.TAO_FROM * lambdas[chosen])
-        # Take the lowest nearby price that gives this size: at the highest, a good test only just pays.
+        # Take the lowest nearby penalty that gives this size: at the highest, a good split only just pays.
         is_capped = tuning.SPARE_LEAVES * size >= self.settings.max_leaves
         while chosen > lowest and (
             is_capped
@@ -138,17 +143,21 @@ class Training:
         most = min(round(tuning.SPARE_LEAVES * size), self.settings.max_leaves)
         best = problem.prune(trees[chosen], lambdas[chosen], most)
         if self.settings.use_tao:
-            best = escape(problem, best, lambdas[chosen], most)
+            best = best_of_restarts(problem, best, lambdas[chosen], most)
 
         def finished(_: Job) -> Model:
-            fitted = list(map(cache(self._lesson.leaves), trees))
+            fitted = list(map(cache(self._distillation.leaves), trees))
             fitted[chosen] = self._final(best)
             return RegularisationPath(self._steps(alphas, fitted, validation, chosen)).best.model
 
         return self.job.run(finished)
 
     def _steps(
-        self, alphas: NDArray[np.float64], trees: list[Draft], validation: Validation | None, chosen: int
+        self,
+        alphas: NDArray[np.float64],
+        trees: list[WorkingTree],
+        validation: Validation | None,
+        chosen: int,
     ) -> list[PathStep]:
         """A step for each size of tree, largest first. `trees` have their final leaves."""
         unit, records = self._loss_unit, list[dict[str, Any]]()
@@ -175,17 +184,21 @@ class Training:
         records += [step.to_record() for step in largest_first]
         return largest_first
 
-    def _final(self, tree: Draft) -> Draft:
+    def _final(self, tree: WorkingTree) -> WorkingTree:
         """With round numbers, and leaves from the real rows that obey the constraints."""
-        return monotone(self._lesson.real, self._lesson.leaves(rounded(self._problem, tree)))
+        return monotone(self._distillation.real, self._distillation.leaves(rounded(self._problem, tree)))
 
     def _model(
-        self, tree: Draft, alpha: float, validation: Validation | None, path: list[dict[str, Any]]
+        self, tree: WorkingTree, alpha: float, validation: Validation | None, path: list[dict[str, Any]]
     ) -> Model:
         record: dict[str, Any] = {"alpha": alpha, "lambda": float(self._lambdas(alpha) * self._loss_unit)}
-        if validation and self._prices.doubling and any(s["chosen"] and s["alpha"] == alpha for s in path):
-            larger = validation.larger_than(validation.choose(self._prices))
+        if (
+            validation
+            and self._size_penalty.doubling
+            and any(s["chosen"] and s["alpha"] == alpha for s in path)
+        ):
+            larger = validation.larger_than(validation.choose(self._size_penalty))
             record |= {"larger": larger} if larger else {}
-        model = finish(self.study, self._lesson.real, tree, validation, **record)
+        model = finish(self.study, self._distillation.real, tree, validation, **record)
         marked = {"path": [step | {"chosen": step["alpha"] == alpha} for step in path]} if path else {}
         return replace(model, provenance=model.provenance | marked)

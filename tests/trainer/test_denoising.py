@@ -7,7 +7,7 @@ from sklearn.model_selection import KFold
 
 from bitao import BitaoError, BivariateTreeClassifier, BivariateTreeRegressor
 from bitao.trainer.jobs import Job
-from bitao.trainer.teach.smooth import Smooth
+from bitao.trainer.teach.smooth import SmoothModel
 from support.tables import applicants, slanted
 
 pytestmark = pytest.mark.filterwarnings("ignore::bitao.BitaoWarning")
@@ -98,7 +98,7 @@ def test_each_member_obeys_a_monotone_constraint(event, sign):
     X = np.tile(grid, (6, 1))
     y = rng.random(len(X)) < 0.5 + 0.25 * np.sin(X[:, 0] / 3) + 0.03 * (X[:, 1] - 4)
     study = study_of(X, y, monotonic_cst={0: -1}, pos_label=event)
-    smooth = Smooth(study.given.rows, study.settings)
+    smooth = SmoothModel(study.given.rows, study.settings)
     for score in smooth.scores(study.denoised.recipe, smooth.weight, Job(1)):
         rises = sign * np.diff(score[study.given.place[: len(grid)]].reshape(8, 20))
         assert rises.min() > -1e-12

@@ -24,7 +24,8 @@ def check_follow_up(
     require_events(is_event, names[0])
     if horizon > duration.max():
         longest = f"the longest {names[1]!r} is {number_text(duration.max())}"
-        longest += f", in row {duration.argmax() + 1}" * are_rows
+        if are_rows:
+            longest += f", in row {duration.argmax() + 1}"
         raise DataError(
             "The ", Option("horizon"), f" of {number_text(horizon)} is past all follow-up: {longest}."
         )

@@ -12,7 +12,7 @@ from bitao.model.statistics import Totals, moments
 from bitao.model.target import Predictions, Target
 from bitao.model.tree import Tree
 from bitao.trainer.losses.isotonic import isotonic
-from bitao.trainer.losses.loss import Loss, Reals, Tally
+from bitao.trainer.losses.loss import Loss, NodeSums, Reals
 from bitao.trainer.losses.rates import require_events
 
 
@@ -64,10 +64,10 @@ def leaf_values(
         weight, parts = total(sums["we"] * per_row), [sums["wy"] * per_row, sums["wyy"] * per_row]
     else:
         parts = [sums["wy"], sums["wyy"]]
-    tally = Tally(
+    at_nodes = NodeSums(
         tree.left, tree.right, weight, np.column_stack([*map(total, parts)]), medians, totals.centre
     )
-    return loss.fit(tally)[0][tree.leaf_nodes]
+    return loss.fit(at_nodes)[0][tree.leaf_nodes]
 
 
 def weighted_medians(
@@ -96,7 +96,7 @@ def weighted_medians(
 def _median(y: NDArray[np.float64], weight: NDArray[np.float64]) -> float:
     order = np.argsort(y)
     reached = weight[order].cumsum()
-    # Where half the weight ends at a row, to within rounding, take the middle of the gap after it.
+    # Where half the weight ends at a row, to within rounding, take the midpoint to the next row.
     low, high = y[order[np.searchsorted(reached, reached[-1] / 2 * np.array([1 - 1e-12, 1 + 1e-12]))]]
     return float(low / 2 + high / 2)
 

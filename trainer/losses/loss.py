@@ -15,7 +15,7 @@ from bitao.trainer.tuning.losses import LEAST_EVENTS, MOST_LEAST_SHARE
 Reals = NDArray[np.float64]
 
 
-class Tally(NamedTuple):
+class NodeSums(NamedTuple):
     """The rows at each node of a tree, in preorder."""
 
     left: NDArray[np.int32]
@@ -33,8 +33,10 @@ class Loss(ABC):
     """A node's `values` are its probability for each class, or one column that holds its value."""
 
     name: str
+    # A node's value is shrunk towards its parent's as if by up to so many more rows.
     smoothing: float
-    caution: float
+    # TAO moves a split only for a gain of so many standard errors.
+    significance: float
     # For rates and amounts, the variance grows as the mean to this power. It is 0 for the others.
     power: float = 0.0
 
@@ -49,10 +51,10 @@ class Loss(ABC):
         return 2 - self.power
 
     @abstractmethod
-    def fit(self, tally: Tally) -> tuple[Reals, Reals]:
+    def fit(self, nodes: NodeSums) -> tuple[Reals, Reals]:
         """Each node's values, and what its rows would lose if it were a leaf."""
 
-    def answers(self, values: Reals) -> Reals:
+    def loss_terms(self, values: Reals) -> Reals:
         """What the kernels need of each node, to give a row's loss there."""
         return values
 
@@ -61,7 +63,7 @@ class Loss(ABC):
         return np.abs(y - values[node, 0]) ** self.unit_power
 
     def saturated(self, y: Reals) -> Reals | None:
-        """The part of each row's loss that no answer changes, where `answers` leave it out."""
+        """The part of each row's loss that no prediction changes, where `loss_terms` leaves it out."""
         return None
 
     def least_weight(self, y: Reals, weight: Reals) -> float:
@@ -87,18 +89,18 @@ class Loss(ABC):
 class LogLoss(Loss):
     unit_power = 0
 
-    def fit(self, tally: Tally) -> tuple[Reals, Reals]:
-        values = _kernels.smooth(tally.left, tally.right, tally.sums, tally.weight, self.smoothing, None)
-        return values, (tally.sums * self.answers(values)).sum(axis=1)
+    def fit(self, nodes: NodeSums) -> tuple[Reals, Reals]:
+        values = _kernels.smooth(nodes.left, nodes.right, nodes.sums, nodes.weight, self.smoothing, None)
+        return values, (nodes.sums * self.loss_terms(values)).sum(axis=1)
 
-    def answers(self, values: Reals) -> Reals:
+    def loss_terms(self, values: Reals) -> Reals:
         return -np.log(np.maximum(values, 1e-15))
 
     def row_losses(self, values: Reals, node: NDArray[np.int32], y: Reals) -> Reals:
-        answers = self.answers(values)
+        loss_terms = self.loss_terms(values)
         if values.shape[1] == 2:  # Denoised, y is the second class's probability.
-            return (1 - y) * answers[node, 0] + y * answers[node, 1]
-        return answers[node, y.astype(np.intp)]
+            return (1 - y) * loss_terms[node, 0] + y * loss_terms[node, 1]
+        return loss_terms[node, y.astype(np.intp)]
 
     def link(self, mean: Any) -> Any:
         return logit(np.clip(mean, 1e-9, 1 - 1e-9))
@@ -115,24 +117,24 @@ class LogLoss(Loss):
 
 
 class ZeroOneLoss(LogLoss):
-    def answers(self, values: Reals) -> Reals:
+    def loss_terms(self, values: Reals) -> Reals:
         return (np.arange(values.shape[1]) != values.argmax(axis=1)[:, None]).astype(np.float64)
 
 
 class AbsoluteLoss(Loss):
     unit_power = 1
 
-    def fit(self, tally: Tally) -> tuple[Reals, Reals]:
-        medians, losses = tally.medians()
+    def fit(self, nodes: NodeSums) -> tuple[Reals, Reals]:
+        medians, losses = nodes.medians()
         return medians[:, None], losses
 
 
 class SquaredLoss(Loss):
-    def fit(self, tally: Tally) -> tuple[Reals, Reals]:
-        (total, squares), weight = tally.sums.T.copy(), tally.weight
-        values = _kernels.smooth(tally.left, tally.right, total[:, None], weight, self.smoothing, squares)
+    def fit(self, nodes: NodeSums) -> tuple[Reals, Reals]:
+        (total, squares), weight = nodes.sums.T.copy(), nodes.weight
+        values = _kernels.smooth(nodes.left, nodes.right, total[:, None], weight, self.smoothing, squares)
         losses = squares + values[:, 0] * (values[:, 0] * weight - 2 * total)
-        return values + tally.centre, np.maximum(losses, 0)
+        return values + nodes.centre, np.maximum(losses, 0)
 
 
 class TweedieLoss(Loss):
@@ -143,24 +145,24 @@ class TweedieLoss(Loss):
 
     kernel = "linear"
 
-    def fit(self, tally: Tally) -> tuple[Reals, Reals]:
-        (total, squares, *saturated), weight = tally.sums.T.copy(), tally.weight
-        rates = _kernels.smooth_rates(tally.left, tally.right, total, weight, self.smoothing, squares)
+    def fit(self, nodes: NodeSums) -> tuple[Reals, Reals]:
+        (total, squares, *saturated), weight = nodes.sums.T.copy(), nodes.weight
+        rates = _kernels.smooth_rates(nodes.left, nodes.right, total, weight, self.smoothing, squares)
         values = rates[:, None]
-        constant, slope = self.answers(values).T
+        constant, slope = self.loss_terms(values).T
         return values, np.maximum(constant * weight + slope * total + sum(saturated), 0)
 
-    def answers(self, values: Reals) -> Reals:
+    def loss_terms(self, values: Reals) -> Reals:
         """`a` and `b`, where a row's deviance is `a + b*y + saturated(y)`."""
         mean = np.maximum(values, 1e-100)
         return 2 * np.hstack([boxcox(mean, 2 - self.power), -boxcox(mean, 1 - self.power)])
 
     def saturated(self, y: Reals) -> Reals:
-        constant, slope = self.answers(y[:, None]).T
+        constant, slope = self.loss_terms(y[:, None]).T
         return -constant - slope * y
 
     def row_losses(self, values: Reals, node: NDArray[np.int32], y: Reals) -> Reals:
-        constant, slope = self.answers(values)[node].T
+        constant, slope = self.loss_terms(values)[node].T
         return np.maximum(constant + slope * y + self.saturated(y), 0)
 
     def least_weight(self, y: Reals, weight: Reals) -> float:

@@ -15,7 +15,7 @@ from bitao.model.scorecard import MAX_POINTS, MAX_POINTS_RANGE, OddsLink, StepLi
 from bitao.model.tree import Tree
 from bitao.trainer.jobs import one_blas_thread
 from bitao.trainer.losses.loss import Loss, Reals
-from bitao.trainer.scorecard.sums import Approximation, Sum, Term, leaf_order
+from bitao.trainer.scorecard.sums import Approximation, Sum, TreeTerm, leaf_order
 from bitao.trainer.tuning import scorecard as tuning
 
 Points = list[NDArray[np.int64]]
@@ -28,7 +28,7 @@ class Effects:
     loss: Loss
     values: list[Reals]
     orders: list[list[tuple[int, int]]]
-    # The cells of rows, whose mean answer must be `mean`.
+    # The cells of rows, whose mean prediction must be `mean`.
     leaves: NDArray[np.int32]
     weight: Reals
     mean: float
@@ -77,7 +77,7 @@ class Effects:
         )
 
     def _constant(self, scores: Reals) -> float:
-        """What to add to every score, for the mean answer to be right."""
+        """What to add to every score, for the mean prediction to be right."""
         low, high = self.loss.link(self.mean) - scores.max(), self.loss.link(self.mean) - scores.min()
         for _ in range(30):
             middle = low / 2 + high / 2
@@ -115,7 +115,7 @@ def fit_effects(
     centre, unit = (0.0, 1.0) if loss.name == "log" else (mean, spread or 1.0)
     orders = [leaf_order(tree, schema, directions) for tree in trees]
     terms = [
-        Term(tree.right, tree.leaf_nodes[reached], weight, order)
+        TreeTerm(tree.right, tree.leaf_nodes[reached], weight, order)
         for tree, reached, order in zip(trees, leaves.T, orders, strict=True)
     ]
     with one_blas_thread():

@@ -27,18 +27,18 @@ def leaf_order(tree: Tree, schema: Schema, directions: dict[int, int]) -> list[t
     )
 
 
-class Term:
-    """One tree of a sum. It has a coefficient for each test: the right side's mean less the left's."""
+class TreeTerm:
+    """One tree of a sum. It has a coefficient for each split: the right side's mean less the left's."""
 
     def __init__(
         self, right: NDArray[Any], reached: NDArray[Any], weight: Reals, order: Sequence[Any]
     ) -> None:
         """`right` is each node's right child, in preorder, and `reached` each row's node."""
         self.reached = reached
-        self.tests, self.leaves = np.flatnonzero(right >= 0), np.flatnonzero(right < 0)
-        below, self.basis = np.eye(len(right)), np.zeros((len(right), len(self.tests)))
+        self.splits, self.leaves = np.flatnonzero(right >= 0), np.flatnonzero(right < 0)
+        below, self.basis = np.eye(len(right)), np.zeros((len(right), len(self.splits)))
         weights = np.bincount(reached, weight, len(right))
-        for column, node in reversed(list(enumerate(self.tests))):
+        for column, node in reversed(list(enumerate(self.splits))):
             sides = below[[node + 1, right[node]]]
             below[node], (on_left, on_right) = sides.sum(axis=0), sides @ weights
             share = on_right / ((on_left + on_right) or 1)
@@ -51,7 +51,7 @@ class Term:
         return self.basis.T.take(self.reached, axis=1)
 
 
-T = TypeVar("T", bound=Term)
+T = TypeVar("T", bound=TreeTerm)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,11 +102,11 @@ class Sum(Generic[T]):
 
     @cached_property
     def spans(self) -> list[slice]:
-        ends = np.cumsum([1, *(len(term.tests) for term in self.terms)]).tolist()
+        ends = np.cumsum([1, *(len(term.splits) for term in self.terms)]).tolist()
         return [slice(start, end) for start, end in pairwise(ends)]
 
     @property
-    def n_tests(self) -> int:
+    def n_splits(self) -> int:
         return len(self.moment) - 1
 
     def swapped(self, old: T | None, new: T | None) -> "Sum[T]":
@@ -115,7 +115,7 @@ class Sum(Generic[T]):
         if old is not None:
             kept[self.spans[self.terms.index(old)]] = False
         gram, moment = self.gram[kept][:, kept], self.moment[kept]
-        if new is None or not len(new.tests):
+        if new is None or not len(new.splits):
             return Sum(self.near, terms, gram, moment)
         target, weight = self.near.working
         weighted = new.columns * weight
@@ -125,7 +125,7 @@ class Sum(Generic[T]):
 
     @cached_property
     def _penalised(self) -> Reals:
-        return self.gram + np.diag([0.0] + [tuning.RIDGE] * self.n_tests)
+        return self.gram + np.diag([0.0] + [tuning.RIDGE] * self.n_splits)
 
     @cached_property
     def coefficients(self) -> Reals:
@@ -149,7 +149,7 @@ class Sum(Generic[T]):
 
     @cached_property
     def is_distinct(self) -> bool:
-        """Whether no two tests say nearly the same thing."""
+        """Whether no two splits say nearly the same thing."""
         spread = np.sqrt(self.gram.diagonal())
         are_alike = np.abs(self.gram) > tuning.ALIKE * np.outer(spread, spread)
         return int(are_alike.sum()) <= len(spread)
@@ -179,5 +179,5 @@ class Sum(Generic[T]):
         return found
 
 
-def _stacked(terms: Sequence[Term], n_rows: int) -> Reals:
+def _stacked(terms: Sequence[TreeTerm], n_rows: int) -> Reals:
     return np.vstack([np.ones(n_rows), *(term.columns for term in terms)])

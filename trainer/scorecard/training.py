@@ -90,7 +90,7 @@ class ScorecardTraining:
             parts = leaves, y, rows.weight[active], rows.count[active]
             effects = fit_effects(LOSSES[settings.loss], trees, settings.schema, settings.directions, *parts)
             points, base, scale = replace(effects, mean=float(mean)).in_points(self._scale)
-            busy = [_without_idle_tests(tree, own) for tree, own in zip(trees, points, strict=True)]
+            busy = [_without_idle_splits(tree, own) for tree, own in zip(trees, points, strict=True)]
             if all(tree.n_nodes == before.n_nodes for tree, before in zip(busy, trees, strict=True)):
                 order = _reading_order(trees, points, leaves)
                 return _Card([trees[i] for i in order], [points[i] for i in order], base, scale)
@@ -168,8 +168,8 @@ def _searched(rows: Rows, seed: int) -> Rows:
     )
 
 
-def _without_idle_tests(tree: Tree, points: NDArray[np.int64]) -> Tree:
-    """The tree without the tests below which all leaves have the same points."""
+def _without_idle_splits(tree: Tree, points: NDArray[np.int64]) -> Tree:
+    """The tree without the splits below which all leaves have the same points."""
     nodes: list[Node] = []
     node = 0
     while node < tree.n_nodes:

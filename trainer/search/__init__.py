@@ -1,1 +1,1 @@
-"""Finding a tree's tests: growth, TAO and restarts, over the kernels."""
+"""Finding a tree's splits: growth, TAO and restarts, over the kernels."""

@@ -25,7 +25,7 @@ include "kernels/sweep.pxi"
 include "kernels/levels.pxi"
 include "kernels/columns.pxi"
 include "kernels/pairs.pxi"
-include "kernels/boards.pxi"
+include "kernels/crosstabs.pxi"
 include "kernels/cases.pxi"
 include "kernels/nodes.pxi"
 include "kernels/tao.pxi"
@@ -58,18 +58,19 @@ cdef class Kernels:
 
     def __init__(self, const double[:, ::1] X, const double[::1] y, const double[::1] weight,
                  const int32_t[::1] count, *, const double[::1] saturated, const int8_t[::1] types,
-                 const uint8_t[::1] has_gaps, const int8_t[::1] directions, const double[::1] halfway,
+                 const uint8_t[::1] has_missing, const int8_t[::1] directions, const double[::1] halfway,
                  const uint8_t[:, ::1] pairable, const uint8_t[:, ::1] casable, const int32_t[::1] ratios,
                  int n_classes, bint is_soft, str loss, double power, str criterion, double softmax_unit,
                  int min_samples_leaf, double min_weight_leaf, bint exhaustive, int n_orientations,
-                 bint bivariate, double luck, dict effort, Scratch scratch not None, const uint8_t[::1] stop,
+                 bint bivariate, double pair_margin, dict effort, Scratch scratch not None, const uint8_t[::1] stop,
                  const int32_t[::1] n_sharing):
-        self.arrays = (X, y, weight, count, types, has_gaps, directions, halfway, pairable, casable, ratios, stop,
+        self.arrays = (X, y, weight, count, types, has_missing, directions, halfway, pairable, casable, ratios, stop,
                        n_sharing)
         self.saturated, self.scratch, self.n_sharing = saturated, scratch, &n_sharing[0]
         cdef Data* data = &self.data
         data.X, data.y, data.weight, data.count, data.n_features = &X[0, 0], &y[0], &weight[0], &count[0], X.shape[1]
-        data.types, data.has_gaps, data.directions, data.halfway = &types[0], &has_gaps[0], &directions[0], &halfway[0]
+        data.types, data.has_missing = &types[0], &has_missing[0]
+        data.directions, data.halfway = &directions[0], &halfway[0]
         data.pairable, data.ratios, data.n_ratios = &pairable[0, 0], &ratios[0], ratios.shape[0] // 2
         if casable is not None:
             data.casable = &casable[0, 0]
@@ -77,7 +78,8 @@ cdef class Kernels:
         data.loss = ("zero_one", "log", "squared", "absolute", "linear").index(loss)
         data.criterion = GINI if criterion == "gini" else ENTROPY
         data.min_samples_leaf, data.min_weight_leaf = min_samples_leaf, min_weight_leaf
-        data.exhaustive, data.n_orientations, data.bivariate, data.luck = exhaustive, n_orientations, bivariate, luck
+        data.exhaustive, data.n_orientations = exhaustive, n_orientations
+        data.bivariate, data.pair_margin = bivariate, pair_margin
         data.effort, data.stop = effort, &stop[0]
 
     cdef int threads(self) noexcept nogil:
@@ -103,7 +105,7 @@ cdef class Kernels:
         self.check_stop()
         return result
 
-    def tally(self, const Node[::1] nodes, const int32_t[::1] rows, const int32_t[::1] leaf):
+    def node_sums(self, const Node[::1] nodes, const int32_t[::1] rows, const int32_t[::1] leaf):
         """For each node: its weight, then its class weights or its sums of y, y squared and `saturated`."""
         cdef const Data* data = &self.data
         cdef bint has_saturated = self.saturated is not None
@@ -172,8 +174,8 @@ cdef class Kernels:
         return results
 
     def split_leaves(self, int32_t[::1] rows, int32_t[::1] spare, const int64_t[::1] start,
-                     const int64_t[::1] end, double least_loss, Node[::1] tests):
-        """Find the greedy test of each span of rows, and partition it. Returns gains and left counts."""
+                     const int64_t[::1] end, double least_loss, Node[::1] splits):
+        """Find the greedy split of each span of rows, and partition it. Returns gains and left counts."""
         results = np.empty(start.shape[0]), np.zeros(start.shape[0], np.int64)
         cdef double[::1] gain = results[0]
         cdef int64_t[::1] n_left = results[1]
@@ -185,10 +187,10 @@ cdef class Kernels:
             i = largest_first[turn]
             if not self.data.stop[0]:
                 split = split_leaf(&self.data, self.own_work(), &rows[start[i]], end[i] - start[i], least_loss)
-                tests[i] = split.test
+                splits[i] = split.node
                 gain[i] = split.gain
-                if split.test.kind != LEAF:
-                    n_left[i] = partition(&self.data, &tests[i], &rows[start[i]], &spare[start[i]], end[i] - start[i])
+                if split.node.kind != LEAF:
+                    n_left[i] = partition(&self.data, &splits[i], &rows[start[i]], &spare[start[i]], end[i] - start[i])
         self.check_stop()
         return results
 
@@ -196,7 +198,7 @@ cdef class Kernels:
         """Solve TAO's problem at each decision node of one depth, or round its numbers. They see disjoint rows."""
         cdef const int32_t[::1] rows = shared.rows
         cdef const int64_t[::1] start = shared.start
-        cdef const double[:, ::1] answers = shared.answers
+        cdef const double[:, ::1] loss_terms = shared.loss_terms
         cdef const double[::1] risk = shared.risk
         cdef double[::1] penalty = shared.penalty, preference = shared.preference, leaf_size = shared.leaf_size
         cdef int32_t[::1] leaf = shared.leaf, other_leaf = shared.other_leaf
@@ -204,10 +206,10 @@ cdef class Kernels:
         cdef double[::1] stated = shared.stated
         cdef const double[::1] step = shared.traits.step, lowest = shared.traits.lowest
         cdef Pass state = Pass(
-            nodes=&nodes[0], rows=&rows[0], start=&start[0], past=&past[0], answers=&answers[0, 0], risk=&risk[0],
+            nodes=&nodes[0], rows=&rows[0], start=&start[0], past=&past[0], loss_terms=&loss_terms[0, 0], risk=&risk[0],
             penalty=&penalty[0], leaf_size=&leaf_size[0], leaf=&leaf[0], other_leaf=&other_leaf[0],
             went_left=&went_left[0], preference=&preference[0], lambda_=shared.lambda_,
-            bivariate_cost=shared.bivariate_cost, caution=shared.caution,
+            bivariate_cost=shared.bivariate_cost, significance=shared.significance,
             stated=NULL, step=&step[0], lowest=&lowest[0], slack=shared.slack,
         )
         if stated is not None:

@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from bitao.trainer.search.draft import Draft
 from bitao.trainer.search.problem import Problem
 from bitao.trainer.search.records import LEAF, NODE
+from bitao.trainer.search.working_tree import WorkingTree
 from bitao.trainer.tuning.search import WAVE_SHARE
 
 # A leaf that can be split: its node, its span of rows, and the split found for it.
-BUD = np.dtype(
+CANDIDATE = np.dtype(
     [*((name, np.int64) for name in ("node", "depth", "start", "middle", "end")), ("gain", np.float64)]
 )
 
@@ -17,11 +17,11 @@ BUD = np.dtype(
 class Grower:
     """Grows the leaves of a tree, and can go on from where it stopped."""
 
-    def __init__(self, problem: Problem, start: Draft, lambda_: float) -> None:
+    def __init__(self, problem: Problem, start: WorkingTree, lambda_: float) -> None:
         self._problem, self._lambda = problem, lambda_
         self._rows, self._spare, offsets = problem.grouped(start)
         self._nodes, self._n_nodes = start.nodes.copy(), len(start.nodes)
-        self._buds, self._tests = np.empty(0, BUD), np.empty(0, NODE)
+        self._candidates, self._splits = np.empty(0, CANDIDATE), np.empty(0, NODE)
         leaves = np.flatnonzero(start.is_leaf)
         self._unsearched = (leaves, start.depth[leaves], offsets[leaves], offsets[leaves + 1])
         self.is_complete = False
@@ -30,11 +30,11 @@ class Grower:
     def n_leaves(self) -> int:
         return (self._n_nodes + 1) // 2
 
-    def grow(self, max_leaves: int) -> Draft:
+    def grow(self, max_leaves: int) -> WorkingTree:
         """Split leaves in waves, best first. The leaves of a wave are searched in parallel."""
         while self.n_leaves < max_leaves and not self.is_complete:
             self._search(*self._unsearched)
-            gain, room = self._buds["gain"], max_leaves - self.n_leaves
+            gain, room = self._candidates["gain"], max_leaves - self.n_leaves
             ranked = np.argsort(-gain, kind="stable")[:room]
             if room < len(self._rows) and len(ranked):
                 ranked = ranked[gain[ranked] >= min(WAVE_SHARE * gain[ranked[0]], gain[ranked[0]])]
@@ -52,29 +52,30 @@ class Grower:
         open_ = (depth < self._problem.settings.max_depth) & (end - start > 1)
         if not open_.any():
             return
-        buds, tests = np.empty(open_.sum(), BUD), np.empty(open_.sum(), NODE)
+        candidates, splits = np.empty(open_.sum(), CANDIDATE), np.empty(open_.sum(), NODE)
         start, end = start[open_], end[open_]
         gain, n_left = self._problem.kernels.split_leaves(
-            self._rows, self._spare, start, end, self._lambda, tests
+            self._rows, self._spare, start, end, self._lambda, splits
         )
-        buds["node"], buds["depth"], buds["gain"] = node[open_], depth[open_], gain
-        buds["start"], buds["middle"], buds["end"] = start, start + n_left, end
+        candidates["node"], candidates["depth"], candidates["gain"] = node[open_], depth[open_], gain
+        candidates["start"], candidates["middle"], candidates["end"] = start, start + n_left, end
         found = (n_left > 0) & (n_left < end - start)
-        self._buds = np.concatenate([self._buds, buds[found]], dtype=BUD)
-        self._tests = np.concatenate([self._tests, tests[found]], dtype=NODE)
+        self._candidates = np.concatenate([self._candidates, candidates[found]], dtype=CANDIDATE)
+        self._splits = np.concatenate([self._splits, splits[found]], dtype=NODE)
 
     def _split(self, chosen: NDArray[np.intp]) -> None:
-        buds, tests = self._buds[chosen], self._tests[chosen]
-        waiting = np.ones(len(self._buds), bool)
+        candidates, splits = self._candidates[chosen], self._splits[chosen]
+        waiting = np.ones(len(self._candidates), bool)
         waiting[chosen] = False
-        self._buds, self._tests = self._buds[waiting], self._tests[waiting]
-        children = np.arange(self._n_nodes, self._n_nodes + 2 * len(buds))
+        self._candidates, self._splits = self._candidates[waiting], self._splits[waiting]
+        children = np.arange(self._n_nodes, self._n_nodes + 2 * len(candidates))
         self._n_nodes += len(children)
         if self._n_nodes > len(self._nodes):
             self._nodes = np.concatenate([self._nodes, LEAF.repeat(self._n_nodes + 64)], dtype=NODE)
-        tests["left"], tests["right"] = children[: len(buds)], children[len(buds) :]
-        self._nodes[buds["node"]] = tests
+        splits["left"], splits["right"] = children[: len(candidates)], children[len(candidates) :]
+        self._nodes[candidates["node"]] = splits
         starts, ends = (
-            np.concatenate([buds[a], buds[b]]) for a, b in (("start", "middle"), ("middle", "end"))
+            np.concatenate([candidates[a], candidates[b]])
+            for a, b in (("start", "middle"), ("middle", "end"))
         )
-        self._unsearched = (children, np.tile(buds["depth"] + 1, 2), starts, ends)
+        self._unsearched = (children, np.tile(candidates["depth"] + 1, 2), starts, ends)

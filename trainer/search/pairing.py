@@ -1,4 +1,4 @@
-"""Which two features may share a node, and in what kind of test."""
+"""Which two features may share a node, and in what kind of split."""
 
 from typing import NamedTuple
 

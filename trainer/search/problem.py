@@ -1,4 +1,4 @@
-"""Rows and settings bound to the kernels: what a tree costs on them."""
+"""Rows and settings bound to the kernels: a tree's leaves, loss and objective on them."""
 
 from dataclasses import replace
 from functools import cached_property, partial
@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.trainer.jobs import Job
-from bitao.trainer.losses import LOSSES, Tally
+from bitao.trainer.losses import LOSSES, NodeSums
 from bitao.trainer.prepare.rows import Rows
 from bitao.trainer.prepare.settings import Settings
 from bitao.trainer.search import _kernels
-from bitao.trainer.search.draft import Draft, compact
 from bitao.trainer.search.pairing import pairing
 from bitao.trainer.search.records import LEAF, Nodes
-from bitao.trainer.tuning.search import CAREFUL, LUCK, Effort
+from bitao.trainer.search.working_tree import WorkingTree, compact
+from bitao.trainer.tuning.search import CAREFUL, PAIR_MARGIN, Effort
 
 
 class Problem:
@@ -35,8 +35,8 @@ class Problem:
         self.active, loss = rows.active, LOSSES[settings.loss]
         self.loss = replace(loss, smoothing=loss.smoothing * settings.smoothing_share)
         is_soft = settings.n_classes == 2 and bool(((rows.y > 0) & (rows.y < 1)).any())
-        # Soft labels hold little noise to be cautious of.
-        self.caution = loss.caution if settings.search == "fast" and not is_soft else 0.0
+        # Soft labels hold little noise to guard against.
+        self.significance = loss.significance if settings.search == "fast" and not is_soft else 0.0
         self.pairing = pairing(settings, bivariate)
         schema = settings.schema
         directions = np.zeros(len(schema), np.int8)
@@ -49,7 +49,7 @@ class Problem:
             rows.weight,
             rows.count,
             types=np.array([0 if f.is_numeric else 2 if f.ordered else 1 for f in schema], np.int8),
-            has_gaps=settings.has_gaps,
+            has_missing=settings.has_gaps,
             directions=directions,
             pairable=self.pairing.lines,
             casable=self.pairing.cases,
@@ -68,7 +68,7 @@ class Problem:
             n_orientations=settings.n_orientations,
             exhaustive=settings.search != "fast",
             bivariate=self.pairing.lines.any(),
-            luck=LUCK if settings.search == "fast" else 0.0,
+            pair_margin=PAIR_MARGIN if settings.search == "fast" else 0.0,
             softmax_unit=settings.softmax_weights * rows.loss_unit(settings.loss),
             scratch=scratch or _kernels.Scratch(job.n_threads),
             n_sharing=job.n_sharing,
@@ -82,7 +82,7 @@ class Problem:
         )
 
     @cached_property
-    def stump(self) -> Draft:
+    def stump(self) -> WorkingTree:
         """The tree of one leaf."""
         return self.assess(LEAF)
 
@@ -90,10 +90,10 @@ class Problem:
     def _rows_by_y(self) -> NDArray[np.int32]:
         return self.active[np.argsort(self.rows.y[self.active], kind="stable")]
 
-    def assess(self, nodes: Nodes) -> Draft:
-        """Fit every node's answer to the rows that reach it, and drop branches that none reaches."""
+    def assess(self, nodes: Nodes) -> WorkingTree:
+        """Fit every node's value to the rows that reach it, and drop branches that none reaches."""
         nodes, (_, depth, past) = compact(nodes)
-        sums = self.kernels.tally(nodes, self.active, self.kernels.reach(nodes, self.active))
+        sums = self.kernels.node_sums(nodes, self.active, self.kernels.reach(nodes, self.active))
         weight, sums = sums[:, 0].copy(), sums[:, 1:].copy()
         left, right = nodes["left"].copy(), nodes["right"].copy()
         if not weight.all():
@@ -101,33 +101,35 @@ class Problem:
             nodes["right"] = np.where((left >= 0) & (weight[right] == 0), left, right)
             return self.assess(nodes)
         medians = partial(self._medians, nodes, weight)
-        return Draft(nodes, depth, past, weight, *self.loss.fit(Tally(left, right, weight, sums, medians)))
+        return WorkingTree(
+            nodes, depth, past, weight, *self.loss.fit(NodeSums(left, right, weight, sums, medians))
+        )
 
     def _medians(self, nodes: Nodes, weight: NDArray[np.float64]) -> tuple[NDArray[Any], NDArray[Any]]:
         return self.kernels.medians(nodes, self._rows_by_y, weight)
 
-    def row_losses(self, draft: Draft, rows: NDArray[np.int32]) -> NDArray[np.float64]:
+    def row_losses(self, tree: WorkingTree, rows: NDArray[np.int32]) -> NDArray[np.float64]:
         """The unweighted loss of each of these rows, trained on or not."""
-        return self.loss.row_losses(draft.values, self.kernels.reach(draft.nodes, rows), self.rows.y[rows])
+        return self.loss.row_losses(tree.values, self.kernels.reach(tree.nodes, rows), self.rows.y[rows])
 
-    def leaf_risks(self, draft: Draft) -> NDArray[np.float64]:
+    def leaf_risks(self, tree: WorkingTree) -> NDArray[np.float64]:
         """Three rows: each leaf's fitted risk, and the weights of its real events and non-events."""
         real, event = self.active[self.rows.count[self.active] > 0], self.settings.target.event or 0
-        sums = self.kernels.tally(draft.nodes, real, self.kernels.reach(draft.nodes, real))
-        return np.array([draft.values[:, event], sums[:, 1 + event], sums[:, 2 - event]])[:, draft.is_leaf]
+        sums = self.kernels.node_sums(tree.nodes, real, self.kernels.reach(tree.nodes, real))
+        return np.array([tree.values[:, event], sums[:, 1 + event], sums[:, 2 - event]])[:, tree.is_leaf]
 
-    def real_rows(self, draft: Draft) -> NDArray[np.int64]:
+    def real_rows(self, tree: WorkingTree) -> NDArray[np.int64]:
         """The number of real rows at each node."""
-        reached = self.kernels.reach(draft.nodes, self.active)
-        running = np.bincount(reached + 1, self.rows.count[self.active], len(draft.nodes) + 1).cumsum()
-        return (running[draft.past] - running[:-1]).astype(np.int64)
+        reached = self.kernels.reach(tree.nodes, self.active)
+        running = np.bincount(reached + 1, self.rows.count[self.active], len(tree.nodes) + 1).cumsum()
+        return (running[tree.past] - running[:-1]).astype(np.int64)
 
-    def grouped(self, draft: Draft) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int64]]:
+    def grouped(self, tree: WorkingTree) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int64]]:
         """The rows and their leaves in leaf order, and where each node's rows start."""
-        return self.kernels.group(self.active, self.kernels.reach(draft.nodes, self.active), len(draft.nodes))
+        return self.kernels.group(self.active, self.kernels.reach(tree.nodes, self.active), len(tree.nodes))
 
-    def objective(self, draft: Draft, lambda_: float) -> float:
-        return draft.objective(lambda_, self.settings.bivariate_cost)
+    def objective(self, tree: WorkingTree, lambda_: float) -> float:
+        return tree.objective(lambda_, self.settings.bivariate_cost)
 
-    def prune(self, draft: Draft, lambda_: float, max_leaves: int | None = None) -> Draft:
-        return draft.pruned(lambda_, self.settings.bivariate_cost, max_leaves or self.settings.max_leaves)
+    def prune(self, tree: WorkingTree, lambda_: float, max_leaves: int | None = None) -> WorkingTree:
+        return tree.pruned(lambda_, self.settings.bivariate_cost, max_leaves or self.settings.max_leaves)

@@ -1,4 +1,4 @@
-"""From the tests that fit best to those that a person reads: round numbers, and a side for what is unseen."""
+"""From the splits that fit best to those that a person reads: round numbers, and a side for the unseen."""
 
 from dataclasses import replace
 
@@ -7,25 +7,25 @@ from numpy.typing import NDArray
 
 from bitao.model.splits import Kind, LevelSet, Line
 from bitao.model.tree import Tree
-from bitao.trainer.search.draft import Draft
 from bitao.trainer.search.problem import Problem
 from bitao.trainer.search.records import to_tree
-from bitao.trainer.search.tao import Pass
+from bitao.trainer.search.tao import TaoPass
+from bitao.trainer.search.working_tree import WorkingTree
 from bitao.trainer.tuning.search import ROUNDING_SLACK
 
 
-def rounded(problem: Problem, draft: Draft, slack: float | None = None) -> Draft:
+def rounded(problem: Problem, working: WorkingTree, slack: float | None = None) -> WorkingTree:
     """The tree with the shortest numbers that its rows cannot tell from the best, and the same leaves.
 
-    Each node may raise the loss by `slack` in any case; by default its share of a trifle.
+    Each node may raise the loss by `slack` in any case; by default its share of `ROUNDING_SLACK`.
     """
-    settings, rounding = problem.settings, Pass(problem, draft, 0.0)
-    rounding.stated = stated = draft.nodes["threshold"].copy()
-    rounding.slack = ROUNDING_SLACK * draft.loss / draft.n_leaves if slack is None else slack
+    settings, rounding = problem.settings, TaoPass(problem, working, 0.0)
+    rounding.stated = stated = working.nodes["threshold"].copy()
+    rounding.slack = ROUNDING_SLACK * working.loss / working.n_leaves if slack is None else slack
     # The paper's searches are there to be compared with, and a given tree without TAO is to be kept.
     if settings.search != "fast" or (isinstance(settings.init, Tree) and not settings.use_tao):
         rounding.slack = -1.0
-    nodes, largest = rounding.over(problem, draft), settings.traits.largest.tolist()
+    nodes, largest = rounding.over(problem, working), settings.traits.largest.tolist()
     pairs = np.flatnonzero((nodes["kind"] == Kind.LINE) & (nodes["feature2"] >= 0))
     fields = (nodes[name][pairs].tolist() for name in ("feature1", "feature2", "w2"))
     nodes["threshold"][pairs] = [
@@ -35,26 +35,26 @@ def rounded(problem: Problem, draft: Draft, slack: float | None = None) -> Draft
     return problem.assess(nodes)
 
 
-def readable_tree(problem: Problem, draft: Draft) -> Tree:
-    """The draft's tests. A gap or a level that no row showed at a node takes the side with more rows."""
-    nodes, (rows, _, start), settings = draft.nodes.copy(), problem.grouped(draft), problem.settings
-    node_rows = problem.real_rows(draft)
+def readable_tree(problem: Problem, working: WorkingTree) -> Tree:
+    """The tree's splits. A missing value or a level that a node never saw goes to its larger side."""
+    nodes, (rows, _, start), settings = working.nodes.copy(), problem.grouped(working), problem.settings
+    node_rows = problem.real_rows(working)
     more_left = node_rows[nodes["left"]] >= node_rows[nodes["right"]]
 
     def values(index: int, feature: int) -> NDArray[np.float64]:
-        return problem.rows.X[rows[start[index] : start[draft.past[index]]], feature]
+        return problem.rows.X[rows[start[index] : start[working.past[index]]], feature]
 
-    has_learned = draft.is_leaf | (nodes["kind"] == Kind.MISSING)
+    has_learned = working.is_leaf | (nodes["kind"] == Kind.MISSING)
     for features in (nodes["feature1"], nodes["feature2"]):
         for index in np.flatnonzero((features >= 0) & (settings.has_gaps[features] > 0)).tolist():
             has_learned[index] |= np.isnan(values(index, features[index])).any()
     nodes["missing_left"] = np.where(has_learned, nodes["missing_left"], more_left)
-    tests = list(to_tree(nodes, settings.schema).nodes)
-    for index, test in enumerate(tests):
-        if isinstance(test, LevelSet) and not (feature := settings.schema[test.feature1]).ordered:
-            codes = values(index, test.feature1)
+    splits = list(to_tree(nodes, settings.schema).nodes)
+    for index, split in enumerate(splits):
+        if isinstance(split, LevelSet) and not (feature := settings.schema[split.feature1]).ordered:
+            codes = values(index, split.feature1)
             seen = np.bincount(codes[~np.isnan(codes)].astype(np.intp), minlength=len(feature.levels or ()))
             absent = set(np.flatnonzero(seen == 0).tolist())
-            levels = {*test.levels} | absent if more_left[index] else {*test.levels} - absent
-            tests[index] = replace(test, levels=tuple(sorted(levels)))
-    return Tree(tests)
+            levels = {*split.levels} | absent if more_left[index] else {*split.levels} - absent
+            splits[index] = replace(split, levels=tuple(sorted(levels)))
+    return Tree(splits)

@@ -21,7 +21,7 @@ NODE = np.dtype(
         ("levels", np.uint64, (LEVEL_SLOTS // 64,)),
         ("cases", np.uint64, (MOST_CASES - 1,)),
         ("cuts", np.float64, (MOST_CASES,)),
-        ("solved_stakes", np.float32, (2,)),
+        ("solved_totals", np.float32, (2,)),
         ("solved_for", np.uint64),
         *((name, np.float64) for name in ("simpler_costs", "critical")),
     ]
@@ -46,43 +46,45 @@ def _bit_set(codes: tuple[int, ...], n_slots: int) -> NDArray[np.uint64]:
 
 
 def to_tree(nodes: Nodes, schema: Schema) -> Tree:
-    tests: list[Node] = []
+    splits: list[Node] = []
     fields = (
         nodes[name].tolist() for name in ("kind", "feature1", "feature2", "w2", "threshold", "missing_left")
     )
     for index, (kind, first, second, w2, threshold, missing_left) in enumerate(zip(*fields, strict=True)):
         if kind == Kind.LEAF:
-            tests.append(Leaf())
+            splits.append(Leaf())
         elif kind == Kind.LINE:
-            tests.append(Line(first, second, 1.0, w2, threshold, bool(missing_left)))
+            splits.append(Line(first, second, 1.0, w2, threshold, bool(missing_left)))
         elif kind == Kind.LEVELS:
-            tests.append(LevelSet(first, _codes(nodes["levels"][index], schema[first]), bool(missing_left)))
+            splits.append(LevelSet(first, _codes(nodes["levels"][index], schema[first]), bool(missing_left)))
         else:
-            tests.append(IsMissing(first) if kind == Kind.MISSING else _to_cases(nodes[index], schema))
-    return Tree(tests)
+            splits.append(IsMissing(first) if kind == Kind.MISSING else _to_cases(nodes[index], schema))
+    return Tree(splits)
 
 
 def _to_cases(record: np.void, schema: Schema) -> Cases:
     first, second = int(record["feature1"]), int(record["feature2"])
-    tests: list[Line | LevelSet] = []
+    splits: list[Line | LevelSet] = []
     for case, cut in enumerate(record["cuts"].tolist()):
         if record["kind"] == SET_CASES:
-            tests.append(LevelSet(second, _codes(record["levels"][case : case + 1], schema[second])))
+            splits.append(LevelSet(second, _codes(record["levels"][case : case + 1], schema[second])))
         elif levels := schema[second].levels:
-            tests.append(LevelSet(second, tuple(code for code in range(len(levels)) if code < cut)))
+            splits.append(LevelSet(second, tuple(code for code in range(len(levels)) if code < cut)))
         else:
-            tests.append(Line(second, threshold=cut))
+            splits.append(Line(second, threshold=cut))
     ones, twos = record["cases"].tolist()
     members: dict[Line | LevelSet, list[int]] = {}
-    by_slot = [tests[(ones >> slot & 1) + 2 * (twos >> slot & 1)] for slot in range(CASE_SLOTS)]
+    by_slot = [splits[(ones >> slot & 1) + 2 * (twos >> slot & 1)] for slot in range(CASE_SLOTS)]
     if schema[first].is_numeric:
         low = Line(first, threshold=float(record["threshold"]))
         return Cases((Case(low, by_slot[0]), Case(None, by_slot[1])), bool(record["missing_left"]))
     for code in range(len(schema[first].levels or ())):
         members.setdefault(by_slot[min(code, CASE_SLOTS - 1)], []).append(code)
     # The last case prints as "else", which saves naming the most levels.
-    *named, rest = members if schema[first].ordered else sorted(members, key=lambda test: len(members[test]))
-    cases = (Case(LevelSet(first, tuple(members[test])), test) for test in named)
+    *named, rest = (
+        members if schema[first].ordered else sorted(members, key=lambda split: len(members[split]))
+    )
+    cases = (Case(LevelSet(first, tuple(members[split])), split) for split in named)
     return Cases((*cases, Case(None, rest)), bool(record["missing_left"]))
 
 
@@ -94,22 +96,22 @@ def from_tree(tree: Tree) -> Nodes:
     nodes = np.zeros(tree.n_nodes, NODE)
     for name in ("w2", "threshold", "feature1", "feature2", "left", "right", "kind", "missing_left"):
         nodes[name] = getattr(tree, name)
-    for index, (test, record) in enumerate(zip(tree.nodes, nodes, strict=True)):
-        is_negated = test.w1 < 0
-        if isinstance(test, LevelSet):
-            record["levels"] = _bit_set(test.levels, LEVEL_SLOTS)
-        elif isinstance(test, Line) and is_negated:
-            record["w2"], record["threshold"] = -test.w2, _upright(test)
-        elif isinstance(test, Cases):
-            ways = {case.test.w1 for case in test.cases if math.isfinite(case.test.threshold)}
-            if len(ways) > 1 or len(test.cases) > MOST_CASES:
+    for index, (split, record) in enumerate(zip(tree.nodes, nodes, strict=True)):
+        is_negated = split.w1 < 0
+        if isinstance(split, LevelSet):
+            record["levels"] = _bit_set(split.levels, LEVEL_SLOTS)
+        elif isinstance(split, Line) and is_negated:
+            record["w2"], record["threshold"] = -split.w2, _upright(split)
+        elif isinstance(split, Cases):
+            ways = {case.test.w1 for case in split.cases if math.isfinite(case.test.threshold)}
+            if len(ways) > 1 or len(split.cases) > MOST_CASES:
                 nodes[index] = LEAF[0]
                 continue
             is_negated = ways == {-1}
-            _from_cases(test, record, is_negated)
+            _from_cases(split, record, is_negated)
         if is_negated:
             record["left"], record["right"] = record["right"], record["left"]
-            record["missing_left"] = not test.missing_left
+            record["missing_left"] = not split.missing_left
     return nodes
 
 
@@ -120,13 +122,13 @@ def _upright(line: Line) -> float:
 
 def _from_cases(node: Cases, record: np.void, is_negated: bool) -> None:
     record["threshold"] = math.nan
-    for case, (when, test) in enumerate(node.cases[-1:] + node.cases[:-1]):
+    for case, (when, split) in enumerate(node.cases[-1:] + node.cases[:-1]):
         if isinstance(when, Line):
             record["threshold"] = when.threshold if when.w1 > 0 else _upright(when)
             record["cases"][0] = 1 if when.w1 > 0 else 2
         elif when:
             record["cases"][case - 1] = _bit_set(when.levels, CASE_SLOTS)[0]
-        if isinstance(test, LevelSet):
-            record["kind"], record["levels"][case] = SET_CASES, _bit_set(test.levels, CASE_SLOTS)[0]
+        if isinstance(split, LevelSet):
+            record["kind"], record["levels"][case] = SET_CASES, _bit_set(split.levels, CASE_SLOTS)[0]
         else:
-            record["cuts"][case] = _upright(test) if is_negated else test.threshold
+            record["cuts"][case] = _upright(split) if is_negated else split.threshold

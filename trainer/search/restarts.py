@@ -9,16 +9,16 @@ from numpy.typing import NDArray
 from bitao.trainer.jobs import Job
 from bitao.trainer.prepare.rows import Rows
 from bitao.trainer.prepare.settings import Settings
-from bitao.trainer.search.draft import Draft
 from bitao.trainer.search.grow import Grower
 from bitao.trainer.search.monotone import monotone
 from bitao.trainer.search.problem import Problem
 from bitao.trainer.search.tao import tao, tao_pass
+from bitao.trainer.search.working_tree import WorkingTree
 from bitao.trainer.tuning import search as tuned
 
 
 @dataclass(frozen=True, eq=False)
-class Escape:
+class Restarts:
     """One search for a lower E. Each attempt has a seed of its own, so their order cannot matter."""
 
     rows: Rows
@@ -26,15 +26,15 @@ class Escape:
     lambda_: float
     max_leaves: int
 
-    def rank(self, tree: Draft) -> tuple[float, int]:
+    def rank(self, tree: WorkingTree) -> tuple[float, int]:
         return round(tree.objective(self.lambda_, self.settings.bivariate_cost), 6), tree.n_leaves
 
-    def start_afresh(self, attempt: int, job: Job) -> Draft:
+    def fresh_start(self, attempt: int, job: Job) -> WorkingTree:
         problem = Problem(self.rows, self.settings, job, effort=tuned.ROUGH)
         rng = np.random.default_rng([self.settings.seed, attempt]) if attempt else None
-        return self._regrow(problem, self._another_view(problem, attempt, rng), problem.stump)
+        return self._regrow(problem, self._perturbed(problem, attempt, rng), problem.stump)
 
-    def improve(self, tree: Draft, chain: int, n_rounds: int, job: Job) -> Draft:
+    def improve(self, tree: WorkingTree, chain: int, n_rounds: int, job: Job) -> WorkingTree:
         problem = Problem(self.rows, self.settings, job, effort=tuned.ROUGH)
         rng = np.random.default_rng([self.settings.seed, chain, 1])
         for turn in range(n_rounds):
@@ -43,13 +43,13 @@ class Escape:
                 if tree.n_leaves < 3
                 else _cut(tree, rng)
                 if (turn + chain) % 2
-                else _hoist(problem, tree, rng)
+                else _promote(problem, tree, rng)
             )
-            view = self._another_view(problem, turn // 2 + chain, rng)
-            tree = min(tree, self._regrow(problem, view, start), key=self.rank)
+            perturbed = self._perturbed(problem, turn // 2 + chain, rng)
+            tree = min(tree, self._regrow(problem, perturbed, start), key=self.rank)
         return tree
 
-    def _another_view(self, problem: Problem, turn: int, rng: np.random.Generator | None) -> Problem:
+    def _perturbed(self, problem: Problem, turn: int, rng: np.random.Generator | None) -> Problem:
         """The same rows, grown by each impurity in turn and, given `rng`, without most of the pairs."""
         pairable = self.settings.pairable
         if rng is not None:
@@ -57,42 +57,42 @@ class Escape:
             pairable = pairable & kept & kept.T
         return problem.varied(criterion=("gini", "entropy")[turn % 2], pairable=pairable)
 
-    def _regrow(self, problem: Problem, view: Problem, tree: Draft) -> Draft:
-        """Overgrow, and come back to size in two steps, so that TAO has a say in what is cut."""
+    def _regrow(self, problem: Problem, perturbed: Problem, tree: WorkingTree) -> WorkingTree:
+        """Overgrow, and come back to size in two steps, so that TAO improves a branch before it is cut."""
         lambda_, leaves = self.lambda_, self.max_leaves
-        tree = Grower(view, tree, lambda_).grow(max(int(tuned.REGROWTH * leaves), leaves + 2))
+        tree = Grower(perturbed, tree, lambda_).grow(max(int(tuned.REGROWTH * leaves), leaves + 2))
         tree = problem.prune(tree, lambda_ / 2, max(int(tuned.FIRST_CUT * leaves), leaves + 1))
         tree = problem.prune(tao_pass(problem, tree, lambda_ / 2), lambda_, leaves)
         tree = tao(problem, tree, lambda_, tuned.RESTART_TOLERANCE)
         return monotone(problem, tree)
 
 
-def _draw_branches(tree: Draft, count: int, rng: np.random.Generator) -> NDArray[np.intp]:
+def _draw_branches(tree: WorkingTree, count: int, rng: np.random.Generator) -> NDArray[np.intp]:
     """Decision nodes below the root, the larger being the likelier."""
     branches = np.flatnonzero(~tree.is_leaf)[1:]
     sizes = tree.past[branches] - branches
     return rng.choice(branches, count, p=sizes / sizes.sum())
 
 
-def _cut(tree: Draft, rng: np.random.Generator) -> Draft:
+def _cut(tree: WorkingTree, rng: np.random.Generator) -> WorkingTree:
     """Without one or two branches."""
     stops = np.zeros(len(tree.nodes), np.uint8)
     stops[_draw_branches(tree, 2, rng)] = True
     return tree.cut(stops)
 
 
-def _hoist(problem: Problem, tree: Draft, rng: np.random.Generator) -> Draft:
-    """With a branch in its parent's place, so that growth can ask the parent's question further down."""
+def _promote(problem: Problem, tree: WorkingTree, rng: np.random.Generator) -> WorkingTree:
+    """With a branch in its parent's place, so that growth can repeat the parent's split further down."""
     nodes, (branch,) = tree.nodes.copy(), _draw_branches(tree, 1, rng)
     parent = (nodes["left"] == branch) | (nodes["right"] == branch)
     nodes["left"][parent] = nodes["right"][parent] = branch
     return problem.assess(nodes)
 
 
-def escape(problem: Problem, tree: Draft, lambda_: float, max_leaves: int) -> Draft:
+def best_of_restarts(problem: Problem, tree: WorkingTree, lambda_: float, max_leaves: int) -> WorkingTree:
     """A tree whose E is no higher, with at most `max_leaves`, at which TAO has converged."""
     settings, job = problem.settings, problem.job
-    search = Escape(problem.rows, settings, lambda_, max_leaves)
+    search = Restarts(problem.rows, settings, lambda_, max_leaves)
     share = min(1, tuned.FULL_EFFORT_ROWS / len(problem.active))
     share *= min(1, tuned.FULL_EFFORT_LEAVES / max_leaves)
     n_starts = round(share * tuned.N_STARTS)
@@ -100,7 +100,7 @@ def escape(problem: Problem, tree: Draft, lambda_: float, max_leaves: int) -> Dr
     found = [job.run(lambda _: monotone(problem, tree))]
     # The paper's searches and starts are offered to be compared with ours, so they get TAO alone.
     if settings.search == "fast" and settings.init == "bivariate" and max_leaves > 1:
-        found += job.run_each([partial(search.start_afresh, n) for n in range(n_starts)])
+        found += job.run_each([partial(search.fresh_start, n) for n in range(n_starts)])
         leaders = sorted(found, key=search.rank)[: tuned.N_CHAINS if n_rounds else 0]
         found += job.run_each([partial(search.improve, best, n, n_rounds) for n, best in enumerate(leaders)])
     best = min(found, key=search.rank)

@@ -10,14 +10,16 @@ from bitao.model.splits import Kind
 from bitao.model.tree import Tree
 from bitao.trainer.memory import require_memory
 from bitao.trainer.prepare.settings import UNLIMITED
-from bitao.trainer.search.draft import Draft
 from bitao.trainer.search.grow import Grower
 from bitao.trainer.search.problem import Problem
 from bitao.trainer.search.records import NODE, from_tree
+from bitao.trainer.search.working_tree import WorkingTree
 from bitao.trainer.tuning.search import FIRST_STAGE, OVERGROWTH
 
 
-def start_tree(problem: Problem, lambda_: float, is_enough: Callable[[Draft], bool] | None = None) -> Draft:
+def start_tree(
+    problem: Problem, lambda_: float, is_enough: Callable[[WorkingTree], bool] | None = None
+) -> WorkingTree:
     """A given tree, or an overgrown one. With `is_enough` it grows in stages until that is satisfied."""
     settings = problem.settings
     if isinstance(settings.init, Tree):
@@ -34,7 +36,7 @@ def start_tree(problem: Problem, lambda_: float, is_enough: Callable[[Draft], bo
         stage *= 2
 
 
-def _within_limits(problem: Problem, tree: Draft) -> Draft:
+def _within_limits(problem: Problem, tree: WorkingTree) -> WorkingTree:
     """A tree from elsewhere, cut where it is too deep, has too small a leaf or pairs what it may not."""
     settings, nodes, rows = problem.settings, tree.nodes, problem.real_rows(tree)
     stops = tree.depth >= settings.max_depth
@@ -44,7 +46,7 @@ def _within_limits(problem: Problem, tree: Draft) -> Draft:
     return tree.cut(stops.astype(np.uint8))
 
 
-def _augmented_cart(problem: Problem) -> Draft:
+def _augmented_cart(problem: Problem) -> WorkingTree:
     """The paper's second form: scikit-learn's CART on the features and H projections of every pair."""
     from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 

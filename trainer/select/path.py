@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bitao.trainer.search.draft import Draft
 from bitao.trainer.search.problem import Problem
 from bitao.trainer.search.tao import tao
+from bitao.trainer.search.working_tree import WorkingTree
 from bitao.trainer.tuning.select import (
     EVERY_SIZE_UP_TO,
     GRID_RATIO,
@@ -19,12 +19,12 @@ from bitao.trainer.tuning.select import (
 )
 
 
-def settle(problem: Problem, tree: Draft, lambda_: float, tolerance: float = TOLERANCE) -> Draft:
+def settle(problem: Problem, tree: WorkingTree, lambda_: float, tolerance: float = TOLERANCE) -> WorkingTree:
     """The best tree at this lambda that can be reached from a larger one."""
     settings, pruned = problem.settings, problem.prune(tree, lambda_)
     if not settings.use_tao:
         return pruned
-    # A pair that is not worth its price may be worth one feature's, so TAO sees it before it is cut.
+    # A pair that is not worth its penalty may be worth one feature's, so TAO sees it before it is cut.
     spared = tree.pruned(lambda_, min(settings.bivariate_cost, 1), settings.max_leaves)
     tree = tao(problem, spared, lambda_, tolerance)
     if problem.objective(tree, lambda_) > problem.objective(pruned, lambda_):
@@ -32,7 +32,7 @@ def settle(problem: Problem, tree: Draft, lambda_: float, tolerance: float = TOL
     return tree
 
 
-def along(problem: Problem, tree: Draft, lambdas: Iterable[float]) -> Iterator[Draft]:
+def along(problem: Problem, tree: WorkingTree, lambdas: Iterable[float]) -> Iterator[WorkingTree]:
     holds_until = -np.inf
     for lambda_ in lambdas:
         if lambda_ >= holds_until:
@@ -41,7 +41,7 @@ def along(problem: Problem, tree: Draft, lambdas: Iterable[float]) -> Iterator[D
         yield tree
 
 
-def pruned_along(problem: Problem, grown: Draft, lambdas: Iterable[float]) -> list[Draft]:
+def pruned_along(problem: Problem, grown: WorkingTree, lambdas: Iterable[float]) -> list[WorkingTree]:
     trees, is_nested = [grown], grown.n_leaves <= problem.settings.max_leaves
     for lambda_ in lambdas:
         tree = problem.prune(trees[-1] if is_nested else grown, lambda_)
@@ -50,8 +50,8 @@ def pruned_along(problem: Problem, grown: Draft, lambdas: Iterable[float]) -> li
 
 
 def around(
-    problem: Problem, grown: Draft, lambdas: NDArray[np.float64], step: int, is_whole: bool
-) -> list[Draft]:
+    problem: Problem, grown: WorkingTree, lambdas: NDArray[np.float64], step: int, is_whole: bool
+) -> list[WorkingTree]:
     """A tree for each lambda. TAO works near `step`, or on to the end; other trees are only pruned."""
     first = np.searchsorted(lambdas, TAO_FROM * lambdas[step])
     last = len(lambdas) if is_whole else np.searchsorted(lambdas, TAO_TO * lambdas[step], "right")
@@ -71,7 +71,7 @@ def alpha_grid(problem: Problem) -> NDArray[np.float64]:
     return np.array([0.0, *GRID_RATIO ** np.arange(-n_steps, 1.0)])
 
 
-def next_critical(problem: Problem, tree: Draft) -> float:
+def next_critical(problem: Problem, tree: WorkingTree) -> float:
     """The least lambda at which a subtree folds into a leaf, or TAO drops a feature from a node."""
     decisions = np.flatnonzero(~tree.is_leaf)
 
@@ -86,7 +86,7 @@ def next_critical(problem: Problem, tree: Draft) -> float:
     return float(critical.min())
 
 
-def whole_path(problem: Problem, start: Draft) -> list[tuple[float, Draft]]:
+def whole_path(problem: Problem, start: WorkingTree) -> list[tuple[float, WorkingTree]]:
     """Each distinct tree from lambda 0 to the single leaf, with the lambda at which it appears."""
     steps = [(0.0, settle(problem, start, 0.0, 1e-9))]
     lambda_, tree = steps[0]
@@ -100,13 +100,13 @@ def whole_path(problem: Problem, start: Draft) -> list[tuple[float, Draft]]:
     return steps
 
 
-def _jump(problem: Problem, tree: Draft, lambda_: float) -> tuple[float, Draft]:
+def _jump(problem: Problem, tree: WorkingTree, lambda_: float) -> tuple[float, WorkingTree]:
     least = lambda_ * (1.001 if tree.n_leaves <= EVERY_SIZE_UP_TO else 1.05) + 1e-9 * problem.stump.loss
     lambda_ = max(next_critical(problem, tree) * (1 + 1e-9), least)
     return lambda_, settle(problem, tree, lambda_, 1e-9)
 
 
-def _stride(problem: Problem, tree: Draft, lambda_: float) -> tuple[float, Draft]:
+def _stride(problem: Problem, tree: WorkingTree, lambda_: float) -> tuple[float, WorkingTree]:
     """A step of a log grid, halved where the tree shrinks fast."""
     base, ratio = max(lambda_, next_critical(problem, tree), 1e-8 * problem.stump.loss), 2.0
     while ratio > 1.01 and problem.prune(tree, base * ratio).n_leaves < 0.8 * tree.n_leaves:

@@ -1,7 +1,7 @@
 """The rule for a tree's size, which `fit` and `path` share.
 
 Take the smallest tree within the noise of the least held-out loss; but with no cap, each doubling past a
-readable size must pay a rising price. Denoised labels have no noise to speak of, so there each leaf pays.
+readable size has a rising penalty. Denoised labels have no noise to speak of, so there each leaf has one too.
 """
 
 from typing import Any, NamedTuple
@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.trainer.prepare.settings import UNLIMITED
-from bitao.trainer.search.draft import Draft
+from bitao.trainer.search.working_tree import WorkingTree
 from bitao.trainer.study import Study
 from bitao.trainer.tuning import select as tuning
 
 
-class Prices(NamedTuple):
+class SizePenalty(NamedTuple):
     """In mean loss: for each leaf, and for the first doubling of the leaves past a readable number."""
 
     leaf: float
@@ -27,11 +27,11 @@ class Prices(NamedTuple):
         return self.leaf * leaves + self.doubling * doublings * (doublings + 1) / 2
 
 
-def prices(study: Study, stump: Draft) -> Prices:
-    leaf = tuning.LEAF_PRICE * study.denoised.recipe.taught_dispersion if study.denoised else 0.0
-    doubling = tuning.DOUBLING_PRICE * stump.loss * (study.settings.max_leaves == UNLIMITED)
+def size_penalty(study: Study, stump: WorkingTree) -> SizePenalty:
+    leaf = tuning.LEAF_PENALTY * study.denoised.recipe.taught_dispersion if study.denoised else 0.0
+    doubling = tuning.DOUBLING_PENALTY * stump.loss * (study.settings.max_leaves == UNLIMITED)
     readable = tuning.READABLE_LEAVES / (2 if study.denoised else 1)
-    return Prices(leaf / stump.weight[0], doubling / stump.weight[0], readable)
+    return SizePenalty(leaf / stump.weight[0], doubling / stump.weight[0], readable)
 
 
 def least_rows(study: Study) -> int:

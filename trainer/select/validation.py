@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 from bitao.trainer.jobs import Job, one_blas_thread
 from bitao.trainer.prepare.rows import TrainingSet
 from bitao.trainer.prepare.settings import Settings
-from bitao.trainer.search.draft import Draft
 from bitao.trainer.search.monotone import monotone
 from bitao.trainer.search.start import start_tree
+from bitao.trainer.search.working_tree import WorkingTree
 from bitao.trainer.select.cutoff import HeldOut, enough_to_flag_by, standings
 from bitao.trainer.select.folds import Fold
 from bitao.trainer.select.path import around, pruned_along
-from bitao.trainer.select.size import Prices
+from bitao.trainer.select.size import SizePenalty
 from bitao.trainer.study import Study
-from bitao.trainer.teach.lesson import Lesson
+from bitao.trainer.teach.distillation import Distillation
 from bitao.trainer.teach.recipe import Recipe
 from bitao.trainer.tuning.search import ROUGH
 from bitao.trainer.tuning.select import CLEARLY_LARGER, GROWN_PAST, MOST_ROWS_HELD_OUT, NOISE_ALLOWED
@@ -63,21 +63,21 @@ class Validation:
         return len(self.sizes) - 1 - int(np.abs(np.log(self.sizes[::-1] / leaves)).argmin())
 
     def held_out(self, leaves: int) -> HeldOut:
-        """How the rows stand under trees of about this size."""
+        """How the rows rank under trees of about this size."""
         return HeldOut(self.standing[self.step_of(leaves)], self.is_event, self.weight, self.count)
 
-    def choose(self, prices: Prices, min_sensitivity: float | None = None) -> int:
+    def choose(self, penalty: SizePenalty, min_sensitivity: float | None = None) -> int:
         """The step that loses least; or a larger tree, if that one must flag far more to catch enough."""
-        step = self._least_loss(prices)
+        step = self._least_loss(penalty)
         if min_sensitivity is None:
             return step
         folds = [HeldOut(one, self.is_event, self.weight, self.count) for one in self.standing[: step + 1]]
         return enough_to_flag_by(folds, min_sensitivity)
 
-    def _least_loss(self, prices: Prices) -> int:
-        """The largest alpha that is best once prices are paid, or not clearly worse than the best of all."""
+    def _least_loss(self, penalty: SizePenalty) -> int:
+        """The largest alpha that is best with its size penalty, or not clearly worse than the best of all."""
         is_denoised = self.denoised_losses.size > 0
-        costs = (self._means(self.denoised_losses) if is_denoised else self.mean) + prices.of(self.sizes)
+        costs = (self._means(self.denoised_losses) if is_denoised else self.mean) + penalty.of(self.sizes)
         cheapest = int(np.flatnonzero(costs <= costs.min() + 1e-12)[-1])
         smaller = () if is_denoised else range(len(costs) - 1, cheapest, -1)
         return next((step for step in smaller if not self._trails_best(step, NOISE_ALLOWED)), cheapest)
@@ -105,7 +105,7 @@ class Validation:
 
 
 def cross_validate(
-    study: Study, settings: Settings, alphas: NDArray[np.float64], prices: Prices, is_whole: bool
+    study: Study, settings: Settings, alphas: NDArray[np.float64], penalty: SizePenalty, is_whole: bool
 ) -> Validation:
     """With `is_whole`, TAO follows the path to its end; otherwise only near the likely choice."""
     folds, denoised, parts = study.folds, study.denoised, []
@@ -117,7 +117,7 @@ def cross_validate(
             fold,
             (denoised.by_fold[number], denoised.recipe) if denoised else None,
             alphas,
-            prices,
+            penalty,
             study.wants_cutoff,
             is_whole,
         )
@@ -141,7 +141,7 @@ def _run_fold(
     fold: Fold,
     denoised: tuple[NDArray[np.float64], Recipe] | None,
     alphas: NDArray[np.float64],
-    prices: Prices,
+    penalty: SizePenalty,
     keep_risk: bool,
     is_whole: bool,
     job: Job,
@@ -150,9 +150,9 @@ def _run_fold(
     rows = held.active
     weight, count = held.weight[rows], held.count[rows]
     del held
-    lesson = Lesson(given.part(fold[0]), settings, job, denoised, ROUGH)
-    problem, real = lesson.problem, lesson.real
-    lambdas, fitted = alphas * real.stump.loss, cache(lesson.leaves)
+    distillation = Distillation(given.part(fold[0]), settings, job, denoised, ROUGH)
+    problem, real = distillation.problem, distillation.real
+    lambdas, fitted = alphas * real.stump.loss, cache(distillation.leaves)
 
     searched_loss = cache(lambda tree: problem.row_losses(tree, rows).astype(np.float32))
     real_loss = (
@@ -164,19 +164,19 @@ def _run_fold(
     mean_loss = cache(lambda tree: np.average(problem.row_losses(tree, rows), weights=weight))
 
     @cache
-    def best_pruning(grown: Draft) -> tuple[int, list[Draft]]:
+    def best_pruning(grown: WorkingTree) -> tuple[int, list[WorkingTree]]:
         trees = pruned_along(problem, grown, lambdas)
         means = np.array([mean_loss(tree) for tree in trees])
-        return int(np.argmin(means + prices.of(np.array([tree.n_leaves for tree in trees])))), trees
+        return int(np.argmin(means + penalty.of(np.array([tree.n_leaves for tree in trees])))), trees
 
-    def is_enough(grown: Draft) -> bool:
+    def is_enough(grown: WorkingTree) -> bool:
         best, trees = best_pruning(grown)
         return GROWN_PAST * trees[best].n_leaves < grown.n_leaves
 
     grown = start_tree(problem, lambdas[0], is_enough if len(alphas) > 1 else None)
     trees = around(problem, grown, lambdas, best_pruning(grown)[0], is_whole)
     scores = np.array(
-        [_scores(lesson, fitted(tree), rows) if keep_risk else np.empty((3, 0)) for tree in trees]
+        [_scores(distillation, fitted(tree), rows) if keep_risk else np.empty((3, 0)) for tree in trees]
     )
     return Validation(
         losses=np.array([real_loss(tree) for tree in trees]),
@@ -189,8 +189,8 @@ def _run_fold(
     )
 
 
-def _scores(lesson: Lesson, tree: Draft, rows: NDArray[np.int32]) -> NDArray[np.float64]:
-    problem = lesson.real
+def _scores(distillation: Distillation, tree: WorkingTree, rows: NDArray[np.int32]) -> NDArray[np.float64]:
+    problem = distillation.real
     tree = monotone(problem, tree)
     risk, events, _ = problem.leaf_risks(tree)
     leaf = (tree.is_leaf.cumsum() - 1)[problem.kernels.reach(tree.nodes, rows)]

@@ -1,1 +1,1 @@
-"""Learning from a stronger model's answers."""
+"""Learning from a stronger model's predictions."""

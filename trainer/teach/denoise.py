@@ -1,4 +1,4 @@
-"""Denoising: labels that mix a smooth model's answers with the real ones, in shares chosen out of fold."""
+"""Denoising: soft labels that mix a smooth model's predictions with the real ones."""
 
 from dataclasses import dataclass, replace
 
@@ -11,8 +11,8 @@ from bitao.trainer.prepare.settings import Settings
 from bitao.trainer.select.folds import Fold, Groups
 from bitao.trainer.teach.members import BYTES_PER_CELL, Reals
 from bitao.trainer.teach.recipe import Recipe
-from bitao.trainer.teach.smooth import Smooth
-from bitao.trainer.teach.trial import Trial
+from bitao.trainer.teach.recipe_search import RecipeSearch
+from bitao.trainer.teach.smooth import SmoothModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,14 +46,14 @@ def denoise(
         return None
     require_memory(BYTES_PER_CELL * given.rows.X.size, "Denoising")
     with one_blas_thread():
-        smooth = job.run(lambda _: Smooth(given.rows, settings))
+        smooth = job.run(lambda _: SmoothModel(given.rows, settings))
         weights = [given.part(training).weight[smooth.active] for training, _ in folds]
         if recipe:
             scores = [smooth.scores(recipe, weight, job) for weight in weights]
         else:
             held_out = [given.part(held).weight[smooth.active] for _, held in folds]
             merged = None if groups is None else given.merged(groups)[smooth.active]
-            if (chosen := Trial(smooth, weights, held_out, merged).run(job)) is None:
+            if (chosen := RecipeSearch(smooth, weights, held_out, merged).run(job)) is None:
                 return None
             recipe, scores = chosen
         whole = smooth.labelled(recipe, smooth.scores(recipe, smooth.weight, job), smooth.weight)

@@ -1,7 +1,7 @@
-"""The two members of the smooth model: an additive model, and boosted trees.
+"""The two learners that the smooth model stacks: an additive model, and boosted trees.
 
-Both work on bins. Each is a ladder of ever more flexible fits, climbed one rung at a time, so that
-cross-validation can say where to stop. Rows of weight 0 are scored, and teach nothing.
+Both work on bins. Each is fitted in ever more flexible stages, so that cross-validation can stop it early.
+Rows of weight 0 are scored, but not learned from.
 """
 
 from dataclasses import dataclass
@@ -19,11 +19,11 @@ from bitao.trainer.tuning import teach as tuning
 
 Reals = NDArray[np.float64]
 BYTES_PER_CELL = 24
-N_BINS = 64  # As in kernels/boosting.pxi. Bin 0 holds the gaps.
+N_BINS = 64  # As in kernels/boosting.pxi. Bin 0 holds the missing values.
 
 
 class Fit(NamedTuple):
-    """Every row's score on the link's scale; and what the next rung starts from."""
+    """Every row's score on the link's scale; and what the next stage starts from."""
 
     score: Reals
     coefficients: Reals | None = None
@@ -65,7 +65,7 @@ def binned(X: Reals, weight: Reals, settings: Settings) -> Binned:
 class Additive:
     """A ridge regression: a slope and a few gentle bends for each number, and an effect for each level."""
 
-    n_rungs = len(tuning.RIDGES)
+    n_stages = len(tuning.RIDGES)
 
     def __init__(self, table: Binned, y: Reals, weight: Reals, loss: Loss) -> None:
         self.y, self._loss = y, loss
@@ -84,10 +84,10 @@ class Additive:
         self._terms = sparse.hstack([np.full((terms.shape[0], 1), 1 / n_columns), terms], format="csr")
         self._variance = np.concatenate([[1], self._terms.power(2).T[1:] @ shares.ravel()])
 
-    def climb(self, fit: Fit, rung: int, weight: Reals, job: Job) -> Fit:
+    def advance(self, fit: Fit, stage: int, weight: Reals, job: Job) -> Fit:
         y, loss, cells, terms = self.y, self._loss, self._cells, self._terms
         curvature = float((weight * loss.newton(y, fit.score)[1]).sum())
-        ridge = np.full(len(self._signs), tuning.RIDGES[rung] * curvature / weight.sum())
+        ridge = np.full(len(self._signs), tuning.RIDGES[stage] * curvature / weight.sum())
         ridge[0] = 0
         scale, cells_t, terms_t = (curvature * self._variance + ridge) ** -0.5, cells.T, terms.T
 
@@ -136,13 +136,13 @@ def _terms(values: Reals, shares: Reals, has_order: bool) -> tuple[Reals, NDArra
 class Boosted:
     """Small, slow-learning boosted trees, each on some of the columns."""
 
-    n_rungs = len(tuning.ROUNDS)
+    n_stages = len(tuning.ROUNDS)
 
     def __init__(self, table: Binned, y: Reals, loss: Loss, seed: int) -> None:
         self._table, self.y, self._loss, self._seed = table, y, loss, seed
 
-    def climb(self, fit: Fit, rung: int, weight: Reals, job: Job) -> Fit:
-        table, score, rng = self._table, fit.score.copy(), np.random.default_rng([self._seed, rung])
+    def advance(self, fit: Fit, stage: int, weight: Reals, job: Job) -> Fit:
+        table, score, rng = self._table, fit.score.copy(), np.random.default_rng([self._seed, stage])
         n_columns, per_row = (
             table.bins.shape[1],
             np.average(self._loss.newton(self.y, score)[1], weights=weight),
@@ -156,7 +156,7 @@ class Boosted:
             tuning.STEP_RIDGE * per_row,
             tuning.LEAST_ROWS * per_row,
         )
-        n_rounds, rate = tuning.ROUNDS[rung]
+        n_rounds, rate = tuning.ROUNDS[stage]
         for _ in range(n_rounds):
             job.check()
             gradient, curvature = self._loss.newton(self.y, score)

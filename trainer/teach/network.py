@@ -21,22 +21,22 @@ class Network(ClassifierMixin, BaseEstimator):
     ) -> Self:
         rng = np.random.default_rng(self.random_state)
         chances = None if sample_weight is None else sample_weight / sample_weight.sum()
-        batch, tamed = min(BATCH, len(X)), _tamed(X)
+        batch, compressed = min(BATCH, len(X)), _compressed(X)
         self.classes_ = np.unique(y)
         self.layers_ = MLPClassifier(
             (128, 64), alpha=0.01, batch_size=batch, learning_rate_init=3e-3, random_state=self.random_state
         )
         for _ in range(int(np.clip(MOST_BATCHES * batch // len(X), FEWEST_EPOCHS, MOST_EPOCHS))):
             drawn = rng.permutation(len(X)) if chances is None else rng.choice(len(X), len(X), p=chances)
-            self.layers_.partial_fit(tamed[drawn], y[drawn], classes=self.classes_)
+            self.layers_.partial_fit(compressed[drawn], y[drawn], classes=self.classes_)
         return self
 
     def predict_proba(self, X: NDArray[np.float64]) -> NDArray[np.float32]:
         # In parts, because the hidden layers are wider than most tables.
         parts = np.array_split(X, len(X) // 50_000 + 1)
-        return np.concatenate([self.layers_.predict_proba(_tamed(part)) for part in parts])
+        return np.concatenate([self.layers_.predict_proba(_compressed(part)) for part in parts])
 
 
-def _tamed(standardised: NDArray[np.float64]) -> NDArray[np.float32]:
-    """Long tails are pulled in."""
+def _compressed(standardised: NDArray[np.float64]) -> NDArray[np.float32]:
+    """Long tails are compressed."""
     return np.arcsinh(standardised).astype(np.float32)

@@ -8,6 +8,7 @@ from typing import Any
 class Recipe:
     """What cross-validation chose. The first two have an entry for each member."""
 
+    # The number of stages that each member is fitted for.
     rungs: tuple[int, ...]
     weights: tuple[float, ...]
     # The real labels' share of the mix; and that of their extremes, which may be mostly noise.

@@ -1,4 +1,4 @@
-"""Learning also from a stronger model's answers on synthetic rows."""
+"""Distillation: learning also from a stronger model's predictions on synthetic rows."""
 
 from dataclasses import replace
 from typing import Any
@@ -50,9 +50,9 @@ def taught(rows: Rows, settings: Settings, job: Job) -> Rows:
         rng = np.random.default_rng(settings.seed)
         synthetic = _mix_neighbours(rng, X, weight, plain, is_level, n_synthetic)
         teacher.fit(plain.transform(X), truth, **weights)
-        source, answers, shares = _ask(teacher, plain.transform(synthetic), settings)
-    # Encoding refuses an answer that is no class or no finite number, which the kernels must never see.
-    labels = (settings.target.encode(answers) - centre) / unit
+        source, predicted, shares = _ask(teacher, plain.transform(synthetic), settings)
+    # Encoding refuses a prediction that is no class or no finite number, which the kernels must never see.
+    labels = (settings.target.encode(predicted) - centre) / unit
     if LOSSES[settings.loss].power:
         labels = np.maximum(labels, y.min())  # No rate is negative.
     return replace(
@@ -98,7 +98,7 @@ def _default_teacher(settings: Settings) -> Any:
 
 
 def _plain_numbers(is_level: NDArray[np.bool_]) -> Any:
-    """A transformer to standardised numbers without gaps, which any estimator can take."""
+    """A transformer to standardised numbers without missing values, which any estimator can take."""
     imputer = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
     indicators = OneHotEncoder(handle_unknown="ignore", max_categories=32, sparse_output=False)
     return make_column_transformer(

@@ -1,24 +1,15 @@
-"""How firmly each loss holds a leaf to its parent, and a test to its place."""
+"""How far a leaf is shrunk towards its parent. What differs by loss is in `bitao.trainer.losses`."""
 
-# Each node's answer is drawn towards its parent's as if by up to so many more rows. Log loss punishes a
-# rash probability hardest; 0/1 loss needs only enough to break ties, and a median is steady as it is.
-SMOOTHING = {"zero_one": 1.0, "log": 32.0, "squared": 16.0, "absolute": 0.0}
-# Rates and amounts count events instead: about as many as log loss's rows hold at a risk of one in four.
-SMOOTHING_EVENTS = 8.0
-# The pull is halved by this much evidence that a node differs: about what a search finds in pure noise.
+# The shrinkage is halved by this much evidence that a node differs: about what a search finds in pure noise.
 HALF_DEVIANCE = 15.0
 # A mean's t has heavier tails than a deviance, so it must show more.
 HALF_T_SQUARED = 60.0
 # From this deviance, one chance in 50,000, a node's probability stays within its own rows' 95% interval.
 CLEAR_DEVIANCE = 18.0
-# No probability or rate may reach zero, so this share of the pull always stays.
-LEAST_PULL = 0.05
-# But a rate is never drawn up by more than so many of its own standard errors, on the log scale.
+# No probability or rate may reach zero, so this share of the shrinkage always stays.
+LEAST_SHRINKAGE = 0.05
+# But a rate is never raised by more than so many of its own standard errors, on the log scale.
 MOST_RATE_ERRORS = 3.0
-# TAO moves a line only for a gain of so many standard errors. Squared error and 0/1 loss take any gain.
-CAUTION = {"zero_one": 0.0, "log": 1.5, "squared": 0.0, "absolute": 0.75}
-# Rare events are as noisy as labels.
-RATE_CAUTION = 1.5
 # A leaf's exposure must be enough to expect so many events, which fix a rate to within about a third.
 LEAST_EVENTS = 10.0
 # But never more than this share of all the exposure, or a table with few events could not be split.

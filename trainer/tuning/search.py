@@ -10,9 +10,9 @@ OVERGROWTH = 3
 FIRST_STAGE = 64
 # TAO converges in a handful of passes; this only stops a cycle.
 MAX_PASSES = 100
-# A pair has many more ways to be lucky, so in growth it must beat one feature by so many units of noise.
-LUCK = 5.0
-# At lambda 0 any pair is free, but whoever prices one at so many single tests wants none.
+# A pair has many more ways to fit noise, so in growth it must beat one feature by so many units of noise.
+PAIR_MARGIN = 5.0
+# At lambda 0 any pair is free, but whoever costs one at so many single splits wants none.
 PROHIBITIVE_COST = 1000.0
 
 # Fresh starts, and how many of the best go on to rounds of regrowth. Even numbers keep two threads busy.
@@ -39,9 +39,9 @@ class Effort(NamedTuple):
     batches_per_root: float  # and how many a node earns for the square root of its rows.
     lines: int  # The lines that are refined,
     turns: int  # in so many rounds of ever smaller angles.
-    boards: int  # The pairs with levels that are screened,
-    plans: int  # and those of them that are planned on all rows.
-    drift: float  # TAO searches a node again once its stakes have moved by this share.
+    crosstabs: int  # The pairs with levels that are screened,
+    groupings: int  # and those of them that are grouped into cases on all rows.
+    drift: float  # TAO searches a node again once its rows' preferences have moved by this share.
 
 
 # More than this no longer moves a line.
@@ -50,17 +50,17 @@ CAREFUL = Effort(65536, 600, 3, 12, 0.7, 8, 4, 40, 3, 0.0)
 ROUGH = Effort(2048, 300, 2, 4, 0.3, 4, 3, 24, 2, 0.05)
 # A wide table's sample has fewer rows, to bound each thread's memory.
 MOST_CELLS_SEARCHED = 1 << 23
-# Cases and their thresholds adapt to each other, so their luck is this multiple of each level's own.
-CASES_LUCK = 1.3
+# Cases and their thresholds adapt to each other, so their chance gain is this multiple of each level's own.
+CASES_CHANCE = 1.3
 # In TAO, cases on a new pair must gain as much as so many average rows: a few that all agree prove little.
 CASES_MARGIN = 2.0
 # A third case is more to read, so it must add this share of what the second did.
 THIRD_CASE_SHARE = 0.25
 # Up to here, sorting every row is cheaper than trusting a histogram.
 ROWS_SORTED_WHOLE = 32
-# Values beyond so many robust deviations are pulled in, so that they cannot set a column's scale.
+# Values beyond so many robust deviations are clipped, so that they cannot set a column's scale.
 OUTLIER_REACH = 5.0
-# The share of a cut's score that comes from its neighbours. A line has an angle too to be lucky with.
+# The share of a cut's score that comes from its neighbours. A line's angle can fit noise too.
 COLUMN_BLUR, LINE_BLUR = 0.15, 0.8
 
 # Rounding may move a line across about so many times n^(2/3) of a node's n rows: they place it no better.

@@ -19,12 +19,12 @@ GROWN_PAST = 3
 # A smaller tree is preferred while it is worse than the best by no more standard errors than this.
 NOISE_ALLOWED = 0.5
 # Denoised labels never punish a spare leaf, so each must win this much log likelihood.
-LEAF_PRICE = 0.2
+LEAF_PENALTY = 0.2
 # A page of rules. Denoised trees get half, since more would mostly copy the smooth model's fine detail.
 READABLE_LEAVES = 32
 # Past that, the first doubling of the leaves must win this share of a single leaf's loss, the second twice as
-# much, and so on. A rising price makes the choice steadier than a level one.
-DOUBLING_PRICE = 0.005
+# much, and so on. A rising penalty makes the choice steadier than a level one.
+DOUBLING_PENALTY = 0.005
 # The final tree has a quarter more rows than a fold's, and so may have up to so many times the leaves.
 SPARE_LEAVES = 1.12
 # A tree that is less than this much larger is not worth a mention.

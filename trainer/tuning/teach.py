@@ -12,20 +12,20 @@ BATCH, MOST_BATCHES, FEWEST_EPOCHS, MOST_EPOCHS = 128, 4000, 5, 100
 # Fewer rows cannot teach a smooth model. With more the labels are enough, and it would only cost time.
 DENOISED_ROWS, MOST_CELLS_DENOISED = (50, 200_000), 10_000_000
 
-# The additive member's ladder: its ridge, in rows. Held-out loss is flat within a factor of five.
+# The additive member's stages: its ridge, in rows. Held-out loss is flat within a factor of five.
 RIDGES = (3000, 600, 120, 24, 5)
-# Each rung starts from the last, so a few steps bring each slope within a tenth of a standard error.
+# Each stage starts from the last, so a few steps bring each slope within a tenth of a standard error.
 MOST_STEPS, SLOPE_LEFT = 15, 0.1
 # The expected size of each kind of term: a slope by value and one by rank, a bend in each fifth, a level.
 SLOPE_SCALE, BEND_SCALE, LEVEL_SCALE, N_BENDS = 0.7, 0.7, 1.5, 5
-# The boosted member's ladder: more trees, and their rate. A table that climbs so far has little noise.
+# The boosted member's stages: more trees, and their rate. A table that reaches the last has little noise.
 ROUNDS = ((15, 0.1), (15, 0.1), (20, 0.1), (25, 0.12), (30, 0.15), (40, 0.2), (50, 0.2))
 # A boosted tree has a tenth of the root of the rows as leaves, within these bounds.
 LEAF_ROOT, BOOSTED_LEAVES = 10, (5, 20)
 # Heavy regularisation, in rows; and the share of the columns that one tree sees, which also saves time.
 STEP_RIDGE, LEAST_ROWS, COLUMN_SHARE = 30, 10, 0.4
-# A rung that lowers the held-out loss by less than this share is the last.
-LEAST_CLIMB = 0.002
+# A stage that lowers the held-out loss by less than this share is the last.
+LEAST_STAGE_GAIN = 0.002
 
 # Where the outer 2% of a target, beyond four mean deviations, hold 30% of its variance, they are clipped.
 TAIL_SHARE, LEAST_FENCE, LIGHT_TAILS = 0.02, 4.0, 0.7
@@ -38,10 +38,10 @@ PLAIN_SIZES, MOST_TREE_SHARE = (2, 3, 4, 6, 8, 12, 16), 0.6
 N_TINY_SIZES, TINY_SHARE = 2, 0.95
 # Any tree earns about this share just by differing from the members, so only the rest goes to the labels.
 FREE_TREE_SHARE = 0.2
-# On few rows the weights are noisy, so they are drawn to an even mix: each is expected within a third of it.
-EVEN_PULL = 8.0
+# On few rows the weights are noisy, so they are shrunk to an even mix: each is expected within a third of it.
+EVEN_SHRINKAGE = 8.0
 # Gains in held-out log likelihood. Pure noise seldom reaches the first. At the second, real labels place a
-# test about as well as the smooth model does, so they get half of the mix, or all of it under "auto".
+# split about as well as the smooth model does, so they get half of the mix, or all of it under "auto".
 LEAST_EVIDENCE, AMPLE_EVIDENCE = 3.0, 4000.0
 # A few outliers can fake much evidence, so a member that learns from them must show this much more.
 CLEAR_EVIDENCE = 20.0

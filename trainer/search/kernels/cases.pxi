@@ -1,13 +1,13 @@
-# The best test that pairs levels, or a two-valued number, with another feature.
-# Pairs are listed by what each feature says alone, screened on boards, and the best is made exact.
+# The best split that pairs levels, or a two-valued number, with another feature.
+# Pairs are listed by what each feature says alone, screened on crosstabs, and the best is made exact.
 
 cdef enum:
     SCREENING_BINS = 16
     FINAL_BINS = 32
 
 
-cdef double aim(const Data* data, Work* work, const Split* single) noexcept nogil:
-    """Set work.axis, which makes one number of a class, and return the pivot. Both follow the best single test."""
+cdef double set_axis(const Data* data, Work* work, const Split* single) noexcept nogil:
+    """Set work.axis, which makes one number of a class, and return the pivot. Both follow the best single split."""
     cdef const double* total = work.total.data()
     cdef double whole = weight_of(work, total), here = 0, low = 0, mean = 0
     cdef int k
@@ -15,8 +15,8 @@ cdef double aim(const Data* data, Work* work, const Split* single) noexcept nogi
     work.axis[work.n_sums - 1] = 1
     if work.criterion == SIGNED:
         return 0
-    if single.test.kind != LEAF:
-        sum_sides(data, work, &single.test)
+    if single.node.kind != LEAF:
+        sum_sides(data, work, &single.node)
         here = weight_of(work, work.below.data())
     cdef bint is_parted = 0 < here < whole * (1 - 1e-9)
     for k in range(work.n_sums):
@@ -29,33 +29,34 @@ cdef double aim(const Data* data, Work* work, const Split* single) noexcept nogi
         return 0
     for k in range(work.n_sums):
         low += work.axis[k] * work.below[k]
-    # A single test that may be luck must not draw the pivot into a tail.
+    # A single split that may be noise must not draw the pivot into a tail.
     return 0.5 * (low / here - low / (whole - here)) * single.gain / (single.gain + 10 * work.noise)
 
 
-cdef void start_board(Work* work, Batch* batch, Board* board) noexcept nogil:
+cdef void start_crosstab(Work* work, Batch* batch, Crosstab* table) noexcept nogil:
     """Give each row of a batch its two sums."""
     cdef int i, source
     cdef double weight, value, squares = 0
     work.row_sums.resize(2 * batch.targets.n_rows)
-    board.is_signed, board.least_weight = work.criterion == SIGNED, batch.targets.least_weight
-    board.whole = board.total = board.impurity = 0
+    table.is_signed, table.least_weight = work.criterion == SIGNED, batch.targets.least_weight
+    table.whole = table.total = table.impurity = 0
     for i in range(batch.targets.n_rows):
         source, weight = i if batch == &work.all else work.picked[i], batch.value[i]
-        if board.is_signed:
+        if table.is_signed:
             value = weight
             weight *= weight
         else:
-            value = work.signal[source] / work.weight[source] if work.criterion == SQUARED else work.axis[work.label[source]]
-            board.impurity += weight * value * value
+            value = (work.signal[source] / work.weight[source] if work.criterion == SQUARED
+                     else work.axis[work.label[source]])
+            table.impurity += weight * value * value
             value *= weight
         work.row_sums[2 * i], work.row_sums[2 * i + 1] = weight, value
-        board.whole, board.total, squares = board.whole + weight, board.total + value, squares + value * value
-    board.variance = squares / board.whole
+        table.whole, table.total, squares = table.whole + weight, table.total + value, squares + value * value
+    table.variance = squares / table.whole
 
 
 cdef void code_rows(const Data* data, Work* work, Batch* batch, Coded* coded, uint8_t* codes, int bins) noexcept nogil:
-    """Each row's level or bin. A gap takes the code after the last."""
+    """Each row's level or bin. A missing value takes the code after the last."""
     cdef int i, n = batch.targets.n_rows, most = 0
     cdef const Spread* spread
     cdef double value, halfway = data.halfway[coded.feature]
@@ -73,7 +74,7 @@ cdef void code_rows(const Data* data, Work* work, Batch* batch, Coded* coded, ui
         codes[i] = min(codes[i], <uint8_t>coded.n_codes)
 
 
-cdef double merit_alone(Work* work, const Board* board, const Coded* coded, int n_rows) noexcept nogil:
+cdef double merit_alone(Work* work, const Crosstab* table, const Coded* coded, int n_rows) noexcept nogil:
     """Chi-squared over the feature's codes, less what noise would give. -inf where it has only one."""
     cdef double sums[2 * CASE_SLOTS + 2]
     cdef double merit = 0
@@ -84,12 +85,13 @@ cdef double merit_alone(Work* work, const Board* board, const Coded* coded, int 
         sums[2 * coded.codes[i] + 1] += work.row_sums[2 * i + 1]
     for i in range(coded.n_codes):
         if sums[2 * i] > 0:
-            merit += sums[2 * i + 1] * sums[2 * i + 1] / sums[2 * i] - board.variance
+            merit += sums[2 * i + 1] * sums[2 * i + 1] / sums[2 * i] - table.variance
             n_present += 1
     return merit if n_present > 1 else -INFINITY
 
 
-cdef void list_coded(const Data* data, Work* work, Batch* sample, const Board* board, const Node* current) noexcept nogil:
+cdef void list_coded(const Data* data, Work* work, Batch* sample, const Crosstab* table,
+                     const Node* current) noexcept nogil:
     """Fill work.coded with the features that vary here, and work.keyed with their order of merit."""
     cdef Coded coded
     cdef int feature, column = 0
@@ -106,7 +108,7 @@ cdef void list_coded(const Data* data, Work* work, Batch* sample, const Board* b
             column += 1
             coded.rank = MANY_VALUES if isnan(data.halfway[feature]) else TWO_VALUES
         code_rows(data, work, sample, &coded, work.codes.data() + <Py_ssize_t>feature * sample.length, SCREENING_BINS)
-        merit = merit_alone(work, board, &coded, sample.targets.n_rows)
+        merit = merit_alone(work, table, &coded, sample.targets.n_rows)
         if merit > -INFINITY:
             if current != NULL and (feature == current.feature1 or feature == current.feature2):
                 merit = INFINITY
@@ -118,7 +120,7 @@ cdef void list_coded(const Data* data, Work* work, Batch* sample, const Board* b
 cdef void list_cased_pairs(const Data* data, Work* work) noexcept nogil:
     """Fill work.ranked by the product of the features' places, so that a strong one meets many others."""
     cdef int n = work.coded.size(), i, j, first, second, n_listed
-    cdef int wanted = n * n if data.exhaustive else data.effort.boards
+    cdef int wanted = n * n if data.exhaustive else data.effort.crosstabs
     cdef const Coded* coded = work.coded.data()
     work.ranked.clear()
     for i in range(n):
@@ -129,7 +131,9 @@ cdef void list_cased_pairs(const Data* data, Work* work) noexcept nogil:
                 coded[second].rank == coded[first].rank and coded[second].n_codes < coded[first].n_codes
             ):
                 first, second = second, first
-            if coded[first].rank != MANY_VALUES and data.casable[coded[first].feature * data.n_features + coded[second].feature]:
+            if coded[first].rank != MANY_VALUES and data.casable[
+                coded[first].feature * data.n_features + coded[second].feature
+            ]:
                 work.ranked.push_back(Keyed((i + 1.0) * (j + 1.0), first * n + second))
                 n_listed += 1
                 if n_listed == wanted:
@@ -145,17 +149,17 @@ cdef bint is_nested(const Data* data, Work* work, int feature, int facing, uint6
     return way == 0 or (high & ~low if way > 0 else low & ~high) == 0
 
 
-cdef Plan plan_pair(const Data* data, Work* work, Board* board, const Coded* first, const Coded* second, int n_rows,
-                    double pivot, bint is_thorough) noexcept nogil:
-    fill_board(work, board, first, second, n_rows)
-    face(board, pivot, direction_of(data, work, second.feature, 1, -1, 0))
-    cdef Plan plan = best_plan(board, is_thorough, data.luck > 0)
-    cdef uint64_t low = plan.choice[plan.case_of[0]], high = plan.choice[plan.case_of[1]]
-    if board.is_ordered:
+cdef Grouping group_pair(const Data* data, Work* work, Crosstab* table, const Coded* first, const Coded* second,
+                         int n_rows, double pivot, bint is_thorough) noexcept nogil:
+    fill_crosstab(work, table, first, second, n_rows)
+    orient(table, pivot, direction_of(data, work, second.feature, 1, -1, 0))
+    cdef Grouping grouping = best_grouping(table, is_thorough, data.pair_margin > 0)
+    cdef uint64_t low = grouping.choice[grouping.case_of[0]], high = grouping.choice[grouping.case_of[1]]
+    if table.is_ordered:
         low, high = low > high, high > low
-    if not is_nested(data, work, first.feature, board.facing, low, high):
-        plan.gain = 0
-    return plan
+    if not is_nested(data, work, first.feature, table.facing, low, high):
+        grouping.gain = 0
+    return grouping
 
 
 cdef double edge_of(const Data* data, Work* work, const Coded* coded, double bin) noexcept nogil:
@@ -166,113 +170,115 @@ cdef double edge_of(const Data* data, Work* work, const Coded* coded, double bin
     return column.centre + column.scale * (column.spread.mean + column.spread.deviation * line_edge(bin, coded.n_codes))
 
 
-cdef Node written(const Data* data, Work* work, const Board* board, const Plan* plan, const Coded* first,
+cdef Node as_node(const Data* data, Work* work, const Crosstab* table, const Grouping* grouping, const Coded* first,
                   const Coded* second) noexcept nogil:
-    """A plan as a test. What no row here shows follows its neighbour in order, or else the most rows."""
-    cdef Node test = no_split().test
+    """A grouping as a node. What no row here shows follows its neighbour in order, or else the most rows."""
+    cdef Node node = no_split().node
     cdef double weight[CASE_SLOTS + 1]
     cdef double overall[CASE_SLOTS + 1]
-    cdef double pull[CASE_SLOTS + 1]
+    cdef double left_cost[CASE_SLOTS + 1]
     cdef double left, heaviest = 0
     cdef int case, slot, level = 0, usual = 0
     cdef bint is_left
-    test.kind, test.threshold = CUT_CASES if board.is_ordered else SET_CASES, data.halfway[first.feature]
-    test.feature1, test.feature2 = first.feature, second.feature
-    pool(board, plan, board.weight, -1, overall)
-    pool(board, plan, board.pull, -1, pull)
-    for case in range(plan.n_cases):
-        pool(board, plan, board.weight, case, weight)
-        if weight[board.n_bins] > heaviest:
-            usual, heaviest = case, weight[board.n_bins]
-        left = chosen_sum(board, weight, plan.choice[case]) / max(weight[board.n_bins], 1e-300)
-        if board.is_ordered:
-            test.cuts[case] = -INFINITY if left == 0 else INFINITY if left == 1 else edge_of(data, work, second, plan.choice[case])
+    node.kind, node.threshold = CUT_CASES if table.is_ordered else SET_CASES, data.halfway[first.feature]
+    node.feature1, node.feature2 = first.feature, second.feature
+    pool(table, grouping, table.weight, -1, overall)
+    pool(table, grouping, table.left_cost, -1, left_cost)
+    for case in range(grouping.n_cases):
+        pool(table, grouping, table.weight, case, weight)
+        if weight[table.n_bins] > heaviest:
+            usual, heaviest = case, weight[table.n_bins]
+        left = chosen_sum(table, weight, grouping.choice[case]) / max(weight[table.n_bins], 1e-300)
+        if table.is_ordered:
+            node.cuts[case] = (-INFINITY if left == 0 else INFINITY if left == 1
+                               else edge_of(data, work, second, grouping.choice[case]))
             continue
         for slot in range(CASE_SLOTS):
             is_left = left > 0.5
-            if slot < board.n_bins and weight[slot] > 0:
-                is_left = (plan.choice[case] >> slot) & 1
-            elif slot < board.n_bins and overall[slot] > 0 and 1e-9 < left < 1 - 1e-9:
-                is_left = pull[slot] < 0
-            test.levels[case] |= (<uint64_t>is_left) << slot
-    case = plan.case_of[0]
+            if slot < table.n_bins and weight[slot] > 0:
+                is_left = (grouping.choice[case] >> slot) & 1
+            elif slot < table.n_bins and overall[slot] > 0 and 1e-9 < left < 1 - 1e-9:
+                is_left = left_cost[slot] < 0
+            node.levels[case] |= (<uint64_t>is_left) << slot
+    case = grouping.case_of[0]
     for slot in range(CASE_SLOTS):
-        if level < board.n_levels and board.slot[level] == slot:
-            case, level = plan.case_of[level], level + 1
-        elif not board.is_in_runs:
+        if level < table.n_levels and table.slot[level] == slot:
+            case, level = grouping.case_of[level], level + 1
+        elif not table.is_in_runs:
             case = usual
         if case:
-            test.cases[case - 1] |= (<uint64_t>1) << slot
-    return test
+            node.cases[case - 1] |= (<uint64_t>1) << slot
+    return node
 
 
-cdef void sweep_case(const Data* data, Work* work, Node* test, int case, double low, double high) noexcept nogil:
+cdef void sweep_case(const Data* data, Work* work, Node* node, int case, double low, double high) noexcept nogil:
     """Make one case's threshold exact, while the rows of the others keep their sides."""
     cdef int i
     cdef const double* x
     cdef double value
     for i in range(work.n_rows):
         x = row_of(data, work.row[i])
-        value = x[test.feature2]
-        if isnan(value) or isnan(x[test.feature1]):
+        value = x[node.feature2]
+        if isnan(value) or isnan(x[node.feature1]):
             value = NAN
-        elif case_of(test, x[test.feature1]) != case:
-            value = -INFINITY if goes_left(test, x) else INFINITY
+        elif case_of(node, x[node.feature1]) != case:
+            value = -INFINITY if goes_left(node, x) else INFINITY
         work.projection[i] = value
-    cdef Split found = sweep_about(data, work, direction_of(data, work, test.feature2, 1, -1, 0), 0, low, high)
-    if found.test.kind != LEAF:
-        test.cuts[case] = found.test.threshold
+    cdef Split found = sweep_about(data, work, direction_of(data, work, node.feature2, 1, -1, 0), 0, low, high)
+    if found.node.kind != LEAF:
+        node.cuts[case] = found.node.threshold
 
 
-cdef Split exact_cases(const Data* data, Work* work, const Board* board, const Plan* plan, const Coded* first,
+cdef Split exact_cases(const Data* data, Work* work, const Crosstab* table, const Grouping* grouping, const Coded* first,
                        const Coded* second) noexcept nogil:
-    cdef Node test = written(data, work, board, plan, first, second)
-    cdef int case, one = plan.case_of[0], other = plan.case_of[1]
+    cdef Node node = as_node(data, work, table, grouping, first, second)
+    cdef int case, one = grouping.case_of[0], other = grouping.case_of[1]
     cdef bint is_cut = False, differs = False
-    for case in range(plan.n_cases):
-        if second.rank == MANY_VALUES and isfinite(test.cuts[case]):
-            sweep_case(data, work, &test, case, edge_of(data, work, second, plan.choice[case] - 1.0),
-                       edge_of(data, work, second, plan.choice[case] + 1.0))
-        is_cut |= isfinite(test.cuts[case]) if board.is_ordered else 0 != test.levels[case] != ~(<uint64_t>0)
-        differs |= test.cuts[case] != test.cuts[0] or test.levels[case] != test.levels[0]
-    cdef Split found = judged(data, work, &test, direction_of(data, work, second.feature, 1, -1, 0))
-    cdef uint64_t low = test.cuts[one] > test.cuts[other] if board.is_ordered else test.levels[one]
-    cdef uint64_t high = test.cuts[other] > test.cuts[one] if board.is_ordered else test.levels[other]
+    for case in range(grouping.n_cases):
+        if second.rank == MANY_VALUES and isfinite(node.cuts[case]):
+            sweep_case(data, work, &node, case, edge_of(data, work, second, grouping.choice[case] - 1.0),
+                       edge_of(data, work, second, grouping.choice[case] + 1.0))
+        is_cut |= isfinite(node.cuts[case]) if table.is_ordered else 0 != node.levels[case] != ~(<uint64_t>0)
+        differs |= node.cuts[case] != node.cuts[0] or node.levels[case] != node.levels[0]
+    cdef Split found = evaluated(data, work, &node, direction_of(data, work, second.feature, 1, -1, 0))
+    cdef uint64_t low = node.cuts[one] > node.cuts[other] if table.is_ordered else node.levels[one]
+    cdef uint64_t high = node.cuts[other] > node.cuts[one] if table.is_ordered else node.levels[other]
     if not (is_cut and differs and is_nested(data, work, first.feature, -1 if found.flipped else 1, low, high)):
         return no_split()
-    found.gain -= fabs(found.gain) * plan.luck / plan.gain if found.test.kind != LEAF else 0
+    found.gain -= fabs(found.gain) * grouping.chance / grouping.gain if found.node.kind != LEAF else 0
     return found
 
 
-cdef Split best_cases(const Data* data, Work* work, Batch* sample, const Split* single, const Node* current) noexcept nogil:
-    cdef double pivot = aim(data, work, single), most = 0
-    cdef Board board
-    cdef Plan plan
+cdef Split best_cases(const Data* data, Work* work, Batch* sample, const Split* single,
+                      const Node* current) noexcept nogil:
+    cdef double pivot = set_axis(data, work, single), most = 0
+    cdef Crosstab table
+    cdef Grouping grouping
     cdef Coded first, second
     cdef Split best = no_split()
     cdef size_t index
-    start_board(work, sample, &board)
-    list_coded(data, work, sample, &board, current)
+    start_crosstab(work, sample, &table)
+    list_coded(data, work, sample, &table, current)
     list_cased_pairs(data, work)
     cdef int n = work.coded.size(), winner = -1
     for index in range(work.ranked.size()):
         if data.stop[0]:
             return best
-        plan = plan_pair(data, work, &board, &work.coded[work.ranked[index].second // n],
+        grouping = group_pair(data, work, &table, &work.coded[work.ranked[index].second // n],
                          &work.coded[work.ranked[index].second % n], sample.targets.n_rows, pivot, False)
-        work.ranked[index].first = plan.luck - plan.gain
-    keep_first(&work.ranked, data.effort.plans)
+        work.ranked[index].first = grouping.chance - grouping.gain
+    keep_first(&work.ranked, data.effort.groupings)
     if sample != &work.all:
-        start_board(work, &work.all, &board)
+        start_crosstab(work, &work.all, &table)
     work.codes.resize(2 * work.all.length)
     for index in range(work.ranked.size()):
         first, second = work.coded[work.ranked[index].second // n], work.coded[work.ranked[index].second % n]
         code_rows(data, work, &work.all, &first, work.codes.data(), FINAL_BINS)
         code_rows(data, work, &work.all, &second, work.codes.data() + work.all.length, FINAL_BINS)
-        plan = plan_pair(data, work, &board, &first, &second, work.n_rows, pivot, True)
-        if plan.gain - plan.luck > most:
-            keep_better(&best, exact_cases(data, work, &board, &plan, &first, &second))
-            most = plan.gain - plan.luck if best.test.kind != LEAF else 0
-    if current != NULL and not (current.feature1 == best.test.feature1 and current.feature2 == best.test.feature2):
-        best.gain -= (data.luck > 0) * tuned.CASES_MARGIN * work.noise
+        grouping = group_pair(data, work, &table, &first, &second, work.n_rows, pivot, True)
+        if grouping.gain - grouping.chance > most:
+            keep_better(&best, exact_cases(data, work, &table, &grouping, &first, &second))
+            most = grouping.gain - grouping.chance if best.node.kind != LEAF else 0
+    if current != NULL and not (current.feature1 == best.node.feature1 and current.feature2 == best.node.feature2):
+        best.gain -= (data.pair_margin > 0) * tuned.CASES_MARGIN * work.noise
     return best

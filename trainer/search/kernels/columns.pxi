@@ -1,4 +1,4 @@
-# A node's numeric features in the lanes' form, and the best test on one of them.
+# A node's numeric features in the lanes' form, and the best split on one of them.
 
 cdef enum:
     PROBES = 15
@@ -57,7 +57,7 @@ cdef void start_batch(const Data* data, Work* work, Batch* batch, const int32_t*
     targets.n_channels = min(work.n_sums, <int>MAX_CHANNELS)  # The lightest classes share the last.
     targets.channel, targets.value = batch.channel.data(), batch.value.data()
     targets.signal = batch.signal.data() if work.criterion == SQUARED else NULL
-    targets.has_gaps = not work.gappy.empty()
+    targets.has_missing = not work.with_missing.empty()
     memset(targets.total, 0, sizeof(targets.total))
     for i in range(work.n_rows):
         whole += fabs(work.weight[i])
@@ -77,24 +77,24 @@ cdef void start_batch(const Data* data, Work* work, Batch* batch, const int32_t*
 
 
 cdef void load_columns(const Data* data, Work* work) noexcept nogil:
-    """Fill work.all with every row of the node, and list the features that have gaps."""
+    """Fill work.all with every row of the node, and list the features that have missing values."""
     cdef Column column
-    cdef int feature, index, i, block, n_gaps
+    cdef int feature, index, i, block, n_missing
     cdef double centre, factor
     cdef float value
     cdef float* out
     cdef const double* X
     cdef const int32_t* rows = work.row.data()
     work.columns.clear()
-    work.gappy.clear()
+    work.with_missing.clear()
     for feature in range(data.n_features):
         column.feature = feature
         if data.types[feature] != NUMERIC:
             continue
         if locate(data, work, &column):
             work.columns.push_back(column)
-        if data.has_gaps[feature]:
-            work.gappy.push_back(feature)
+        if data.has_missing[feature]:
+            work.with_missing.push_back(feature)
     start_batch(data, work, &work.all, NULL, work.n_rows, NULL)
     for block in range(0, work.n_rows, 64):  # Blocks keep the rows in cache while they are transposed.
         for index in range(<int>work.columns.size()):
@@ -105,7 +105,7 @@ cdef void load_columns(const Data* data, Work* work) noexcept nogil:
 
 
 cdef Batch* draw_sample(const Data* data, Work* work) noexcept nogil:
-    """The rows on which pairs are screened: all of a small node's, and the more telling of a large one's."""
+    """The rows on which pairs are screened: all of a small node's, and the more informative of a large one's."""
     cdef int wanted = data.effort.sample + work.n_rows // 16, i, column, n = 0
     cdef double size = 0, drawn = 0.5, chance
     cdef const float* source
@@ -178,7 +178,7 @@ cdef void score_columns(const Data* data, Work* work) noexcept nogil:
 
 
 cdef Split best_threshold(const Data* data, Work* work) noexcept nogil:
-    """The best test on one numeric feature: histograms rank the features, and the leaders are swept."""
+    """The best split on one numeric feature: histograms rank the features, and the leaders are swept."""
     cdef Split best = no_split(), found
     cdef vector[Keyed] ranked
     cdef Column* column
@@ -193,7 +193,7 @@ cdef Split best_threshold(const Data* data, Work* work) noexcept nogil:
         column = &work.columns[ranked[index].second]
         if index == 0:
             floor_score = baseline + 0.9 * (column.score - baseline)
-        elif best.test.kind != LEAF and not data.exhaustive and (
+        elif best.node.kind != LEAF and not data.exhaustive and (
             index >= data.effort.features or column.score < floor_score
         ):
             break

@@ -238,13 +238,13 @@ cdef inline double searched_preference(const Data* data, int32_t row, double pre
 cdef void load_preferences(const Data* data, Work* work, const int32_t* rows, const double* preference,
                            Py_ssize_t n) noexcept nogil:
     """Load the rows that care which way a TAO node sends them."""
-    cdef Py_ssize_t i, caring = 0
+    cdef Py_ssize_t i, n_caring = 0
     cdef double size = 0, drawn = 0, rate, s
     for i in range(n):
-        caring += preference[i] != 0
+        n_caring += preference[i] != 0
         size += fabs(searched_preference(data, rows[i], preference[i]))
-    clear_rows(work, SIGNED, row_limit(data, caring))
-    rate = sampling_rate(data, caring, size)
+    clear_rows(work, SIGNED, row_limit(data, n_caring))
+    rate = sampling_rate(data, n_caring, size)
     work.is_whole = rate == INFINITY
     for i in range(n):
         s = searched_preference(data, rows[i], preference[i])

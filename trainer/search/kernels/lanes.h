@@ -31,7 +31,7 @@ typedef struct { const float *x, *y; Form u, v; } Lane;
 
 /* Row i adds value[i] to its channel and, where there is a signal, signal[i] to channel 1. */
 typedef struct {
-    int n_rows, n_channels, criterion, has_gaps;
+    int n_rows, n_channels, criterion, has_missing;
     const int32_t *channel;
     const float *value, *signal;
     float total[MAX_CHANNELS], least_weight;
@@ -169,13 +169,13 @@ INLINED float or_else(float gain, float other) { return gain > 0.0f ? gain : oth
 
 /* For each lane, the best bin to cut after and its score, which is 0 if there is none.
  * A direction of 1 or -1 says that the high side must have the higher or lower risk; NaN bars the lane.
- * A share `blur` of a score comes from the neighbouring cuts, which favours wide margins over lucky ones. */
+ * A share `blur` of a score comes from the neighbouring cuts, which favours wide margins over chance gains. */
 DISPATCHED static void best_cuts(const float *histogram, int bins, const Targets *targets,
                                  const float *direction, float blur, float *best_score, int32_t *best_bin) {
     float padded[MAX_BINS + 4][LANES], (*gains)[LANES] = padded + 2;
     memset(padded, 0, sizeof(padded[0]) * (size_t)(bins + 4));
-    for (int gaps_left = 0; gaps_left <= targets->has_gaps; gaps_left++) {
-        const float *start = gaps_left ? histogram + bins * targets->n_channels * LANES : NULL;
+    for (int missing_left = 0; missing_left <= targets->has_missing; missing_left++) {
+        const float *start = missing_left ? histogram + bins * targets->n_channels * LANES : NULL;
         switch (targets->criterion) {
         case SIGNED: score_cuts(histogram, bins, targets, SIGNED, start, direction, gains); break;
         case SQUARED: score_cuts(histogram, bins, targets, SQUARED, start, direction, gains); break;
@@ -225,7 +225,7 @@ DISPATCHED static void dot_each(const float *x, const float *columns, int n_colu
     }
 }
 
-/* Each value's bin among `bins`, or `bins` itself for a gap. */
+/* Each value's bin among `bins`, or `bins` itself for a missing value. */
 DISPATCHED static void bin_column(const float *x, int length, float mean, float deviation, int bins, uint8_t *out) {
     const float factor = 1.0f / deviation;
     for (int block = 0; block < length; block += LANES) EACH_LANE {
@@ -237,7 +237,7 @@ DISPATCHED static void bin_column(const float *x, int length, float mean, float 
 
 typedef struct { float mean, deviation, low, high; } Spread;
 
-/* A column's spread, with outliers pulled in to `reach`; `out` gets it centred, with gaps as zero.
+/* A column's spread, with outliers clipped to `reach`; `out` gets it centred, with missing values as zero.
  * The padding must be NaN. */
 DISPATCHED static Spread centre_column(const float *x, int length, float reach, float *out) {
     float sum[LANES] = {0}, count[LANES] = {0}, squares[LANES] = {0}, low[LANES], high[LANES];

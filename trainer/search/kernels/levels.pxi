@@ -10,11 +10,11 @@ cdef inline void add_level(Work* work, int slot) noexcept nogil:
         work.left[k] += sums_of_level(work, slot)[k]
 
 
-cdef inline void send_left(Node* test, int slot) noexcept nogil:
+cdef inline void send_left(Node* node, int slot) noexcept nogil:
     if slot == LEVEL_SLOTS:
-        test.missing_left = True
+        node.missing_left = True
     else:
-        test.levels[slot >> 6] |= (<uint64_t>1) << (slot & 63)
+        node.levels[slot >> 6] |= (<uint64_t>1) << (slot & 63)
 
 
 cdef Split best_prefix(const Data* data, Work* work, const Keyed* order, int n_levels) noexcept nogil:
@@ -28,15 +28,15 @@ cdef Split best_prefix(const Data* data, Work* work, const Keyed* order, int n_l
         gain = gain_of(data, work, work.left.data())
         if gain > best.gain:
             best.gain, best.flipped, cut = gain, lean_of(work, work.left.data()) > 0, i + 1
-            best.test.kind = LEVELS
+            best.node.kind = LEVELS
             work.below = work.left
     for i in range(cut):
-        send_left(&best.test, order[i].second)
+        send_left(&best.node, order[i].second)
     return best
 
 
 cdef Split best_along_axis(const Data* data, Work* work, Keyed* order, int n_levels) noexcept nogil:
-    """Order the levels by their mean along work.axis, pulling rare ones to the middle, and cut."""
+    """Order the levels by their mean along work.axis, shrinking rare ones to the middle, and cut."""
     cdef int i, k
     cdef double whole = weight_of(work, work.total.data()), weight, key
     cdef const double* sums
@@ -47,7 +47,7 @@ cdef Split best_along_axis(const Data* data, Work* work, Keyed* order, int n_lev
             weight, key = weight_of(work, sums), 0
             for k in range(work.n_sums):
                 key += work.axis[k] * (sums[k] - work.total[k] * weight / whole)
-            key /= weight + 2 * data.luck
+            key /= weight + 2 * data.pair_margin
         order[i].first = key
     sort(order, order + n_levels)
     return best_prefix(data, work, order, n_levels)
@@ -64,7 +64,7 @@ cdef Split best_level_set(const Data* data, Work* work, Keyed* order, int n_leve
         work.axis[start if many else work.n_sums - 1] = 1
         for step in range(3 if many else 1):
             found = best_along_axis(data, work, order, n_levels)
-            if found.test.kind == LEAF:
+            if found.node.kind == LEAF:
                 break
             keep_better(&best, found)
             here = weight_of(work, work.below.data())
@@ -73,21 +73,21 @@ cdef Split best_level_set(const Data* data, Work* work, Keyed* order, int n_leve
     return best
 
 
-cdef inline double luck_of_choice(double margin, double variance) noexcept nogil:
+cdef inline double chance_of_choice(double margin, double variance) noexcept nogil:
     """About what chance adds to a choice between two ways: most where its margin is small beside its noise."""
     return 0.6 * sqrt(variance) * exp(-0.5 * margin * margin / variance) if margin * margin < 25 * variance else 0
 
 
-cdef double luck_of_levels(Work* work, const Keyed* order, int n_levels, const double* squares) noexcept nogil:
+cdef double chance_of_levels(Work* work, const Keyed* order, int n_levels, const double* squares) noexcept nogil:
     """About the gain that so many levels would find in pure noise."""
-    cdef double luck = 0, root
+    cdef double chance = 0, root
     cdef int i
     if work.criterion != SIGNED:
         root = sqrt(n_levels - 1) + sqrt(work.n_sums - 1) - 1
         return 0.5 * work.noise * (root * root - (work.n_sums - 1))
     for i in range(n_levels):
-        luck += luck_of_choice(sums_of_level(work, order[i].second)[0], squares[order[i].second])
-    return luck * (n_levels - 2) / n_levels
+        chance += chance_of_choice(sums_of_level(work, order[i].second)[0], squares[order[i].second])
+    return chance * (n_levels - 2) / n_levels
 
 
 cdef Split split_on_levels(const Data* data, Work* work, int feature) noexcept nogil:
@@ -96,7 +96,7 @@ cdef Split split_on_levels(const Data* data, Work* work, int feature) noexcept n
     cdef Split best
     cdef int i, slot, n_levels = 0
     cdef double value
-    cdef bint has_gaps
+    cdef bint has_missing
     work.level_sums.assign((LEVEL_SLOTS + 1) * (work.n_sums + 1), 0.0)
     memset(squares, 0, sizeof(squares))
     for i in range(work.n_rows):
@@ -108,22 +108,22 @@ cdef Split split_on_levels(const Data* data, Work* work, int feature) noexcept n
         if squares[slot] > 0:
             order[1 + n_levels] = Keyed(0, slot)
             n_levels += 1
-    has_gaps = squares[LEVEL_SLOTS] > 0
-    if n_levels - has_gaps < 2:
+    has_missing = squares[LEVEL_SLOTS] > 0
+    if n_levels - has_missing < 2:
         best = no_split()
     elif data.types[feature] == ORDINAL:
         best = best_prefix(data, work, order + 1, n_levels)
-        if has_gaps:
+        if has_missing:
             order[0] = Keyed(0, LEVEL_SLOTS)
             keep_better(&best, best_prefix(data, work, order, n_levels))
         for slot in range(LEVEL_SLOTS - 1, 0, -1):  # Levels that are absent here keep their place.
-            if (best.test.levels[slot >> 6] >> (slot & 63)) & 1:
-                send_left(&best.test, slot - 1)
+            if (best.node.levels[slot >> 6] >> (slot & 63)) & 1:
+                send_left(&best.node, slot - 1)
     else:
         best = best_level_set(data, work, order + 1, n_levels)
-        best.gain -= (data.luck > 0) * luck_of_levels(work, order + 1, n_levels, squares)
-    best.test.feature1 = feature
-    if has_gaps:  # A set that holds all present levels or none reads better as a test of missingness.
+        best.gain -= (data.pair_margin > 0) * chance_of_levels(work, order + 1, n_levels, squares)
+    best.node.feature1 = feature
+    if has_missing:  # A set that holds all present levels or none reads better as a split of missingness.
         value = best.gain
         best.gain -= 1e-9 * fabs(value)
         keep_better(&best, split_on_missing(data, work, feature))

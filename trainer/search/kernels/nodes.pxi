@@ -1,4 +1,4 @@
-# A node's best tests on one feature and on two, the greedy split of a leaf, and rows' ways down a tree.
+# A node's best splits on one feature and on two, the greedy split of a leaf, and routing rows to leaves.
 
 cdef Batch* prepare_columns(const Data* data, Work* work) noexcept nogil:
     load_columns(data, work)
@@ -11,7 +11,7 @@ cdef Batch* prepare_columns(const Data* data, Work* work) noexcept nogil:
 cdef Split best_single(const Data* data, Work* work) noexcept nogil:
     cdef Split best = best_threshold(data, work)
     cdef int feature
-    for feature in work.gappy:
+    for feature in work.with_missing:
         keep_better(&best, split_on_missing(data, work, feature))
     for feature in range(data.n_features):
         if data.types[feature] != NUMERIC:
@@ -46,8 +46,8 @@ cdef Split split_leaf(const Data* data, Work* work, const int32_t* rows, Py_ssiz
         return no_split()
     cdef Batch* sample = prepare_columns(data, work)
     cdef Split best = best_single(data, work), paired
-    # A pair has many more ways to be lucky, so it must win by a margin.
-    cdef double margin = min(data.luck * work.noise, 0.3 * work.impurity) + 1e-9 * work.impurity
+    # A pair has many more ways to fit noise, so it must win by a margin.
+    cdef double margin = min(data.pair_margin * work.noise, 0.3 * work.impurity) + 1e-9 * work.impurity
     if best.gain + margin < work.impurity or is_curved(data):
         paired = best_pair(data, work, sample, &best, NULL)
         if paired.gain > best.gain + margin:
@@ -56,7 +56,7 @@ cdef Split split_leaf(const Data* data, Work* work, const int32_t* rows, Py_ssiz
     return best
 
 
-cdef Py_ssize_t partition(const Data* data, const Node* test, int32_t* rows, int32_t* spare,
+cdef Py_ssize_t partition(const Data* data, const Node* node, int32_t* rows, int32_t* spare,
                           Py_ssize_t n) noexcept nogil:
     """Put the rows that go left first, keeping their order, and count them."""
     cdef Py_ssize_t i, n_left = 0
@@ -64,14 +64,14 @@ cdef Py_ssize_t partition(const Data* data, const Node* test, int32_t* rows, int
     for i in range(n):
         row = rows[i]
         rows[n_left] = spare[i - n_left] = row
-        n_left += goes_left(test, row_of(data, row))
+        n_left += goes_left(node, row_of(data, row))
     memcpy(rows + n_left, spare, (n - n_left) * sizeof(int32_t))
     return n_left
 
 
 cdef void descend(const Data* data, const Node* nodes, const int32_t* rows, int32_t* at,
                   Py_ssize_t n) noexcept nogil:
-    """Move each row from its node in `at` down to a leaf. Rows step together, so no branch is guessed."""
+    """Move each row from its node in `at` down to a leaf. Rows step together, which spares the CPU's branch predictor."""
     cdef int active[128]
     cdef int i, k, n_active, n_still
     cdef const Node* node

@@ -1,4 +1,4 @@
-# The best test on two features: list promising pairs, screen them on grids, refine the best, sweep one.
+# The best split on two features: list promising pairs, screen them on grids, refine the best, sweep one.
 
 cdef enum:
     N_SLOPES = 10
@@ -134,7 +134,8 @@ cdef void list_pairs(const Data* data, Work* work, Batch* sample) noexcept nogil
     cdef int n = work.columns.size(), first, second
     cdef size_t index
     # TAO comes back to a node many times, and growth only once.
-    cdef double batches = (0.5 if work.criterion == SIGNED else 1) * data.effort.batches_per_root * sqrt(sample.targets.n_rows)
+    cdef double batches = ((0.5 if work.criterion == SIGNED else 1) * data.effort.batches_per_root
+                           * sqrt(sample.targets.n_rows))
     cdef size_t wanted = LANES * max(1, min(<int>batches, data.effort.batches))
     cdef const float* centred
     work.covariance.resize(n)

@@ -35,7 +35,7 @@ def best_subtree(const Node[::1] nodes, const double[::1] own_loss, double lambd
     cdef int n = nodes.shape[0], node, left, right, size, i, j
     cdef vector[double] least = vector[double](n)
     cdef vector[int] leaves = vector[int](n, 1)
-    cdef double tie = 1e-12 * own_loss[0], price, total
+    cdef double tie = 1e-12 * own_loss[0], penalty, total
     for node in range(n - 1, -1, -1):
         least[node], left, right = own_loss[node], nodes[node].left, nodes[node].right
         stops[node] = True
@@ -53,10 +53,10 @@ def best_subtree(const Node[::1] nodes, const double[::1] own_loss, double lambd
         if stops[node]:
             continue
         left, right = nodes[node].left, nodes[node].right
-        price = lambda_ * node_cost(&nodes[node], bivariate_cost)
+        penalty = lambda_ * node_cost(&nodes[node], bivariate_cost)
         for i in range(<int>by_size[left].size()):
             for j in range(min(<int>by_size[right].size(), <int>by_size[node].size() - i - 1)):
-                total = by_size[left][i].first + by_size[right][j].first + price
+                total = by_size[left][i].first + by_size[right][j].first + penalty
                 if total < by_size[node][i + j + 1].first - tie:
                     by_size[node][i + j + 1] = Keyed(total, i + 1)
     leaves.assign(n, 1)

@@ -1,11 +1,11 @@
-# Each node's answer, drawn towards its parent's. Nodes are in preorder. tuning/losses.py has the constants.
+# Each node's value, shrunk towards its parent's. Nodes are in preorder. tuning/losses.py has the constants.
 
 from bitao.trainer.tuning import losses as smoothing_constants
 
 cdef double HALF_DEVIANCE = smoothing_constants.HALF_DEVIANCE
 cdef double HALF_T_SQUARED = smoothing_constants.HALF_T_SQUARED
 cdef double CLEAR_DEVIANCE = smoothing_constants.CLEAR_DEVIANCE
-cdef double LEAST_PULL = smoothing_constants.LEAST_PULL
+cdef double LEAST_SHRINKAGE = smoothing_constants.LEAST_SHRINKAGE
 cdef double MOST_RATE_ERRORS = smoothing_constants.MOST_RATE_ERRORS
 cdef double CHI_SQUARED_95 = 3.84
 
@@ -25,16 +25,16 @@ cdef double deviance_of(const double* counts, double weight, const double* share
 
 def smooth(const int32_t[::1] left, const int32_t[::1] right, const double[:, ::1] sums,
            const double[::1] weight, double smoothing, const double[::1] squares):
-    """Each node's means, drawn towards its parent's as if by up to `smoothing` more rows.
+    """Each node's means, shrunk towards its parent's as if by up to `smoothing` more rows.
 
-    The pull weakens as the evidence that the node differs grows: its deviance over a column for each
+    The shrinkage weakens as the evidence that the node differs grows: its deviance over a column for each
     class or, given a regression's sums of squares, its t squared. Clear evidence keeps a node's
     probabilities within the 95% interval of its own rows.
     """
     result = np.empty((sums.shape[0], sums.shape[1]))
     cdef double[:, ::1] values = result
     cdef int node, child, side, k, width = sums.shape[1]
-    cdef double miss, variance, pull, evidence, allowed
+    cdef double miss, variance, shrinkage, evidence, allowed
     for k in range(width):
         values[0, k] = sums[0, k] / weight[0]
     for node in range(left.shape[0]):
@@ -45,29 +45,29 @@ def smooth(const int32_t[::1] left, const int32_t[::1] right, const double[:, ::
                 continue
             if squares is None:
                 evidence = deviance_of(&sums[child, 0], weight[child], &values[node, 0], width)
-                pull = smoothing * max(1 / (1 + evidence / HALF_DEVIANCE), LEAST_PULL)
+                shrinkage = smoothing * max(1 / (1 + evidence / HALF_DEVIANCE), LEAST_SHRINKAGE)
                 allowed = CHI_SQUARED_95 * max(CLEAR_DEVIANCE / max(evidence, 1.0), 1.0)
             else:
                 miss = sums[child, 0] - weight[child] * values[node, 0]
                 variance = (weight[child] * variance_of(sums[child, 0], squares[child], weight[child])
                             + variance_of(sums[node, 0], squares[node], weight[node])) / (weight[child] + 1)
                 evidence = miss * miss / (weight[child] * variance + 1e-300) / HALF_T_SQUARED
-                pull = smoothing / (1 + evidence * evidence)  # So that a small leaf that plainly differs is let go.
+                shrinkage = smoothing / (1 + evidence * evidence)  # A leaf that plainly differs keeps its mean.
             while True:
                 for k in range(width):
-                    values[child, k] = (sums[child, k] + pull * values[node, k]) / (weight[child] + pull)
-                # The deviance that smoothing leaves is at most twice its pull.
-                if squares is not None or 2 * pull <= allowed or not (
+                    values[child, k] = (sums[child, k] + shrinkage * values[node, k]) / (weight[child] + shrinkage)
+                # The deviance that smoothing leaves is at most twice its shrinkage.
+                if squares is not None or 2 * shrinkage <= allowed or not (
                     deviance_of(&sums[child, 0], weight[child], &values[child, 0], width) > allowed
                 ):
                     break
-                pull *= 0.9
+                shrinkage *= 0.9
     return result
 
 
 def smooth_rates(const int32_t[::1] left, const int32_t[::1] right, const double[::1] sums,
                  const double[::1] weight, double smoothing, const double[::1] squares):
-    """Each node's mean of a target from 0, drawn towards its parent's as if by up to `smoothing` more events.
+    """Each node's mean of a target from 0, shrunk towards its parent's as if by up to `smoothing` more events.
 
     An event is as many rows as give a mean whose standard error is its own size. Two children are then scaled
     to predict their parent's total, so that the leaves of any subtree predict the total that was observed.
@@ -75,7 +75,7 @@ def smooth_rates(const int32_t[::1] left, const int32_t[::1] right, const double
     result = np.empty(sums.shape[0])
     cdef double[::1] values = result
     cdef int node, child, side
-    cdef double mean, variance, miss, pull, predicted, own, error
+    cdef double mean, variance, miss, shrinkage, predicted, own, error
     values[0] = sums[0] / weight[0]
     for node in range(left.shape[0]):
         if left[node] < 0:
@@ -92,10 +92,10 @@ def smooth_rates(const int32_t[::1] left, const int32_t[::1] right, const double
             if weight[child] > 0:
                 # On the scale of the root, so that a few large amounts are less evidence than their square.
                 miss = 2 * (sqrt(sums[child] / weight[child] / mean) - 1)
-                pull = smoothing * variance * max(
-                    1 / (1 + weight[child] * miss * miss / variance / HALF_DEVIANCE), LEAST_PULL
+                shrinkage = smoothing * variance * max(
+                    1 / (1 + weight[child] * miss * miss / variance / HALF_DEVIANCE), LEAST_SHRINKAGE
                 )
-                values[child] = (sums[child] + pull * mean) / (weight[child] + pull)
+                values[child] = (sums[child] + shrinkage * mean) / (weight[child] + shrinkage)
                 if sums[child] > 0:  # Or a trace of a parent many times higher would swamp a child's own rows.
                     own = sums[child] / weight[child]
                     error = sqrt(squares[child] / sums[child] / sums[child])

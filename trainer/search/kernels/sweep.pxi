@@ -1,7 +1,7 @@
 # Exact searches in double precision: the best threshold along one direction, and missingness alone.
 
-# A little off the middle, so that no row on a decimal grid lies on a threshold before it is tidied.
-cdef double INSIDE_GAP = 0.50013717
+# A little off the middle, so that no row on a decimal grid lies on a threshold before it is rounded.
+cdef double NEAR_MIDDLE = 0.50013717
 
 
 cdef inline float direction_of(const Data* data, const Work* work, int feature1, double w1, int feature2,
@@ -20,18 +20,18 @@ cdef Split sweep(const Data* data, Work* work, float direction, double size, dou
     `size` is that of the terms, where a projection is rounded.
     """
     cdef Split best = no_split()
-    cdef int i, k, gaps_left, n_inside = 0, width = work.n_sums + 1
-    cdef int n_below = 0, n_gaps = 0, n_left, n_present
+    cdef int i, k, missing_left, n_inside = 0, width = work.n_sums + 1
+    cdef int n_below = 0, n_missing = 0, n_left, n_present
     cdef double value, before, after, gain, lean, under = -INFINITY, over = INFINITY
     work.below.assign(2 * width, 0.0)
-    work.gaps.assign(width, 0.0)
+    work.missing.assign(width, 0.0)
     if <int>work.keyed.size() <= work.n_rows:
         work.keyed.resize(work.n_rows + 1)
     for i in range(work.n_rows):
         value = work.projection[i]
         if value != value:
-            add_row(work, work.gaps.data(), i)
-            n_gaps += 1
+            add_row(work, work.missing.data(), i)
+            n_missing += 1
             continue
         # Written without branches: the second half of `below` takes the rows that are not below.
         add_row(work, work.below.data() + width * (value >= low), i)
@@ -41,28 +41,28 @@ cdef Split sweep(const Data* data, Work* work, float direction, double size, dou
         work.keyed[n_inside] = Keyed(value, i)
         n_inside += (value >= low) & (value <= high)
     sort(work.keyed.begin(), work.keyed.begin() + n_inside)
-    n_present = work.n_rows - n_gaps
-    for gaps_left in range(1 + (n_gaps > 0)):
+    n_present = work.n_rows - n_missing
+    for missing_left in range(1 + (n_missing > 0)):
         for k in range(width):
-            work.left[k] = work.below[k] + gaps_left * work.gaps[k]
+            work.left[k] = work.below[k] + missing_left * work.missing[k]
         before = under
         for i in range(n_inside + 1):
             after = work.keyed[i].first if i < n_inside else over
-            value = before + INSIDE_GAP * (after - before)
-            # Equal sums can differ by a rounding error, which is no gap to split in.
+            value = before + NEAR_MIDDLE * (after - before)
+            # Equal sums can differ by a rounding error, which leaves no room for a threshold.
             if before < value <= after < INFINITY and (size == 0 or after - before > 1e-12 * (size + fabs(value))):
                 gain = gain_of(data, work, work.left.data())
                 if gain > best.gain:
                     lean = lean_of(work, work.left.data())
                     if direction * lean <= 0:
                         n_left, work.at_edge = n_below + i, i == 0 or i == n_inside
-                        best.gain, best.flipped, best.test.threshold = gain, lean > 0, value
-                        best.test.missing_left = gaps_left if n_gaps else 2 * n_left >= n_present
+                        best.gain, best.flipped, best.node.threshold = gain, lean > 0, value
+                        best.node.missing_left = missing_left if n_missing else 2 * n_left >= n_present
             if i < n_inside:
                 add_row(work, work.left.data(), work.keyed[i].second)
             before = after
     if best.gain > -INFINITY:
-        best.test.kind = LINE
+        best.node.kind = LINE
     return best
 
 
@@ -71,10 +71,10 @@ cdef Split sweep_about(const Data* data, Work* work, float direction, double siz
     """Sweep a window that a histogram chose, and widen it while the best cut may lie outside."""
     cdef Split best = sweep(data, work, direction, size, low, high)
     cdef double width = high - low, before = -INFINITY
-    if best.test.kind == LEAF and (low > -INFINITY or high < INFINITY):  # Histograms know no row counts.
+    if best.node.kind == LEAF and (low > -INFINITY or high < INFINITY):  # Histograms know no row counts.
         return sweep(data, work, direction, size, -INFINITY, INFINITY)
     while best.gain > before + work.noise and work.at_edge:
-        before, low, high = best.gain, min(low, best.test.threshold - width), max(high, best.test.threshold + width)
+        before, low, high = best.gain, min(low, best.node.threshold - width), max(high, best.node.threshold + width)
         best = sweep(data, work, direction, size, low, high)
     return best
 
@@ -89,37 +89,37 @@ cdef Split sweep_along(const Data* data, Work* work, const Column* x, int featur
         work.projection[i] = row[feature1] + w2 * row[other]
     cdef Split best = sweep_about(data, work, direction_of(data, work, feature1, 1, feature2, w2),
                                   fabs(x.centre) + x.scale if feature2 >= 0 else 0, low, high)
-    if best.test.kind != LEAF:
-        best.test.feature1, best.test.feature2, best.test.w2 = feature1, feature2, w2
+    if best.node.kind != LEAF:
+        best.node.feature1, best.node.feature2, best.node.w2 = feature1, feature2, w2
     return best
 
 
-cdef int sum_sides(const Data* data, Work* work, const Node* test) noexcept nogil:
-    """work.below gets three sets of sums: of the rows that pass a test, fail it, and have a gap. Counts the last."""
-    cdef int i, side, n_gaps = 0
+cdef int sum_sides(const Data* data, Work* work, const Node* node) noexcept nogil:
+    """work.below gets three sets of sums: of the rows that go left, go right, and miss a value. Counts the last."""
+    cdef int i, side, n_missing = 0
     cdef const double* x
     work.below.assign(3 * (work.n_sums + 1), 0.0)
     for i in range(work.n_rows):
         x = row_of(data, work.row[i])
-        side = 2 if test.kind != MISSING and has_gap(test, x) else 1 - goes_left(test, x)
+        side = 2 if node.kind != MISSING and misses_value(node, x) else 1 - goes_left(node, x)
         add_row(work, work.below.data() + side * (work.n_sums + 1), i)
-        n_gaps += side == 2
-    return n_gaps
+        n_missing += side == 2
+    return n_missing
 
 
-cdef Split judged(const Data* data, Work* work, const Node* test, float direction) noexcept nogil:
-    """A whole test's gain, with its gaps on their better side, or where there are none on the larger."""
+cdef Split evaluated(const Data* data, Work* work, const Node* node, float direction) noexcept nogil:
+    """A whole split's gain, with missing values on their better side, or where there are none on the larger."""
     cdef Split best = no_split()
-    cdef int k, gaps_left, width = work.n_sums + 1, n_gaps = sum_sides(data, work, test)
+    cdef int k, missing_left, width = work.n_sums + 1, n_missing = sum_sides(data, work, node)
     cdef double gain, lean
-    for gaps_left in range(1 + (n_gaps > 0)):
+    for missing_left in range(1 + (n_missing > 0)):
         for k in range(width):
-            work.left[k] = work.below[k] + gaps_left * work.below[2 * width + k]
+            work.left[k] = work.below[k] + missing_left * work.below[2 * width + k]
         gain = gain_of(data, work, work.left.data())
         lean = lean_of(work, work.left.data())
         if gain > best.gain and direction * lean <= 0:
-            best.test, best.gain, best.flipped = test[0], gain, lean > 0
-            best.test.missing_left = gaps_left if n_gaps else work.below[width - 1] >= work.below[2 * width - 1]
+            best.node, best.gain, best.flipped = node[0], gain, lean > 0
+            best.node.missing_left = missing_left if n_missing else work.below[width - 1] >= work.below[2 * width - 1]
     return best
 
 
@@ -131,25 +131,25 @@ cdef Split best_ratio(const Data* data, Work* work, int above, int below) noexce
         x = row_of(data, work.row[i])
         work.projection[i] = x[above] / x[below] if not x[below] <= 0 else (x[above] + 1e-300) * INFINITY
     cdef Split found = sweep(data, work, direction_of(data, work, above, 1, below, -1), 1e-300, -INFINITY, INFINITY)
-    if found.test.kind == LEAF or found.test.threshold == 0:
+    if found.node.kind == LEAF or found.node.threshold == 0:
         return no_split()
-    found.test.feature1, found.test.feature2, found.test.w2, found.test.threshold = above, below, -found.test.threshold, 0
-    return judged(data, work, &found.test, direction_of(data, work, above, 1, below, found.test.w2))
+    found.node.feature1, found.node.feature2, found.node.w2, found.node.threshold = above, below, -found.node.threshold, 0
+    return evaluated(data, work, &found.node, direction_of(data, work, above, 1, below, found.node.w2))
 
 
 cdef Split split_on_missing(const Data* data, Work* work, int feature) noexcept nogil:
     cdef Split split = no_split()
-    cdef int i, n_gaps = 0
-    work.gaps.assign(work.n_sums + 1, 0.0)
+    cdef int i, n_missing = 0
+    work.missing.assign(work.n_sums + 1, 0.0)
     for i in range(work.n_rows):
         if isnan(row_of(data, work.row[i])[feature]):
-            add_row(work, work.gaps.data(), i)
-            n_gaps += 1
-    if 0 < n_gaps < work.n_rows:
-        split.gain = gain_of(data, work, work.gaps.data())
+            add_row(work, work.missing.data(), i)
+            n_missing += 1
+    if 0 < n_missing < work.n_rows:
+        split.gain = gain_of(data, work, work.missing.data())
     if split.gain > -INFINITY:
-        split.flipped = lean_of(work, work.gaps.data()) > 0
-        split.test.kind, split.test.feature1, split.test.missing_left = MISSING, feature, True
+        split.flipped = lean_of(work, work.missing.data()) > 0
+        split.node.kind, split.node.feature1, split.node.missing_left = MISSING, feature, True
     return split
 
 
@@ -186,7 +186,7 @@ cdef Split try_all_lines(const Data* data, Work* work) noexcept nogil:
             if not data.pairable[x.feature * data.n_features + y.feature]:
                 continue
             for turn in range(1, data.n_orientations):
-                if 2 * turn == data.n_orientations or data.stop[0]:  # The axes are one-feature tests.
+                if 2 * turn == data.n_orientations or data.stop[0]:  # The axes are one-feature splits.
                     continue
                 w2 = tan(M_PI * turn / data.n_orientations) * (x.scale * x.spread.deviation) / (
                     y.scale * y.spread.deviation)

@@ -17,7 +17,7 @@ cdef extern from "kernels/lanes.h" nogil:
         const float* y
         Form u, v
     ctypedef struct Targets:
-        int n_rows, n_channels, criterion, has_gaps
+        int n_rows, n_channels, criterion, has_missing
         const int32_t* channel
         const float* value
         const float* signal
@@ -56,13 +56,13 @@ cdef enum:
 
 cdef struct Tuned:  # bitao.trainer.tuning.search gives each one's value and reason.
     int MOST_CELLS_SEARCHED, ROWS_SORTED_WHOLE
-    double CASES_LUCK, CASES_MARGIN, THIRD_CASE_SHARE, ROUNDING_BAND, ROUNDING_ERRORS, ROUNDING_REGRET, RATIO_LENIENCY
+    double CASES_CHANCE, CASES_MARGIN, THIRD_CASE_SHARE, ROUNDING_BAND, ROUNDING_ERRORS, ROUNDING_REGRET, RATIO_LENIENCY
     float OUTLIER_REACH, COLUMN_BLUR, LINE_BLUR
 
 cdef Tuned tuned = vars(tuning)
 
 cdef struct Effort:  # As bitao.trainer.tuning.search.Effort.
-    int rows, sample, features, batches, lines, turns, boards, plans
+    int rows, sample, features, batches, lines, turns, crosstabs, groupings
     double batches_per_root, drift
 
 # Mirrored by NODE in records.py. A LINE sends a row left when x + w2*y < threshold.
@@ -73,23 +73,23 @@ cdef struct Node:
     uint64_t levels[4]    # The slots that go left. With cases, a word for each.
     uint64_t cases[2]     # The first feature's slots in cases 1 and 2.
     double cuts[3]        # Each case's threshold, on a number or on an ordered level's code.
-    float solved_stakes[2]  # The sum of |s|, and the part of it on the wrong side, after the last search here.
-    uint64_t solved_for   # A hash of the caring rows for which TAO last searched here.
-    double simpler_costs  # What the best one-feature test then added to the loss.
+    float solved_totals[2]  # The sum of |s|, and the part of it on the wrong side, after the last search here.
+    uint64_t solved_for   # A hash of the rows with a preference for which TAO last searched here.
+    double simpler_costs  # What the best one-feature split then added to the loss.
     double critical       # The lambda at which TAO would next simplify this node.
 
 cdef struct Split:
-    Node test      # A LEAF when nothing was found.
-    double gain    # For a set of levels, less the charge for luck.
-    bint flipped   # TAO only: the rows that pass the test belong in the right subtree.
+    Node node      # A LEAF when nothing was found.
+    double gain    # For a set of levels, less what chance alone would gain.
+    bint flipped   # TAO only: the rows that meet the condition belong in the right subtree.
 
 cdef struct Data:
     const double* X        # [rows, features], encoded
     const double* y        # A class's index, the second class's probability, or the standardised value.
     const double* weight
-    const int32_t* count   # Real rows behind each row: 0 for a taught one, more for merged repeats.
+    const int32_t* count   # Real rows behind each row: 0 for a synthetic one, more for merged repeats.
     const int8_t* types
-    const uint8_t* has_gaps
+    const uint8_t* has_missing
     const int8_t* directions
     const double* halfway    # As bitao.trainer.search.traits.Traits.
     const uint8_t* pairable  # [features, features]: which may share a line,
@@ -100,7 +100,7 @@ cdef struct Data:
     Py_ssize_t n_features
     int n_ratios, n_classes, loss, criterion, min_samples_leaf, n_orientations
     bint exhaustive, bivariate, is_soft
-    double luck, softmax_unit, power, min_weight_leaf
+    double pair_margin, softmax_unit, power, min_weight_leaf
 
 # A numeric feature that varies in the node. Its stored values are (x - centre) / scale.
 cdef struct Column:
@@ -121,14 +121,14 @@ cdef struct Coded:
     bint is_ordered
     const uint8_t* codes
 
-cdef struct Board:  # boards.pxi explains it.
+cdef struct Crosstab:  # crosstabs.pxi explains it.
     double* weight  # Each table is [levels, width]. A row's last entry is its total.
     double* signal
-    double* pull    # Negative where a cell belongs left.
+    double* left_cost    # Negative where a cell belongs left.
     int slot[CASE_SLOTS + 1]
     int n_levels, n_bins, width, facing
     bint is_ordered, is_in_runs, is_signed  # The bins have an order; the levels have; this is TAO.
-    double pivot, whole, total, gap_weight, gap_signal, least_weight, impurity
+    double pivot, whole, total, missing_weight, missing_signal, least_weight, impurity
     double variance  # Of the signal in a unit of weight.
 
 ctypedef pair[double, int] Keyed
@@ -150,8 +150,8 @@ cdef cppclass Work:
     double mean, variance, skew
     vector[int32_t] row, label, picked
     vector[double] weight, signal, count, chance, projection
-    vector[double] total, left, gaps, below, termed, terms, level_sums, axis
-    vector[int] local_class, gappy
+    vector[double] total, left, missing, below, termed, terms, level_sums, axis
+    vector[int] local_class, with_missing
     vector[Keyed] keyed, ranked
     vector[Column] columns
     vector[Line] lines
@@ -179,7 +179,7 @@ cdef inline int case_of(const Node* node, double first) noexcept nogil:
     return ((node.cases[0] >> slot) & 1) + 2 * ((node.cases[1] >> slot) & 1)
 
 
-cdef inline bint has_gap(const Node* node, const double* x) noexcept nogil:
+cdef inline bint misses_value(const Node* node, const double* x) noexcept nogil:
     return isnan(x[node.feature1]) or (node.feature2 >= 0 and isnan(x[node.feature2]))
 
 
@@ -191,7 +191,7 @@ cdef inline bint goes_left(const Node* node, const double* x) noexcept nogil:
         # With one feature w2 is 0, and values are finite, so the extra term changes nothing.
         value += node.w2 * x[node.feature1 if node.feature2 < 0 else node.feature2]
         return (value < node.threshold) | ((value != value) & node.missing_left)
-    if has_gap(node, x):
+    if misses_value(node, x):
         return node.missing_left
     if node.kind == CUT_CASES:
         return x[node.feature2] < node.cuts[case_of(node, value)]
@@ -209,7 +209,7 @@ cdef inline double node_cost(const Node* node, double bivariate_cost) noexcept n
 cdef inline Split no_split() noexcept nogil:
     cdef Split split
     memset(&split, 0, sizeof(Split))
-    split.test.feature1 = split.test.feature2 = split.test.left = split.test.right = -1
+    split.node.feature1 = split.node.feature2 = split.node.left = split.node.right = -1
     split.gain = -INFINITY
     return split
 

@@ -1,4 +1,4 @@
-"""A tree in training, with what each node would answer and lose as a leaf."""
+"""A tree in training, with the value and the loss that each node would have as a leaf."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,11 +21,12 @@ def compact(nodes: Nodes, stops: NDArray[np.uint8] | None = None) -> tuple[Nodes
 
 
 @dataclass(frozen=True, eq=False)
-class Draft:
+class WorkingTree:
     """Every array has an entry for each node, in preorder."""
 
     nodes: Nodes
     depth: NDArray[np.int32]
+    # The first node after each one's subtree.
     past: NDArray[np.int32]
     weight: NDArray[np.float64]
     # [nodes, classes] probabilities, or one column of standardised values.
@@ -56,13 +57,15 @@ class Draft:
         """The paper's E."""
         return self.loss + lambda_ * (self.n_univariate + bivariate_cost * self.n_bivariate)
 
-    def pruned(self, lambda_: float, bivariate_cost: float, max_leaves: int) -> "Draft":
+    def pruned(self, lambda_: float, bivariate_cost: float, max_leaves: int) -> "WorkingTree":
         """The subtree with the least E."""
         return self.cut(_kernels.best_subtree(self.nodes, self.own_loss, lambda_, bivariate_cost, max_leaves))
 
-    def cut(self, stops: NDArray[np.uint8]) -> "Draft":
+    def cut(self, stops: NDArray[np.uint8]) -> "WorkingTree":
         """The tree with leaves in place of the marked nodes."""
         if not stops[~self.is_leaf].any():
             return self
         nodes, (source, depth, past) = compact(self.nodes, stops)
-        return Draft(nodes, depth, past, self.weight[source], self.values[source], self.own_loss[source])
+        return WorkingTree(
+            nodes, depth, past, self.weight[source], self.values[source], self.own_loss[source]
+        )
