@@ -22,8 +22,8 @@ from bitao.compiler import to_sql
 from bitao.compiler.engines.base import Database
 from bitao.compiler.engines.table import Table
 from bitao.evaluation.monitoring import monitor_table
+from bitao.faces import Model
 from bitao.model.schema import Feature, Schema
-from bitao.model.single import Model
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from support.servers import absent, connected

@@ -29,7 +29,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 from bitao.compiler import to_c, to_onnx, to_sql
 from bitao.compiler.engines.base import SCRATCH_TABLE
-from bitao.model.single import Model
+from bitao.faces import Model
 from bitao.model.splits import Leaf, Line, Node
 from bitao.model.tree import Tree
 

@@ -15,7 +15,6 @@ from bitao.explanation.reasons import Gate, ReasonCodes, ReasonTable
 from bitao.explanation.wording.labels import Labels
 from bitao.formatting import counted
 from bitao.model.ensemble import ensemble_of
-from bitao.model.scorecard import Scorecard
 from bitao.model.splits import Leaf
 from bitao.model.tree import Tree
 
@@ -32,9 +31,9 @@ class Program:
         self.model = model = ensemble_of(model)
         self.outputs = Outputs(model, rule, reasons, reason_codes, labels)
         self.schema, self.trees = model.schema, model.trees or (Tree([Leaf()]),)
-        self.is_sum = isinstance(model, Scorecard)
-        if isinstance(model, Scorecard):
-            self.title = f"A scorecard of {counted(model.n_tests, 'test')}"
+        self.is_sum = not model.is_single_tree
+        if not model.is_single_tree:
+            self.title = f"A scorecard of {counted(model.n_splits, 'test')}"
             self.base, self.keys = int(model.base), model.totals
             self.worth = [points.tolist() for points in model.leaf_values] or [[0]]
         else:

@@ -12,7 +12,6 @@ from bitao.explanation.wording.narrator import Narrator
 from bitao.model.ensemble import Ensemble
 from bitao.runtime.counterfactuals.goal import Goal as Goal
 from bitao.runtime.counterfactuals.search import Search
-from bitao.runtime.predictor import answer_finder
 
 
 class Explainer:
@@ -25,7 +24,7 @@ class Explainer:
         reasons: ReasonTable | None,
         seconds_left: Callable[[], float] = lambda: math.inf,
     ) -> None:
-        self._narrator, self._reasons, self._answer_of = narrator, reasons, answer_finder(narrator.model)
+        self._narrator, self._reasons, self._answer_of = narrator, reasons, narrator.model.prediction_index_of
         self.search = Search(narrator, goal, seconds_left)
 
     def __call__(self, row: Row) -> Explanation:

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.base import RegressorMixin, clone
 
 from bitao.errors import BitaoError
-from bitao.model.single import Model
+from bitao.faces import Model
 from bitao.trainer.base import Classifier, Estimator
 from bitao.trainer.prepare.arguments import (
     SearchArguments,
@@ -85,7 +85,7 @@ class _BivariateTree(TreeArguments, Estimator):
         training = model.provenance["training"]
         return clone(self).set_params(
             alpha=0.0,
-            max_leaves=model.n_leaves,
+            max_leaves=model.tree.n_leaves,
             min_samples_leaf=training.get("least_leaf", self.min_samples_leaf),
             denoise="denoising" in training and Recipe(**training["denoising"]),
         )

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bitao.model.single import Model
+from bitao.faces import Model
 from bitao.model.statistics import Statistics, count_nodes
 from bitao.model.tree import Tree
 from bitao.trainer.losses.leaves import fitted_leaves, weighted_medians
@@ -32,7 +32,7 @@ def finish(
         values = weighted_medians(tree, reached, given.labels, given.weight)[:, None]
     weight = draft.weight[draft.is_leaf]
     leaves = fitted_leaves(tree, settings.schema, settings.target, values, weight, settings.directions)
-    model = Model(settings.schema, tree, settings.target, leaves, _statistics(study, tree, reached))
+    model = Model.of_tree(settings.schema, tree, settings.target, leaves, _statistics(study, tree, reached))
     training = {
         "rows": int(model.statistics.rows[0]),
         "loss": settings.loss,

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.errors import BitaoError
-from bitao.model.single import Model
+from bitao.faces import Model
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,8 @@ import numpy as np
 
 from bitao.errors import BitaoError, DataError, Option
 from bitao.evaluation.evaluation import evaluate
-from bitao.model.single import Model
+from bitao.faces import Model
+from bitao.model.links import LeafLink
 from bitao.model.statistics import Totals
 from bitao.model.survival import outcome_columns, read_outcomes
 from bitao.trainer.estimators import _BivariateTree
@@ -147,5 +148,8 @@ class BivariateSurvivalTree(_BivariateTree):
         known = {"horizon": horizon, "duration": time_name, "rows": len(reached)}
         training = model.provenance["training"] | known
         return replace(
-            model, leaves=leaves, statistics=statistics, provenance=model.provenance | {"training": training}
+            model,
+            link=LeafLink(leaves),
+            statistics=statistics,
+            provenance=model.provenance | {"training": training},
         )

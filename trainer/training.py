@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.errors import BitaoWarning, DataError
-from bitao.model.single import Model
+from bitao.faces import Model
 from bitao.trainer.finish import finish
 from bitao.trainer.jobs import Job
 from bitao.trainer.prepare.settings import Settings
@@ -52,7 +52,7 @@ class Training:
         if model.is_classifier and len(set(model.predicted_labels)) == 1:
             advice = " Its probabilities still rank the rows; set a cut-off or a sensitivity to flag some."
             message = f"Every leaf predicts the same class, {model.predicted_labels[0]!r}."
-            ranks = model.n_leaves > 1 and model.target.event is not None and not self.study.wants_cutoff
+            ranks = model.tree.n_leaves > 1 and model.target.event is not None and not self.study.wants_cutoff
             warnings.warn(message + advice * ranks, BitaoWarning, stacklevel=3)
         return model
 

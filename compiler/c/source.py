@@ -27,8 +27,7 @@ from bitao.explanation.reasons import ReasonCodes
 from bitao.explanation.wording.labels import Labels
 from bitao.formatting import level_text, name_text
 from bitao.model.conditions import Bounds
-from bitao.model.ensemble import ensemble_of
-from bitao.model.single import Model
+from bitao.model.ensemble import Ensemble, ensemble_of
 
 _LONGEST_STRING = 4095  # The most that C99 promises for a literal.
 _ESCAPES = {ord('"'): '\\"', ord("\\"): "\\\\", ord("?"): "\\?"}
@@ -89,7 +88,7 @@ class _Source(Logic):
                 f"The prefix {prefix!r} must start with a letter and hold only ASCII letters, digits and _."
             )
         self.program = program = Program(
-            model, isinstance(ensemble_of(model), Model), reasons, reason_codes, labels
+            model, isinstance(ensemble_of(model), Ensemble), reasons, reason_codes, labels
         )
         super().__init__(program.schema)
         self.prefix = prefix

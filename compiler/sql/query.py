@@ -25,7 +25,7 @@ from bitao.compiler.stamp import MARK, stamp
 from bitao.errors import BitaoError, Option
 from bitao.explanation.reasons import ReasonCodes
 from bitao.explanation.wording.labels import Labels
-from bitao.model.scorecard import StepLink
+from bitao.model.links import StepLink
 
 Form = Literal["select", "view", "expression"]
 

@@ -24,9 +24,7 @@ from bitao.explanation.outputs import Outputs
 from bitao.explanation.reasons import ReasonCodes
 from bitao.explanation.wording.labels import Labels
 from bitao.formatting import counted
-from bitao.model.ensemble import ensemble_of
-from bitao.model.scorecard import Scorecard
-from bitao.model.single import model_of
+from bitao.model.ensemble import ensemble_of, single_tree_of
 
 DEFAULT_TARGETS = ("onnx", "onnx-packed", "c", "sqlite", "duckdb")
 
@@ -86,7 +84,7 @@ def verify(
 
     report("Checking directions")
     # A sum of trees is monotone if each of them is, which is what training holds it to.
-    parts = model.parts if isinstance(model, Scorecard) else [model_of(model)]
+    parts = model.parts if not model.is_single_tree else [single_tree_of(model)]
     broken = {violation.feature: str(violation) for part in parts for violation in violations(part)}
     # The leaves of all the trees, one after another.
     reached = [

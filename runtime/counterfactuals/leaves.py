@@ -12,7 +12,7 @@ from functools import cache
 from itertools import count
 
 from bitao.model.conditions import Bounds, Condition, Plain, Presence, conditions_to, merge
-from bitao.model.single import Model
+from bitao.model.ensemble import Ensemble
 from bitao.runtime.counterfactuals import polytope
 from bitao.runtime.counterfactuals.goal import Room
 from bitao.runtime.counterfactuals.polytope import Coordinate, Point
@@ -39,7 +39,7 @@ class _Region:
 
 
 class LeafFinder:
-    def __init__(self, model: Model, check_time: Callable[[], float]) -> None:
+    def __init__(self, model: Ensemble, check_time: Callable[[], float]) -> None:
         self._model, self._check_time = model, check_time
         tree = model.tree
         self._conditions = cache(lambda leaf: conditions_to(tree, model.schema, int(tree.leaf_nodes[leaf])))
@@ -54,7 +54,7 @@ class LeafFinder:
 
 
 class _RowSearch:
-    def __init__(self, model: Model, room: Room, values: Mapping[int, float]) -> None:
+    def __init__(self, model: Ensemble, room: Room, values: Mapping[int, float]) -> None:
         self._model, self._room, self._values = model, room, values
 
     def nearest_first(
@@ -99,7 +99,7 @@ class _RowSearch:
         def arrives(point: Point) -> bool:
             if any(value in self._model.schema[index].missing_numbers for index, value in point.items()):
                 return False
-            return self._model.leaf_of(settled | point) == region.leaf
+            return self._model.prediction_index_of(settled | point) == region.leaf
 
         for point in polytope.solutions(region.axes, region.lines):
             strays = {f: axis for f, axis in region.strays.items() if point[f] != axis.start}

@@ -12,12 +12,11 @@ from itertools import groupby
 from typing import NamedTuple
 
 from bitao.model.conditions import Bounds, Plain
-from bitao.model.scorecard import Scorecard
+from bitao.model.ensemble import Ensemble
 from bitao.runtime.counterfactuals import polytope
 from bitao.runtime.counterfactuals.goal import Room
 from bitao.runtime.counterfactuals.polytope import Coordinate, Point
 from bitao.runtime.counterfactuals.solver import GaveUp, Program
-from bitao.runtime.predictor import answer_finder
 
 # In standard deviations: how far inside a strict limit a value must be, and the furthest that one can lie.
 _CLEARANCE, _FAR = 1e-5, 1e4
@@ -45,9 +44,9 @@ class _Option(NamedTuple):
 
 
 class PointsFinder:
-    def __init__(self, card: Scorecard, check_time: Callable[[], float]) -> None:
+    def __init__(self, card: Ensemble, check_time: Callable[[], float]) -> None:
         self._card, self._check_time = card, check_time
-        self._answer_of = answer_finder(card)
+        self._answer_of = card.prediction_index_of
         # [tree][node]: the ways in which a row can come there from its parent.
         self._ways = [
             {
@@ -121,7 +120,7 @@ class _Choices:
 
     def __init__(
         self,
-        card: Scorecard,
+        card: Ensemble,
         room: Room,
         values: Mapping[int, float],
         ways: list[dict[int, list[list[Plain]]]],

@@ -8,14 +8,12 @@ import numpy as np
 
 from bitao.explanation.results import Counterfactual, Row
 from bitao.explanation.wording.narrator import Narrator
-from bitao.model.scorecard import Scorecard
-from bitao.model.single import model_of
+from bitao.model.ensemble import single_tree_of
 from bitao.runtime.counterfactuals.goal import Goal, Room
 from bitao.runtime.counterfactuals.leaves import LeafFinder
 from bitao.runtime.counterfactuals.points import PointsFinder
 from bitao.runtime.counterfactuals.polytope import Point
 from bitao.runtime.counterfactuals.solver import GaveUp
-from bitao.runtime.predictor import answer_finder
 
 
 class Search:
@@ -26,13 +24,13 @@ class Search:
     ) -> None:
         self._narrator, self._goal, self._seconds_left = narrator, goal, seconds_left
         self._model = model = narrator.model
-        self._answer_of = answer_finder(model)
+        self._answer_of = model.prediction_index_of
         self._room = Room(model, goal)
         self._welcome = goal.welcomes(model)
         self._finder = (
             PointsFinder(model, self._check_time)
-            if isinstance(model, Scorecard)
-            else LeafFinder(model_of(model), self._check_time)
+            if not model.is_single_tree
+            else LeafFinder(single_tree_of(model), self._check_time)
         )
         # The rows whose search ran out of time.
         self.n_late = 0

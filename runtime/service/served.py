@@ -13,9 +13,8 @@ from bitao.explanation.reasons import ReasonCodes
 from bitao.explanation.rules import Rules
 from bitao.explanation.wording.labels import Labels
 from bitao.explanation.wording.narrator import Narrator
+from bitao.faces import load
 from bitao.model.ensemble import Ensemble
-from bitao.model.storage.modelfile import load
-from bitao.runtime.predictor import answer_finder
 from bitao.runtime.service.settings import ServiceOptions
 
 _REASON_BYTES = 100
@@ -26,7 +25,7 @@ class Served:
 
     def __init__(self, path: Path, settings: ServiceOptions) -> None:
         self.name, self.model = path.stem, (model := load(path))
-        self.fingerprint, self.answer_of = model.fingerprint, answer_finder(model)
+        self.fingerprint, self.answer_of = model.fingerprint, model.prediction_index_of
         self.features = [(index, model.schema[index]) for index in model.used_indices]
         # Several models share the settings, so one that can give no reasons is served without them.
         self.n_reasons = 0 if self.why_no_reasons else settings.reasons

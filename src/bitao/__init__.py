@@ -16,10 +16,8 @@ if TYPE_CHECKING:
     from bitao.explanation.results import Explanation
     from bitao.explanation.rules import Rule, Rules
     from bitao.explanation.wording.labels import Label
+    from bitao.faces import Model, Scorecard, load
     from bitao.intervals import Estimate
-    from bitao.model.scorecard import Scorecard
-    from bitao.model.single import Model
-    from bitao.model.storage.modelfile import load
     from bitao.trainer import (
         BivariateSurvivalTree,
         BivariateTreeClassifier,
@@ -71,19 +69,19 @@ _HOMES = {
     "Evaluation": "evaluation.results",
     "Explanation": "explanation.results",
     "Label": "explanation.wording.labels",
-    "Model": "model.single",
+    "Model": "faces",
     "ModelFileError": "errors",
     "Monitoring": "evaluation.drift",
     "ReasonCode": "explanation.reasons",
     "Rule": "explanation.rules",
     "Rules": "explanation.rules",
-    "Scorecard": "model.scorecard",
+    "Scorecard": "faces",
     "ScorecardClassifier": "trainer",
     "ScorecardRegressor": "trainer",
     "Stability": "evaluation.stability",
     "effects": "explanation.effects",
     "evaluate": "evaluation.evaluation",
-    "load": "model.storage.modelfile",
+    "load": "faces",
     "monitor": "evaluation.monitoring",
 }
 

@@ -66,7 +66,7 @@ def test_dbt_builds_a_tree_and_a_scorecard_and_its_tests_can_fail(tmp_path, monk
         )
     assert leaves["leaf"].tolist() == TREE.tree.apply(sample.encoded).tolist()
     assert leaves["rule"].tolist() == [TREE.rules()[leaf].text for leaf in leaves["leaf"]]
-    assert points["points"].tolist() == CARD.points_of(CARD.apply_encoded(sample.encoded)).tolist()
+    assert points["points"].tolist() == CARD.total_of(CARD.apply_encoded(sample.encoded)).tolist()
     assert [
         bitao("verify", "card.json", "--file", path).code for path in ("models/risk/points.sql", edited)
     ] == [0, 1]

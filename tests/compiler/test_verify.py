@@ -22,6 +22,7 @@ from bitao.compiler.verification.probes import probes
 from bitao.compiler.verification.proof import export
 from bitao.explanation.outputs import Outputs
 from bitao.explanation.regions import Regions
+from bitao.model.links import LeafLink
 from bitao.model.schema import Feature, Schema
 from bitao.model.target import Predictions
 from bitao.model.tree import Kind, Node, Tree
@@ -46,7 +47,7 @@ MODEL = model_of(MIXED, Tree([LEVELS, LINE, Node(), Node(), Node()]))
 def with_node(model, index, **changes):
     nodes = list(model.tree.nodes)
     nodes[index] = replace(nodes[index], **changes)
-    return replace(model, tree=Tree(nodes))
+    return replace(model, trees=(Tree(nodes),))
 
 
 def with_feature(index, **changes):
@@ -144,12 +145,14 @@ def test_a_slip_in_the_gate_of_a_reason_fails(tmp_path):
 @pytest.mark.parametrize("target", TARGETS[:5])
 def test_a_wrong_answer_at_the_right_leaf_fails(target, reach):
     trial, server = trial_of(MODEL), server_for(target, reach)
-    prediction, probabilities = MODEL.leaves.prediction, MODEL.leaves.probabilities
+    prediction, probabilities = MODEL.predictions.prediction, MODEL.predictions.probabilities
     for leaves, output in (
         (Predictions(prediction, np.nextafter(probabilities, [0, 1])), "p_bad"),
         (Predictions(1 - prediction, probabilities), "prediction"),
     ):
-        result = trial.run(target, forged(target, replace(MODEL, leaves=leaves), Outputs(MODEL)), server)
+        result = trial.run(
+            target, forged(target, replace(MODEL, link=LeafLink(leaves)), Outputs(MODEL)), server
+        )
         assert (result.status, result.examples[0].output) == ("failed", output)
     model = random_model(5, 40)
     reworded = export(target, Outputs(model, reasons=1)).content.replace(b"not supplied", b"not suppliet")
@@ -225,7 +228,7 @@ def test_raw_text_that_only_the_reader_would_mend_shows_with_its_row():
 
 def test_directions_are_checked():
     model = stump(Feature("x"), Node(Kind.LINE, 0, threshold=1.0), classes=None)
-    model = replace(model, leaves=Predictions(np.array([1.0, 2.0])))
+    model = replace(model, link=LeafLink(Predictions(np.array([1.0, 2.0]))))
     for direction, holds in ((1, True), (-1, False)):
         constrained = replace(model, provenance={"constraints": {"monotonic": {"x": direction}}})
         found = verify(constrained, targets=["sqlite"])

@@ -13,10 +13,11 @@ from bitao.evaluation.evaluation import evaluate, evaluate_encoded
 from bitao.evaluation.ranking import area
 from bitao.evaluation.results import Evaluation
 from bitao.evaluation.sample import Sample
+from bitao.faces import loads
 from bitao.formatting import percent_text
 from bitao.intervals import mean_interval, rate_interval, student_quantile
 from bitao.model.statistics import count_nodes
-from bitao.model.storage.modelfile import dumps, loads
+from bitao.model.storage.modelfile import dumps
 from support.figures import labelled, numbers
 from support.needs import need
 from support.trees import MIXED, decoded, gather, random_encoded, random_model, random_scorecard

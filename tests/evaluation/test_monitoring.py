@@ -12,7 +12,8 @@ from bitao.evaluation import shifts, tallies
 from bitao.evaluation.evaluation import evaluate
 from bitao.evaluation.monitoring import monitor, monitor_tallies
 from bitao.evaluation.segments import segments_of
-from bitao.model.storage.modelfile import dumps, loads
+from bitao.faces import loads
+from bitao.model.storage.modelfile import dumps
 
 
 def loans(n_rows, seed):

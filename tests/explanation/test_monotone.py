@@ -7,6 +7,7 @@ import pytest
 from bitao.errors import BitaoError
 from bitao.explanation.effects import effects, find_violation, violations
 from bitao.explanation.regions import Regions
+from bitao.model.links import LeafLink
 from bitao.model.schema import Feature, Schema
 from bitao.model.splits import Case, Cases
 from bitao.model.target import Predictions
@@ -22,7 +23,7 @@ def line(first, threshold, second=-1, w2=0.0, w1=1.0, missing_left=False):
 
 def regression(nodes, values, schema=None):
     model = model_of(schema or numeric_schema(3), Tree(nodes), classes=None)
-    return replace(model, leaves=Predictions(np.array(values, float)))
+    return replace(model, link=LeafLink(Predictions(np.array(values, float))))
 
 
 def assert_shows(model, violation):

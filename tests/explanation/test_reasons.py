@@ -7,6 +7,7 @@ import pytest
 
 from bitao.errors import BitaoError, BitaoWarning
 from bitao.explanation.reasons import ReasonCode, reason_table
+from bitao.model.links import LeafLink
 from bitao.model.splits import Leaf, Line
 from bitao.model.target import Predictions
 from bitao.model.tree import Tree
@@ -60,7 +61,9 @@ def with_risks(model, risks, cutoff=None):
         replace(model.target, cutoff=cutoff),
         np.column_stack([risks, 1 - np.array(risks)]),
     )
-    return replace(model, target=target, leaves=Predictions(target.decide(probabilities), probabilities))
+    return replace(
+        model, target=target, link=LeafLink(Predictions(target.decide(probabilities), probabilities))
+    )
 
 
 @pytest.mark.parametrize("share", [0.03, 0.5, 0.97])

@@ -10,6 +10,7 @@ from bitao.errors import BitaoError, BitaoWarning
 from bitao.explanation.wording.parsing import parse_rule, parse_test
 from bitao.explanation.wording.people import Wording
 from bitao.formatting import level_text, name_text, number_text, rounded_text
+from bitao.model.links import LeafLink
 from bitao.model.target import Predictions
 from support.loans import loans_model
 from support.trees import MIXED, decoded, meets, random_encoded, random_model, random_scorecard
@@ -150,7 +151,9 @@ def test_a_rate_is_raw_counts_and_a_leaf_without_rows_has_none():
 
 
 def test_close_values_print_apart():
-    model = replace(random_model(0, 1, classes=None), leaves=Predictions(np.array([1.00001, 1.00002])))
+    model = replace(
+        random_model(0, 1, classes=None), link=LeafLink(Predictions(np.array([1.00001, 1.00002])))
+    )
     assert [model.rules().prediction_text(rule) for rule in model.rules()] == ["1.00001", "1.00002"]
 
 

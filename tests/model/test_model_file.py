@@ -16,8 +16,9 @@ from bitao import BitaoError, BivariateTreeClassifier, ModelFileError, load
 from bitao.atomic import replacing
 from bitao.evaluation.evaluation import evaluate_encoded
 from bitao.explanation.effects import violations
+from bitao.faces import loads
 from bitao.model.schema import Feature, Schema
-from bitao.model.storage.modelfile import dumps, loads
+from bitao.model.storage.modelfile import dumps
 from bitao.trainer import edit
 from support.trees import MIXED, decoded, random_encoded, random_model, random_scorecard
 

@@ -7,10 +7,11 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
+from bitao.faces import loads
 from bitao.model.decimals import printed_threshold, stored_threshold
 from bitao.model.splits import Case, Cases, Kind, LevelSet, Line, Node
 from bitao.model.steps import steps, walk_depth
-from bitao.model.storage.modelfile import dumps, loads
+from bitao.model.storage.modelfile import dumps
 from support.trees import MIXED, numeric_schema, random_encoded, random_model
 
 NAN = np.nan

@@ -5,7 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from bitao.model.statistics import importances
+from bitao.model.statistics import impurity_shares
 from bitao.model.target import Target
 from bitao.model.tree import Kind, Node, Tree
 from support.trees import MIXED, gather, numeric_schema, random_encoded, random_model
@@ -91,4 +91,4 @@ def test_a_pair_splits_its_importance_and_a_useless_test_has_none(target):
     tree = Tree([Node(Kind.LINE, 0, 1, 1.0, 1.0), Node(), Node(Kind.LINE, 2), Node(), Node()])
     encoded = np.array([[-1.0, 0, 0], [1, 0, -1], [1, 0, 1]])
     statistics = gather(numeric_schema(3), tree, target, encoded, np.array([0, 1, 1]))
-    assert importances(tree, statistics) == pytest.approx([0.5, 0.5, 0])
+    assert impurity_shares(tree, statistics) == pytest.approx([0.5, 0.5, 0])

@@ -11,6 +11,7 @@ from bitao.evaluation.evaluation import evaluate
 from bitao.explanation.reasons import ReasonCode
 from bitao.formatting import figure_text
 from bitao.intervals import Estimate
+from bitao.model.links import LeafLink
 from bitao.model.splits import Leaf, Line
 from bitao.model.target import Predictions, Target
 from bitao.model.tree import Tree
@@ -98,7 +99,7 @@ def test_labels_name_the_columns_in_rules_plots_and_tables():
 def test_an_example_that_needs_a_fraction_says_so():
     tree = Tree([Line(0, threshold=3.1), Leaf(), Line(0, threshold=3.3), Leaf(), Leaf()])
     model = counted_model(numeric_schema(1), tree, Target(), np.arange(8.0)[:, None], np.ones(8))[0]
-    page = show(replace(model, leaves=Predictions(np.array([1.0, 5.0, 1.0]))))
+    page = show(replace(model, link=LeafLink(Predictions(np.array([1.0, 5.0, 1.0])))))
     assert all("No example was found in whole numbers" in row for row in texts(page, ".witnesses tbody tr"))
     assert "whole numbers" not in texts(show(loans()[0]), ".witnesses")[0]
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from bitao.model.links import OddsLink
 from bitao.model.schema import Feature, Schema
-from bitao.model.scorecard import OddsLink, Scorecard
 from bitao.model.splits import Case, Cases, Leaf, LevelSet, Line
 from bitao.model.target import Target
 from bitao.model.tree import Tree
@@ -17,7 +17,7 @@ from bitao.report.graphics.colours import CLASSES, HIGH, LOW, OTHER, channels
 from bitao.report.graphics.marks import Area, Dots, Stroke, Text
 from bitao.report.scene import Scene
 from support.pictures import counted_model, loans, random_case
-from support.trees import numeric_schema
+from support.trees import counted_scorecard, numeric_schema
 
 TWO = Target("status", ("bad", "good"), 0)
 
@@ -172,7 +172,7 @@ def test_in_a_scorecard_s_plot_the_true_side_is_the_one_that_gains_the_points():
     encoded, y = np.arange(100.0)[:, None], np.arange(100) % 2
     model = stump(Line(0, threshold=80), encoded, y)[0]
     parts = [model.tree], TWO, [np.array([0, -30])], 600, OddsLink(), model.statistics.columns
-    scene = Scene(card := Scorecard.counted(model.schema, *parts, encoded, y), encoded)
+    scene = Scene(card := counted_scorecard(model.schema, *parts, encoded, y), encoded)
     (decision,) = of_scorecard(scene, card.rules(), 5)
     assert (decision.question, decision.sides[0].outcome) == ("x0 >= 80", "-30 points")
     assert {name.text: name.x > 80 for name in marks_of(decision.chart, Text)} == {

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from bitao import BitaoError
+from bitao.faces import Model
 from bitao.model.schema import Feature, Schema
-from bitao.model.single import Model
 from bitao.model.splits import Leaf, LevelSet, Line
 from bitao.model.target import Predictions, Target
 from bitao.model.tree import Kind, Node, Tree
@@ -40,7 +40,7 @@ def model_with(nodes, predictions, encoded, schema=None):
     schema, tree = schema or numeric_schema(encoded.shape[1]), Tree(nodes)
     target, labels = Target("y", ("no", "yes"), 1), np.array(predictions, np.int32)
     statistics = gather(schema, tree, target, encoded, labels[tree.apply(encoded)])
-    return Model(schema, tree, target, Predictions(labels, np.eye(2)[labels]), statistics)
+    return Model.of_tree(schema, tree, target, Predictions(labels, np.eye(2)[labels]), statistics)
 
 
 GRID = np.array(list(product(range(11), range(0, 101, 10))), float)

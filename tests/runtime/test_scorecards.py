@@ -8,15 +8,23 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from bitao.model.links import OddsLink, StepLink
 from bitao.model.schema import Feature, Schema
-from bitao.model.scorecard import OddsLink, Scorecard, StepLink
 from bitao.model.splits import Line
 from bitao.model.statistics import summarise_column
 from bitao.model.target import Target
 from bitao.model.tree import Tree
 from bitao.runtime import create_app
 from support.cli import bitao
-from support.trees import MIXED, decoded, numeric_schema, random_encoded, random_scorecard, random_tree
+from support.trees import (
+    MIXED,
+    counted_scorecard,
+    decoded,
+    numeric_schema,
+    random_encoded,
+    random_scorecard,
+    random_tree,
+)
 
 SMALL = Schema((*numeric_schema(3), Feature("kind", ("a", "b", "c"))))
 AXES = [range(9), range(-6, 7), range(20), range(3)]
@@ -34,7 +42,7 @@ def small_card(rng, is_classifier):
     target, scale = (Target("y", (0, 1), 1), OddsLink(500, 1)) if is_classifier else (Target(), StepLink())
     columns = tuple(summarise_column(feature, EVERYWHERE[:, index]) for index, feature in enumerate(SMALL))
     y = np.arange(len(EVERYWHERE)) % 2
-    return Scorecard.counted(SMALL, trees, target, points, 500, scale, columns, EVERYWHERE, y)
+    return counted_scorecard(SMALL, trees, target, points, 500, scale, columns, EVERYWHERE, y)
 
 
 @pytest.mark.parametrize("seed", range(8))

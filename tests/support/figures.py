@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bitao.model.links import LeafLink
 from bitao.model.statistics import count_nodes, summarise_column
 from bitao.model.survival import count_survival
 from bitao.model.target import Predictions
@@ -30,7 +31,7 @@ def numbers(value, place=""):
 
 def _regression(n_rows, values):
     rng, model = np.random.default_rng(0), random_model(0, 5, classes=None)
-    model = replace(model, leaves=Predictions(np.array(values)))
+    model = replace(model, link=LeafLink(Predictions(np.array(values))))
     encoded = random_encoded(rng, MIXED, n_rows)
     columns = tuple(summarise_column(feature, encoded[:, i]) for i, feature in enumerate(MIXED))
     return rng, model, encoded, columns, model.tree.apply(encoded)

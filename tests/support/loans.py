@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bitao.model.single import Model
+from bitao.faces import Model
 from bitao.model.splits import Leaf, LevelSet, Line
 from bitao.model.statistics import ColumnSummary, count_nodes
 from bitao.model.target import Predictions, Target
@@ -37,4 +37,6 @@ def loans_model():
     y = (np.arange(100) >= 100 * rates[:, None]).astype(int).ravel()
     probabilities = np.column_stack([rates, 1 - rates])
     statistics = count_nodes(COLUMNS, tree, target, np.arange(4).repeat(100), y)
-    return Model(MIXED, tree, target, Predictions(target.decide(probabilities), probabilities), statistics)
+    return Model.of_tree(
+        MIXED, tree, target, Predictions(target.decide(probabilities), probabilities), statistics
+    )

@@ -6,8 +6,8 @@ import numpy as np
 from bs4 import BeautifulSoup
 
 from bitao import monitor
+from bitao.faces import Model
 from bitao.model.schema import Feature, Schema
-from bitao.model.single import Model
 from bitao.model.splits import Leaf, Line
 from bitao.model.target import Predictions, Target
 from bitao.model.tree import Tree
@@ -36,7 +36,11 @@ def counted_model(schema, tree, target, encoded, y, **provenance):
             Predictions(target.decide(probabilities), probabilities),
             np.array(target.classes, object)[y],
         )
-    return Model(schema, tree, target, leaves, statistics, provenance), decoded(schema, encoded), labels
+    return (
+        Model.of_tree(schema, tree, target, leaves, statistics, provenance),
+        decoded(schema, encoded),
+        labels,
+    )
 
 
 def random_case(

@@ -4,8 +4,8 @@ from itertools import product
 
 import numpy as np
 
+from bitao.faces import Model
 from bitao.model.schema import Feature, Schema
-from bitao.model.single import Model
 from bitao.model.target import Predictions, Target
 from bitao.model.tree import Kind, Node, Tree
 from support.trees import gather
@@ -27,7 +27,7 @@ def loans(threshold=25.5):
     probabilities = np.array([[0.1, 0.9], [0.25, 0.75], [0.8, 0.2]])
     labels = (np.arange(len(encoded)) % 19 / 19 >= probabilities[tree.apply(encoded), 0]).astype(np.int32)
     leaves = Predictions(target.decide(probabilities), probabilities)
-    return Model(schema, tree, target, leaves, gather(schema, tree, target, encoded, labels))
+    return Model.of_tree(schema, tree, target, leaves, gather(schema, tree, target, encoded, labels))
 
 
 LOANS = loans()

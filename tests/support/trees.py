@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from bitao.faces import Model, Scorecard
 from bitao.model.conditions import ByCase, Levels, Presence
+from bitao.model.links import OddsLink, StepLink
 from bitao.model.schema import Feature, Schema
-from bitao.model.scorecard import OddsLink, Scorecard, StepLink
-from bitao.model.single import Model
 from bitao.model.splits import Case, Cases, IsMissing, Leaf, LevelSet, Line
-from bitao.model.statistics import count_nodes, summarise_column
+from bitao.model.statistics import Totals, count_nodes, summarise_column
 from bitao.model.target import Predictions, Target
-from bitao.model.tree import Tree
+from bitao.model.tree import Tree, leaves_in
 
 MIXED = Schema(
     (
@@ -150,7 +150,7 @@ def model_of(schema, tree, classes=("bad", "good"), seed=0, encoded=None):
         probabilities = rng.dirichlet(np.ones(len(classes)), tree.n_leaves)
         leaves = Predictions(target.decide(probabilities), probabilities)
         y = (probabilities[reached].cumsum(axis=1)[:, :-1] < rng.random((len(encoded), 1))).sum(axis=1)
-    return Model(schema, tree, target, leaves, gather(schema, tree, target, encoded, y))
+    return Model.of_tree(schema, tree, target, leaves, gather(schema, tree, target, encoded, y))
 
 
 def random_model(seed, n_decisions=15, schema=MIXED, classes=("bad", "good"), **tree_options):
@@ -159,6 +159,12 @@ def random_model(seed, n_decisions=15, schema=MIXED, classes=("bad", "good"), **
     return model_of(
         schema, random_tree(rng, schema, n_decisions, encoded, **tree_options), classes, seed, encoded
     )
+
+
+def counted_scorecard(schema, trees, target, points, base, link, columns, encoded, y):
+    """A scorecard with the statistics of these rows."""
+    leaves, totals = leaves_in(trees, encoded), Totals.of_rows(target, y)
+    return Scorecard.of_totals(schema, trees, target, points, base, link, columns, leaves, totals)
 
 
 def random_scorecard(seed, n_trees=5, schema=MIXED, classes=("bad", "good"), cases=0.3, cutoff=None):
@@ -174,4 +180,4 @@ def random_scorecard(seed, n_trees=5, schema=MIXED, classes=("bad", "good"), cas
         target, scale = Target("target", classes, 0, cutoff), OddsLink()
         y = (rng.random(1000) > 1 / (1 + 50 * 2 ** ((totals - 100) / 20))).astype(int)
     columns = tuple(summarise_column(feature, encoded[:, index]) for index, feature in enumerate(schema))
-    return Scorecard.counted(schema, trees, target, points, 500, scale, columns, encoded, y)
+    return counted_scorecard(schema, trees, target, points, 500, scale, columns, encoded, y)

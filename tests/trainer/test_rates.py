@@ -8,7 +8,8 @@ from sklearn.model_selection import cross_val_score
 
 from bitao import BitaoError, BivariateSurvivalTree, BivariateTreeRegressor
 from bitao.explanation.effects import violations
-from bitao.model.storage.modelfile import dumps, loads
+from bitao.faces import loads
+from bitao.model.storage.modelfile import dumps
 from bitao.model.survival import kaplan_meier
 from bitao.trainer import edit, refit, stability
 

@@ -8,7 +8,8 @@ import pytest
 
 from bitao import BitaoError, BitaoWarning, BivariateTreeClassifier, BivariateTreeRegressor
 from bitao.explanation.effects import violations
-from bitao.model.storage.modelfile import dumps, loads
+from bitao.faces import loads
+from bitao.model.storage.modelfile import dumps
 from bitao.model.tree import Kind
 from bitao.trainer import edit, refit
 
@@ -114,7 +115,7 @@ def test_a_prior_takes_the_place_of_class_weights_for_any_number_of_classes():
     model = unsmoothed(classifier(y, pos_label=None, class_weight="balanced"))
     new = refit(model, X, y, prior={0: 0.7, 2: 0.1}).model
     weight = new.statistics.weight[new.tree.leaf_nodes]
-    assert np.average(new.leaves.probabilities, axis=0, weights=weight) == pytest.approx([0.7, 0.2, 0.1])
+    assert np.average(new.predictions.probabilities, axis=0, weights=weight) == pytest.approx([0.7, 0.2, 0.1])
 
 
 def test_a_new_cutoff_moves_decisions_but_not_probabilities(model):

@@ -9,9 +9,10 @@ from sklearn.metrics import roc_auc_score
 from sklearn.utils.estimator_checks import check_estimator
 
 from bitao import BitaoError, BitaoWarning, BivariateTreeClassifier, ScorecardClassifier, ScorecardRegressor
-from bitao.model.scorecard import leaves_in
+from bitao.faces import loads
 from bitao.model.splits import Line
-from bitao.model.storage.modelfile import dumps, loads
+from bitao.model.storage.modelfile import dumps
+from bitao.model.tree import leaves_in
 from bitao.trainer import edit, refit, stability
 from bitao.trainer.losses import LOSSES
 from bitao.trainer.scorecard.points import fit_effects

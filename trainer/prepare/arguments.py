@@ -10,8 +10,8 @@ import attrs
 import numpy as np
 
 from bitao.errors import BitaoError, Option
+from bitao.faces import Model
 from bitao.model.losses import LOSS_KINDS
-from bitao.model.single import Model
 from bitao.model.target import class_text
 from bitao.trainer.teach.recipe import Recipe
 
@@ -86,7 +86,7 @@ _DENOISE = Requirement(
 _JOBS = Requirement("a whole number other than 0", lambda value: isinstance(value, Integral) and value != 0)
 _START = Requirement(
     "'bivariate', 'univariate' or a bitao.Model",
-    lambda value: _is_word(value, "bivariate", "univariate") or isinstance(value, Model),
+    lambda value: _is_word(value, "bivariate", "univariate") or value.is_single_tree,
 )
 _TEACHER = Requirement(
     "'auto' or an estimator", lambda value: _is_word(value, "auto") or hasattr(value, "fit")

@@ -10,8 +10,8 @@ from sklearn.utils import check_array, column_or_1d
 
 from bitao.columns import Columns, TextColumn, is_interval, is_null, to_columns
 from bitao.errors import BitaoError, DataError
+from bitao.faces import Model
 from bitao.model.schema import Feature, Schema, is_number
-from bitao.model.single import Model
 from bitao.model.target import Target
 from bitao.model.tree import Tree
 from bitao.trainer.memory import require_memory

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
 from bitao.errors import BitaoError, Option
+from bitao.faces import Model
 from bitao.model.schema import Schema
-from bitao.model.single import Model
 from bitao.model.target import Target
 from bitao.model.tree import Tree
 from bitao.trainer.losses import LOSSES

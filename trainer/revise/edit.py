@@ -11,7 +11,7 @@ from bitao.errors import BitaoError, DataError
 from bitao.explanation.wording.parsing import parse_rule, parse_test
 from bitao.formatting import counted
 from bitao.model.conditions import conditions_to
-from bitao.model.single import Model, model_of
+from bitao.model.ensemble import Ensemble, single_tree_of
 from bitao.model.splits import Kind, Leaf, LevelSet, Line, Node
 from bitao.model.tree import Tree
 from bitao.trainer.revise.evidence import Evidence
@@ -24,7 +24,7 @@ NodeName = int | str
 
 
 def edit(
-    model: Model,
+    model: Ensemble,
     X: Any,
     y: Any,
     *,
@@ -39,7 +39,7 @@ def edit(
     The leaves below a change are fitted to these rows. The others keep their answers, unless a monotone
     constraint moves them.
     """
-    model = model_of(model, "An edit")
+    model = single_tree_of(model, "An edit")
     pruned = prune if isinstance(prune, Iterable) and not isinstance(prune, str) else [prune]
     tests = _planned_tests(model, pruned, split.items() if isinstance(split, Mapping) else split)
     new_features = {feature for test in tests.values() for feature in test.features}
@@ -53,7 +53,7 @@ def edit(
     evidence = Evidence(model, rows, [tree, model.tree], model.history.training.prior)
     new, notes = renewed_tree(evidence, tree, model.target, rows.columns(tree.used_features), old_leaf)
     now, was = (
-        one.leaves.prediction[at] for one, at in zip((new, model), evidence.cells.leaves.T, strict=True)
+        one.predictions.prediction[at] for one, at in zip((new, model), evidence.cells.leaves.T, strict=True)
     )
     found = revision("edit", evidence, new, was, now, changes + notes)
     if found.before.trained_on != "yes" and (old_leaf >= 0).any():
@@ -65,7 +65,7 @@ def edit(
 
 
 def _planned_tests(
-    model: Model, prune: Iterable[NodeName], split: Iterable[tuple[NodeName, str]]
+    model: Ensemble, prune: Iterable[NodeName], split: Iterable[tuple[NodeName, str]]
 ) -> dict[int, Node]:
     """The new test of each node that changes. A pruned node's is the leaf."""
     tree = model.tree
@@ -90,7 +90,7 @@ def _planned_tests(
     return tests
 
 
-def _find_node(model: Model, name: NodeName) -> int:
+def _find_node(model: Ensemble, name: NodeName) -> int:
     tree = model.tree
     if isinstance(name, str) and not name.strip().removeprefix("-").isdecimal():
         wanted = {step.text(model.schema) for step in parse_rule(name, model.schema)}
@@ -109,7 +109,7 @@ def _find_node(model: Model, name: NodeName) -> int:
     return int(name)
 
 
-def _allowed_test(model: Model, text: str) -> Node:
+def _allowed_test(model: Ensemble, text: str) -> Node:
     test = parse_test(text, model.schema, model.statistics.columns)
     names = tuple(model.schema.names[feature] for feature in test.features)
     if len(names) == 2:
@@ -130,7 +130,7 @@ def _allowed_test(model: Model, text: str) -> Node:
 
 
 def _rebuild(
-    model: Model, tests: dict[int, Node], encoded: NDArray[np.float64]
+    model: Ensemble, tests: dict[int, Node], encoded: NDArray[np.float64]
 ) -> tuple[Tree, NDArray[np.intp], list[str]]:
     """The new tree; each leaf's old number, or -1 if a change lies above it; and the changes in words."""
     old, nodes, old_leaf, changes = model.tree, [], [], []
@@ -169,7 +169,7 @@ def _is_reversed(before: Node, after: Node, encoded: NDArray[np.float64], rows: 
 
 
 def _describe(
-    model: Model, index: int, test: Node, encoded: NDArray[np.float64], rows: NDArray[np.intp]
+    model: Ensemble, index: int, test: Node, encoded: NDArray[np.float64], rows: NDArray[np.intp]
 ) -> str:
     before, schema = model.tree.nodes[index], model.schema
     was = "a leaf" if before.kind == Kind.LEAF else before.side(True, schema).text(schema)

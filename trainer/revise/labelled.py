@@ -13,10 +13,9 @@ from bitao.errors import DataError
 from bitao.evaluation.evaluation import check_labelled, checked_weights, evaluate_encoded
 from bitao.evaluation.results import Evaluation
 from bitao.model.ensemble import Ensemble
-from bitao.model.scorecard import leaves_in
 from bitao.model.statistics import ColumnSummary, summarise_column
 from bitao.model.survival import read_outcomes
-from bitao.model.tree import Tree
+from bitao.model.tree import Tree, leaves_in
 from bitao.trainer.losses.leaves import row_totals
 from bitao.trainer.losses.loss import Reals
 from bitao.trainer.prepare.weights import weight_unit

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bitao.faces import Model, Scorecard
 from bitao.formatting import number_text
-from bitao.model.scorecard import Scorecard, StepLink
-from bitao.model.single import Model, model_of
+from bitao.model.ensemble import Ensemble, single_tree_of
+from bitao.model.links import OddsLink, StepLink
 from bitao.model.statistics import ColumnSummary
 from bitao.model.target import Target
 from bitao.model.tree import Tree
@@ -28,7 +29,7 @@ def renewed_tree(
     old_leaf: NDArray[np.intp] | None = None,
 ) -> tuple[Model, list[str]]:
     """The model, and what else had to be done. A leaf with an `old_leaf` from 0 keeps that one's answer."""
-    parent, cells, loss = model_of(evidence.model), evidence.cells, loss_of(evidence.model)
+    parent, cells, loss = single_tree_of(evidence.model), evidence.cells, loss_of(evidence.model)
     reached, old_leaf = cells.leaves[:, 0], np.full(tree.n_leaves, -1) if old_leaf is None else old_leaf
     statistics = replace(
         evidence.counted.statistics(columns, tree, target, reached), unknown=parent.statistics.unknown
@@ -58,7 +59,7 @@ def renewed_tree(
     kept = old_leaf >= 0
     values[kept] = _answers(parent)[old_leaf[kept]]
     leaves = fitted_leaves(tree, parent.schema, target, values, weight, directions_of(parent))
-    model = Model(parent.schema, tree, target, leaves, statistics, parent.provenance)
+    model = Model.of_tree(parent.schema, tree, target, leaves, statistics, parent.provenance)
     if len(empty := np.flatnonzero(~kept & (statistics.rows[tree.leaf_nodes] == 0))):
         warn(f"No row reaches {_leaf_list(empty)}, so the answer there is that of the node above.")
     pooled = np.flatnonzero(~np.isclose(_answers(model), values, rtol=1e-12, atol=1e-15).all(axis=1))
@@ -69,7 +70,7 @@ def renewed_scorecard(
     evidence: Evidence, target: Target, columns: tuple[ColumnSummary, ...]
 ) -> tuple[Scorecard, list[str]]:
     parent, leaves, totals = evidence.model, evidence.cells.leaves, evidence.fitted
-    assert isinstance(parent, Scorecard)
+    assert isinstance(parent.link, OddsLink | StepLink)
     if totals.classes is None:
         y = totals.centre + totals.sums["wy"] / np.maximum(totals.weight, 1e-300)
     else:
@@ -100,8 +101,8 @@ def renewed_scorecard(
     return replace(card, provenance=parent.provenance), notes
 
 
-def _answers(model: Model) -> Reals:
-    leaves = model.leaves
+def _answers(model: Ensemble) -> Reals:
+    leaves = model.predictions
     return leaves.prediction[:, None] if leaves.probabilities is None else leaves.probabilities
 
 

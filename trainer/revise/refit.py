@@ -11,9 +11,8 @@ from bitao.data.databases.totals import Table
 from bitao.errors import BitaoError, DataError
 from bitao.formatting import counted, level_text, number_text, percent_text
 from bitao.model.ensemble import Ensemble, ensemble_of
-from bitao.model.single import Model
 from bitao.model.statistics import ColumnSummary
-from bitao.model.target import Predictions, Target
+from bitao.model.target import Target
 from bitao.trainer.revise.database import TableRows
 from bitao.trainer.revise.evidence import Evidence, Prior, Source
 from bitao.trainer.revise.labelled import LabelledRows
@@ -65,7 +64,7 @@ def exact_leaves(
     evidence = Evidence(model, source, model.trees, None)
     columns = columns or source.columns(model.used_indices)
     new: Any
-    if isinstance(model, Model) and model.history.training.loss == "absolute":
+    if model.is_single_tree and model.history.training.loss == "absolute":
         statistics = evidence.counted.statistics(
             columns, model.tree, model.target, evidence.cells.leaves[:, 0]
         )
@@ -79,7 +78,7 @@ def exact_leaves(
 def _renewed(
     evidence: Evidence, target: Target, columns: tuple[ColumnSummary, ...]
 ) -> tuple[Ensemble, list[str]]:
-    if isinstance(evidence.model, Model):
+    if evidence.model.is_single_tree:
         return renewed_tree(evidence, evidence.model.tree, target, columns)
     return renewed_scorecard(evidence, target, columns)
 
@@ -93,7 +92,7 @@ def _refit(model: Ensemble, source: Source, prior: Prior | None, cutoff: float |
         warn(f"No row is of {listed(map(level_text, absent))}, which the new model never predicts.")
     if prior is None and model.history.training.prior:
         warn("The model was corrected for a prior. This refit is not, so its rates are those of these rows.")
-    what = counted(model.n_leaves, "leaf") if isinstance(model, Model) else "the points"
+    what = counted(model.tree.n_leaves, "leaf") if model.is_single_tree else "the points"
     changes = [f"Renewed {what} from {counted(evidence.n_rows, 'row')}."]
     if evidence.prior is not None:
         shares = zip(target.class_texts, evidence.prior.tolist(), strict=True)
@@ -109,7 +108,7 @@ def _refit(model: Ensemble, source: Source, prior: Prior | None, cutoff: float |
             _with_target(model, target),
             ["They are the rows that it was trained on, so its answers stay."],
         )
-    leaves = evidence.cells.leaves[:, 0] if isinstance(model, Model) else evidence.cells.leaves
+    leaves = evidence.cells.leaves[:, 0] if model.is_single_tree else evidence.cells.leaves
     was, now = (one.predictions.prediction[one.prediction_index(leaves)] for one in (model, new))
     return revision("refit", evidence, new, was, now, changes + notes, is_kept)
 
@@ -126,9 +125,7 @@ def _same_rows(old: Ensemble, new: Ensemble) -> bool:
 
 
 def _with_target(model: Any, target: Target) -> Ensemble:
-    if isinstance(model, Model) and (probabilities := model.predictions.probabilities) is not None:
-        model = replace(model, leaves=Predictions(target.decide(probabilities), probabilities))
-    return replace(model, target=target)
+    return model.with_cutoff(target.cutoff)
 
 
 def _with_cutoff(target: Target, cutoff: float | None) -> Target:

@@ -14,7 +14,7 @@ from bitao.columns import Columns, as_column, to_columns, warn_if_misaligned
 from bitao.errors import BitaoError, BitaoWarning, DataError
 from bitao.evaluation.evaluation import check_labelled, checked_weights, evaluate, group_codes
 from bitao.evaluation.stability import Recurrence, Spread, Stability
-from bitao.model.single import Model, model_of
+from bitao.model.ensemble import Ensemble, single_tree_of
 from bitao.model.survival import read_outcomes
 from bitao.trainer.estimators import BivariateTreeClassifier, BivariateTreeRegressor
 from bitao.trainer.prepare.weights import weight_unit
@@ -29,7 +29,7 @@ def stability(
     y: Any,
     *,
     n_resamples: int = 30,
-    model: Model | None = None,
+    model: Ensemble | None = None,
     sample_weight: Any = None,
     exposure: Any = None,
     groups: Any = None,
@@ -50,7 +50,7 @@ def stability(
     if model is not None and not to_columns(X).named:
         X = model.schema.select(X)
     rows = _Rows.of(estimator, X, y, sample_weight, exposure, groups)
-    model = _fit(estimator, random_state, rows) if model is None else model_of(model, "Stability")
+    model = _fit(estimator, random_state, rows) if model is None else single_tree_of(model, "Stability")
     if model.is_classifier != is_classifier(estimator):
         raise BitaoError("The model and the estimator must both be classifiers, or both regressions.")
     is_stratified = model.is_classifier and rows.groups is None
@@ -71,7 +71,7 @@ def stability(
     return tally.result()
 
 
-def estimator_of(model: Model) -> Any:
+def estimator_of(model: Ensemble) -> Any:
     """An unfitted estimator with the arguments that a model's provenance records."""
     arguments = model.history.arguments
     if not arguments:
@@ -133,14 +133,16 @@ class _Rows(NamedTuple):
         return {"X": self.columns, "y": y, "sample_weight": self.weight, "exposure": self.exposure}
 
 
-def _fit(estimator: Any, seed: int | None, rows: _Rows) -> Model:
+def _fit(estimator: Any, seed: int | None, rows: _Rows) -> Ensemble:
     copy = clone(estimator)
     if copy.random_state is None:
         copy.set_params(random_state=seed)
     return copy.fit(**rows.arguments(), groups=rows.groups).model_
 
 
-def _resample(estimator: Any, seed: int, strata: NDArray[Any], rows: _Rows) -> tuple[Model, NDArray[np.intp]]:
+def _resample(
+    estimator: Any, seed: int, strata: NDArray[Any], rows: _Rows
+) -> tuple[Ensemble, NDArray[np.intp]]:
     """A tree fitted on one bootstrap draw, and the rows left out. Each class keeps its number of rows."""
     rng, unit = np.random.default_rng(seed), np.arange(len(strata)) if rows.groups is None else rows.groups
     members = (np.unique(unit[strata == stratum]) for stratum in np.unique(strata))
@@ -154,14 +156,14 @@ def _resample(estimator: Any, seed: int, strata: NDArray[Any], rows: _Rows) -> t
     return fitted, np.flatnonzero(times == 0)
 
 
-def _tested(model: Model, nodes: slice = slice(None)) -> set[tuple[str, ...]]:
+def _tested(model: Ensemble, nodes: slice = slice(None)) -> set[tuple[str, ...]]:
     """Each feature that these nodes test, and each pair that shares one."""
     tests = [tuple(sorted(model.schema.names[f] for f in node.features)) for node in model.tree.nodes[nodes]]
     return {(name,) for test in tests for name in test} | {test for test in tests if len(test) == 2}
 
 
 class _Tally:
-    def __init__(self, model: Model, rows: _Rows) -> None:
+    def __init__(self, model: Ensemble, rows: _Rows) -> None:
         self.model, self.rows = model, rows
         self.leaf, self.answer = model.apply(rows.columns), model.predict(rows.columns)
         headline = evaluate(model, **rows.arguments()).headline
@@ -171,12 +173,12 @@ class _Tally:
         self.sizes: list[float] = []
         self.agreements: list[float] = []
         self.scores: list[float] = []
-        self.leaf_sums = np.zeros((2, model.n_leaves))
+        self.leaf_sums = np.zeros((2, model.tree.n_leaves))
 
-    def add(self, fitted: Model, left_out: NDArray[np.intp]) -> None:
+    def add(self, fitted: Ensemble, left_out: NDArray[np.intp]) -> None:
         self.fits.update(_tested(fitted))
         self.roots.update(_tested(fitted, slice(1)))
-        self.sizes.append(fitted.n_leaves)
+        self.sizes.append(fitted.tree.n_leaves)
         if not len(left_out):
             return
         rows = self.rows.take(left_out)

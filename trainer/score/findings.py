@@ -6,7 +6,6 @@ from bitao.evaluation.results import Evaluation
 from bitao.formatting import counted, difference_text, measure_name, measure_text
 from bitao.intervals import Estimate
 from bitao.model.ensemble import Ensemble
-from bitao.model.scorecard import Scorecard
 from bitao.trainer.tuning.score import CLEAR_LEAD
 
 # What each measure of ranking is for a model that knows nothing.
@@ -14,17 +13,15 @@ _CHANCE = {"auc": 0.5, "c_index": 0.5, "gini": 0.0}
 
 
 def noun(model: Ensemble) -> str:
-    return "scorecard" if isinstance(model, Scorecard) else "tree"
+    return "scorecard" if not model.is_single_tree else "tree"
 
 
 def size(model: Ensemble) -> int:
-    return model.n_tests if isinstance(model, Scorecard) else model.trees[0].n_leaves
+    return model.n_splits if not model.is_single_tree else model.trees[0].n_leaves
 
 
 def size_text(model: Ensemble, least: int, most: int) -> str:
-    return f"{least:,} to " * (least < most) + counted(
-        most, "test" if isinstance(model, Scorecard) else "leaf"
-    )
+    return f"{least:,} to " * (least < most) + counted(most, "test" if not model.is_single_tree else "leaf")
 
 
 def of_usefulness(model: Ensemble, ours: Evaluation, key: str, beside_constant: Estimate | None) -> list[str]:
@@ -54,7 +51,7 @@ def of_baselines(model: Ensemble, baselines: Sequence[Evaluation], key: str, lin
         f"The {noun(model)} loses to {label}: the difference in {name} is {difference_text(key, difference)}."
         for label, difference in better.items()
     ]
-    can_add = key in ("auc", "r2") and not isinstance(model, Scorecard)
+    can_add = key in ("auc", "r2") and model.is_single_tree
     if can_add and linear in better and abs(better[linear].value or 0) >= CLEAR_LEAD:
         found.append(
             "So many small effects add up here, which one tree cannot follow. A scorecard is likely to do "

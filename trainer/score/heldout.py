@@ -304,7 +304,7 @@ class Scoring:
         verdicts += findings.of_baselines(model, found, key, learners[1].name)
         ours = replace(ours, findings=(*verdicts, *notes, *self.notes))
         recorded = model.provenance | {"scores": [score.to_dict() for score in (ours, *found)]}
-        return HeldOutScore(replace(model, provenance=recorded), ours, tuple(found))  # type: ignore[type-var]
+        return HeldOutScore(replace(model, provenance=recorded), ours, tuple(found))
 
     def _report(self, stage: str, done: int, total: int) -> None:
         if self.progress is not None:

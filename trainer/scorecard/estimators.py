@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from sklearn.base import RegressorMixin, clone
 
 from bitao.errors import DataError
-from bitao.model.scorecard import OddsLink, Scorecard
+from bitao.faces import Scorecard
+from bitao.model.links import OddsLink
 from bitao.trainer.base import Classifier, Estimator
 from bitao.trainer.prepare.arguments import OPTIONAL_CAP, Requirement, argument, is_between, takes_arguments
 from bitao.trainer.scorecard.training import ScorecardTraining
@@ -55,7 +56,7 @@ class _Scorecard(Estimator):
         """An unfitted copy that makes a scorecard as `model` was made, and of no more tests."""
         training = model.provenance["training"]
         return clone(self).set_params(
-            max_tests=max(model.n_tests, 1),
+            max_tests=max(model.n_splits, 1),
             min_samples_leaf=training["least_leaf"],
             denoise="denoising" in training and Recipe(**training["denoising"]),
         )

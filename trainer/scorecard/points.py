@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.errors import BitaoError, Option
+from bitao.model.ensemble import add_points
+from bitao.model.links import MAX_POINTS, MAX_POINTS_RANGE, OddsLink, StepLink
 from bitao.model.schema import Schema
-from bitao.model.scorecard import MAX_POINTS, MAX_POINTS_RANGE, OddsLink, StepLink, add_points
 from bitao.model.tree import Tree
 from bitao.trainer.jobs import one_blas_thread
 from bitao.trainer.losses.loss import Loss, Reals

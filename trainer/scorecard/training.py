@@ -9,10 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.errors import BitaoWarning, DataError, Option
-from bitao.model.scorecard import OddsLink, Scorecard, StepLink, add_points, leaves_in
+from bitao.faces import Scorecard
+from bitao.model.ensemble import add_points
+from bitao.model.links import OddsLink, StepLink
 from bitao.model.splits import Leaf, Node
 from bitao.model.statistics import Totals
-from bitao.model.tree import Tree
+from bitao.model.tree import Tree, leaves_in
 from bitao.trainer.jobs import Job, one_blas_thread
 from bitao.trainer.losses import LOSSES
 from bitao.trainer.losses.loss import Reals

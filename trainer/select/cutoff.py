@@ -7,15 +7,14 @@ some share of the training events. The folds find the share that is enough for r
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bitao.errors import DataError
-from bitao.model.single import Model
-from bitao.model.target import Predictions
+from bitao.faces import Model
 from bitao.trainer.tuning.score import SENSITIVITY_MARGIN, SPECIFICITY_SPARED
 
 Reals = NDArray[np.float64]
@@ -127,6 +126,4 @@ def _measured(held: HeldOut, flagged: NDArray[np.bool_], value: float) -> Cutoff
 
 
 def with_cutoff(model: Model, value: float) -> Model:
-    target, probabilities = replace(model.target, cutoff=value), model.predictions.probabilities
-    assert probabilities is not None
-    return replace(model, target=target, leaves=Predictions(target.decide(probabilities), probabilities))
+    return model.with_cutoff(value)

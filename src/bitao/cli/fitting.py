@@ -83,7 +83,7 @@ class Run:
             "training": model.provenance["training"] | {role: name for role, name in names.items() if name}
         }
         known |= {"skipped": self.table.skipped} if self.table.skipped else {}
-        model = replace(model, provenance=model.provenance | known)  # type: ignore[type-var]
+        model = replace(model, provenance=model.provenance | known)
         return sampling.on_all_rows(model, self.table) if on_all_rows else model
 
     @contextmanager

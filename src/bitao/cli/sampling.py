@@ -61,7 +61,7 @@ def on_all_rows(model: Ensemble, table: TrainingTable) -> Any:
     ):
         model = exact_leaves(model, rows, _summaries(model, table, rows), **sample.roles)
     training = model.provenance["training"] | {"sampled_rows": table.columns.n_rows}
-    return replace(model, provenance=model.provenance | {"training": training})  # type: ignore[type-var]
+    return replace(model, provenance=model.provenance | {"training": training})
 
 
 def _summaries(model: Ensemble, table: TrainingTable, rows: Table) -> tuple[ColumnSummary, ...]:

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from bitao.data.databases.totals import Leaf, PerLeaf, Term
 from bitao.evaluation.bundles import Task
+from bitao.explanation.points import PointsTable
 from bitao.intervals import Estimate
 from bitao.model.ensemble import Ensemble
+from bitao.model.links import StepLink
 from bitao.model.losses import LOSS_KINDS
-from bitao.model.scorecard import Scorecard, StepLink
 from bitao.model.target import Predictions
 
 
@@ -75,14 +76,14 @@ class Bands(Segments):
     """A scorecard's bands of points."""
 
     kind = "bands"
-    model: Scorecard
+    model: Ensemble
 
-    def __init__(self, model: Scorecard) -> None:
+    def __init__(self, model: Ensemble) -> None:
         self.model, self.nodes = model, model.bands.leaf_nodes
 
     @property
     def names(self) -> list[str]:
-        return list(map(self.model.rules().band_text, range(len(self.nodes))))
+        return list(map(PointsTable(self.model, None).band_text, range(len(self.nodes))))
 
     @property
     def by_risk(self) -> NDArray[np.intp]:
@@ -109,4 +110,4 @@ class Bands(Segments):
 
 
 def segments_of(model: Ensemble) -> Segments:
-    return Bands(model) if isinstance(model, Scorecard) else Segments(model)
+    return Bands(model) if not model.is_single_tree else Segments(model)

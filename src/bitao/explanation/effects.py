@@ -21,10 +21,8 @@ from bitao.formatting import (
     telling_digits,
     value_text,
 )
-from bitao.model.ensemble import Ensemble
+from bitao.model.ensemble import Ensemble, single_tree_of
 from bitao.model.schema import Feature
-from bitao.model.scorecard import Scorecard
-from bitao.model.single import Model, model_of
 from bitao.model.statistics import ColumnSummary
 
 Row = dict[str, Any]
@@ -74,9 +72,9 @@ class Effect:
         return "decreasing" if self.rises is None else "mixed"
 
 
-def effects(model: Model) -> list[Effect]:
+def effects(model: Ensemble) -> list[Effect]:
     """The effect of each numeric feature that the tree uses, over all its present values."""
-    model = model_of(model, "The exact check of effects")
+    model = single_tree_of(model, "The exact check of effects")
     regions, required = Regions(model.tree, model.schema), model.monotonic_cst
     return [
         Effect(name, required.get(name), *(find_violation(model, name, way, regions) for way in (1, -1)))
@@ -91,14 +89,14 @@ def violations(model: Ensemble) -> list[Violation]:
     A scorecard is held to them in each of its trees, which is enough for their sum.
     """
     found = []
-    for part in model.parts if isinstance(model, Scorecard) else [model_of(model)]:
+    for part in model.parts if not model.is_single_tree else [single_tree_of(model)]:
         regions = Regions(part.tree, part.schema)
         found += [find_violation(part, name, way, regions) for name, way in model.monotonic_cst.items()]
     return [violation for violation in found if violation is not None]
 
 
 def find_violation(
-    model: Model, name: str, direction: int, regions: Regions | None = None
+    model: Ensemble, name: str, direction: int, regions: Regions | None = None
 ) -> Violation | None:
     """None if the risk never falls (direction 1), or never rises (-1), with a feature."""
     regions = regions or Regions(model.tree, model.schema)
@@ -120,14 +118,14 @@ def find_violation(
     )
 
 
-def _on_paths(model: Model, leaves: tuple[int, int]) -> list[int]:
+def _on_paths(model: Ensemble, leaves: tuple[int, int]) -> list[int]:
     tree = model.tree
     steps = (node for leaf in leaves for node, _ in tree.path_to(int(tree.leaf_nodes[leaf])))
     return sorted({int(feature) for node in steps for feature in tree.nodes[node].features})
 
 
 def _examples(
-    model: Model, regions: Regions, feature: int, pairs: list[tuple[int, int]]
+    model: Ensemble, regions: Regions, feature: int, pairs: list[tuple[int, int]]
 ) -> Iterator[tuple[tuple[int, int], tuple[Row, Row]]]:
     """Rows that the predictor confirms, the most lifelike first."""
     name, raised = model.schema.names[feature], len(model.schema)
@@ -154,7 +152,7 @@ def _examples(
 
 
 def _rows_in(
-    model: Model, region: Region, present: int, feature: int, in_range: bool
+    model: Ensemble, region: Region, present: int, feature: int, in_range: bool
 ) -> tuple[Row, Row] | None:
     """Two rows from a region in which one more variable, after the last feature, is the raised value."""
     schema, raised = model.schema, len(model.schema)
@@ -233,7 +231,7 @@ def risk_name(model: Ensemble) -> str:
     return f"the probability of {level_text(model.target.class_texts[model.target.event])}"
 
 
-def risk_texts(model: Model, risks: Sequence[float]) -> list[str]:
+def risk_texts(model: Ensemble, risks: Sequence[float]) -> list[str]:
     """Two leaves' risks, with enough digits to differ."""
     if not model.is_classifier:
         return [rounded_text(risk, telling_digits(risks, kind="g", least=4, most=17)) for risk in risks]
@@ -242,7 +240,11 @@ def risk_texts(model: Model, risks: Sequence[float]) -> list[str]:
 
 
 def _sentence(
-    model: Model, name: str, leaves: tuple[int, int], rows: tuple[Row, Row] | None, relevant: tuple[str, ...]
+    model: Ensemble,
+    name: str,
+    leaves: tuple[int, int],
+    rows: tuple[Row, Row] | None,
+    relevant: tuple[str, ...],
 ) -> str:
     risks = model.risks[list(leaves)].tolist()
     before, after = risk_texts(model, risks)

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from bitao.columns import Column, TextColumn
 from bitao.errors import BitaoError, Option
 from bitao.explanation.reasons import ReasonCodes, ReasonTable, reason_table
+from bitao.explanation.rules import Rules
 from bitao.explanation.wording.labels import Labels
 from bitao.model.ensemble import Ensemble
 from bitao.model.schema import as_text_column
-from bitao.model.single import Model
 
 OutputType = Literal["integer", "number", "boolean", "text"]
 _TYPES: dict[type, OutputType] = {int: "integer", float: "number", bool: "boolean", str: "text"}
@@ -40,7 +40,7 @@ class Outputs:
             raise BitaoError(
                 "Reason codes word the reasons, so say how many to give with ", Option("reasons"), "."
             )
-        if self.rule and not isinstance(self.model, Model):
+        if self.rule and not self.model.is_single_tree:
             raise BitaoError(
                 "A scorecard has no one rule for a row. Ask for ", Option("reasons"), " instead."
             )
@@ -51,7 +51,7 @@ class Outputs:
     @property
     def key_name(self) -> str:
         """The whole number that fixes the answer."""
-        return "leaf" if isinstance(self.model, Model) else "points"
+        return "leaf" if self.model.is_single_tree else "points"
 
     @property
     def prediction_type(self) -> OutputType:
@@ -84,7 +84,7 @@ class Outputs:
 
     @cached_property
     def rule_texts(self) -> list[str]:
-        return [rule.text for rule in self.model.rules()] if isinstance(self.model, Model) else []
+        return [rule.text for rule in Rules(self.model)] if self.model.is_single_tree else []
 
     def of(self, encoded: NDArray[np.float64]) -> dict[str, Column]:
         """Every column, for some encoded rows. A reason that a row lacks is missing."""

@@ -15,7 +15,8 @@ from bitao.explanation.wording.labels import Labels
 from bitao.explanation.wording.layouts import LAYOUTS, paragraphs
 from bitao.explanation.wording.people import Wording
 from bitao.formatting import level_text, number_text
-from bitao.model.scorecard import OddsLink, Scorecard
+from bitao.model.ensemble import Ensemble
+from bitao.model.links import OddsLink, StepLink
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class PointsLine:
 class PointsTable(Sequence[PointsLine]):
     """Every row has the points of `start`. At each test, the side that most rows took adds none."""
 
-    def __init__(self, card: Scorecard, labels: Labels | None = None) -> None:
+    def __init__(self, card: Ensemble, labels: Labels | None = None) -> None:
         self.model, self.wording = card, Wording(card, labels)
         worths = [self._worths(index) for index in range(len(card.trees))]
         self.start = card.base + sum(worth[0] for worth in worths)
@@ -105,7 +106,8 @@ class PointsTable(Sequence[PointsLine]):
     def scale_note(self) -> str:
         """How a total becomes the answer."""
         card, scale, subject = self.model, self.model.link, self.evidence.subject
-        if not isinstance(scale, OddsLink):
+        assert isinstance(scale, OddsLink | StepLink)
+        if isinstance(scale, StepLink):
             worth = self.wording.amount(card.target.name, number_text(scale.step))
             return f"The predicted {subject} is the total times {worth}."
         assert card.target.event is not None

@@ -17,7 +17,7 @@ from bitao.model.conditions import conditions_to, conjunction
 from bitao.model.target import ClassLabel
 
 if TYPE_CHECKING:
-    from bitao.model.single import Model
+    from bitao.model.ensemble import Ensemble
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,9 @@ class Rule:
 class Rules(Sequence[Rule]):
     """A model's rules in leaf order. Printing it gives them as people read them."""
 
-    def __init__(self, model: Model, labels: Labels | None = None) -> None:
+    def __init__(self, model: Ensemble, labels: Labels | None = None) -> None:
         self.model, self.wording = model, Wording(model, labels)
-        self._rules = tuple(_rule(model, leaf) for leaf in range(model.n_leaves))
+        self._rules = tuple(_rule(model, leaf) for leaf in range(model.tree.n_leaves))
 
     def __len__(self) -> int:
         return len(self._rules)
@@ -95,7 +95,7 @@ class Rules(Sequence[Rule]):
     __repr__ = __str__
 
 
-def rated_class(model: Model, node: int) -> int | None:
+def rated_class(model: Ensemble, node: int) -> int | None:
     """The class whose rate speaks for a node: the event, a leaf's answer, or the commonest."""
     counts, leaf = model.statistics.class_rows, model.tree.leaf_number[node]
     if counts is None or model.target.event is not None:
@@ -103,12 +103,12 @@ def rated_class(model: Model, node: int) -> int | None:
     return int(model.predictions.prediction[leaf] if leaf >= 0 else counts[node].argmax())
 
 
-def training_estimate(model: Model, node: int) -> Estimate:
+def training_estimate(model: Ensemble, node: int) -> Estimate:
     """A node's rate, or its mean, over its training rows."""
     return model.statistics.estimate(node, rated_class(model, node))
 
 
-def _rule(model: Model, leaf: int) -> Rule:
+def _rule(model: Ensemble, leaf: int) -> Rule:
     node = int(model.tree.leaf_nodes[leaf])
     conditions = tuple(
         condition.text(model.schema) for condition in conditions_to(model.tree, model.schema, node)

@@ -1,78 +1,148 @@
-"""What a tree and a scorecard have in common: the face that the compiler and the runtime work with."""
+"""The one model: a sum of trees, and a link that turns the total into a prediction."""
 
-from __future__ import annotations
-
-import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bitao.errors import BitaoError
+from bitao.model.bins import binned
 from bitao.model.history import History
+from bitao.model.links import LeafLink, Link
+from bitao.model.predictor import Predictor
 from bitao.model.schema import Schema
-from bitao.model.statistics import Statistics
+from bitao.model.splits import Leaf, Line
+from bitao.model.statistics import ColumnSummary, Statistics, Totals, impurity_shares, points_shares
 from bitao.model.target import ClassLabel, Predictions, Target
 from bitao.model.tree import Tree
 
-if TYPE_CHECKING:
-    from bitao.explanation.points import PointsTable
-    from bitao.explanation.reasons import ReasonCodes
-    from bitao.explanation.results import Explanation
-    from bitao.explanation.rules import Rules
-    from bitao.explanation.wording.labels import Labels
-    from bitao.runtime.predictor import Predictor
 
-
+@dataclass(frozen=True, eq=False, repr=False)
 class Ensemble:
-    """A fitted model with all that it needs to answer. It never changes once made.
+    """A fitted model. It never changes once made.
+
+    A row's total is `base` plus the value of its leaf in each tree, all whole numbers, and `link` gives the
+    prediction for that total. A scorecard's leaf values are points. A single tree is a sum of one, whose
+    leaves are worth their own numbers and whose link is a table of those leaves.
+
+    Totals are grouped in bands, and `statistics` counts the training rows at the nodes of `bands`. A single
+    tree has a band for each leaf.
 
     Methods that take `X` accept a pandas, polars or Arrow frame, a mapping of columns or a list of
     records, all matched by name; or a 2-D array in the order of `feature_names`.
-
-    Each row comes to one of a table of `predictions`: a tree has one for each leaf, and a scorecard one for
-    each total of points.
     """
 
     schema: Schema
+    trees: tuple[Tree, ...]
     target: Target
+    leaf_values: tuple[NDArray[np.int64], ...]
+    base: int
+    link: Link
+    tree_statistics: tuple[Statistics, ...]
+    # The lowest total of each band but the first.
+    band_cuts: tuple[int, ...]
     statistics: Statistics
-    provenance: dict[str, Any]
-    if TYPE_CHECKING:
+    provenance: dict[str, Any] = field(default_factory=dict)
 
-        @property
-        def trees(self) -> tuple[Tree, ...]: ...
-        @property
-        def tree_statistics(self) -> tuple[Statistics, ...]: ...
-        @property
-        def predictions(self) -> Predictions: ...
-        @property
-        def lowest_total(self) -> int:
-            """The leaf number or the total of points that the first answer is for."""
+    def __post_init__(self) -> None:
+        if self.is_single_tree:  # The tree is its own bands, so `replace` must not let these two part.
+            object.__setattr__(self, "tree_statistics", (self.statistics,))
 
-    def prediction_index(self, leaves: NDArray[np.int32]) -> NDArray[Any]:
-        """Each row's place in `predictions`, given what `apply` gave."""
-        raise NotImplementedError
+    @classmethod
+    def of_tree(
+        cls,
+        schema: Schema,
+        tree: Tree,
+        target: Target,
+        predictions: Predictions,
+        statistics: Statistics,
+        provenance: dict[str, Any] | None = None,
+    ) -> Self:
+        """A single tree with a prediction for each leaf."""
+        numbers = np.arange(tree.n_leaves, dtype=np.int64)
+        return cls(
+            schema=schema,
+            trees=(tree,),
+            target=target,
+            leaf_values=(numbers,),
+            base=0,
+            link=LeafLink(predictions),
+            tree_statistics=(statistics,),
+            band_cuts=tuple(range(1, tree.n_leaves)),
+            statistics=statistics,
+            provenance=provenance or {},
+        )
 
-    def apply(self, X: Any) -> NDArray[np.int32]:
-        """The number of the leaf that each row reaches; for a scorecard, `[rows, trees]`."""
-        return self.apply_encoded(self.encode(X))
+    @classmethod
+    def of_totals(
+        cls,
+        schema: Schema,
+        trees: Sequence[Tree],
+        target: Target,
+        leaf_values: Sequence[NDArray[np.int64]],
+        base: int,
+        link: Link,
+        columns: tuple[ColumnSummary, ...],
+        leaves: NDArray[np.int32],
+        totals: Totals,
+    ) -> Self:
+        """A sum of trees, with the bands and statistics of the cells that reach `[cells, trees]` leaves."""
+        points, cell = np.unique(add_points(leaf_values, base, leaves), return_inverse=True)
+        # A million stand for any more, in finding the tenths.
+        rows = np.ceil(np.bincount(cell, totals.rows) * min(1, 1e6 / totals.rows.sum())).astype(np.int64)
+        cuts = tuple(sorted({int(np.ceil(cut)) for cut in binned(points.repeat(rows))[0]}))
+        bands = np.searchsorted(cuts, points, "right")[cell]
+        *by_tree, by_band = (
+            totals.statistics(columns, tree, target, reached)
+            for tree, reached in zip([*trees, band_tree(cuts)], [*leaves.T, bands], strict=True)
+        )
+        return cls(
+            schema, tuple(trees), target, tuple(leaf_values), base, link, tuple(by_tree), cuts, by_band
+        )
 
-    def apply_encoded(self, encoded: NDArray[np.float64]) -> NDArray[np.int32]:
-        """As `apply`, for rows that came from `encode`."""
-        raise NotImplementedError
+    def with_cutoff(self, cutoff: float | None) -> Self:
+        """The same probabilities, with the event predicted from this one upwards."""
+        target = replace(self.target, cutoff=cutoff)
+        return replace(self, target=target, link=self.link.deciding_by(target))
 
-    def rules(self, *, labels: Labels | None = None) -> Rules | PointsTable:
-        raise NotImplementedError
+    def with_provenance(self, **entries: Any) -> Self:
+        return replace(self, provenance=self.provenance | entries)
 
-    def importances(self) -> dict[str, float]:
-        raise NotImplementedError
+    # The trees
 
-    def leaves_of(self, encoded_row: Sequence[float] | Mapping[int, float]) -> list[int]:
-        """One row's leaf in each tree."""
-        return [predictor.leaf(encoded_row) for predictor in self._predictors]
+    @property
+    def is_single_tree(self) -> bool:
+        """Whether the leaves hold predictions. A scorecard's hold points, even if it has only one tree."""
+        return isinstance(self.link, LeafLink)
+
+    @property
+    def kind(self) -> Literal["tree", "scorecard"]:
+        return "tree" if self.is_single_tree else "scorecard"
+
+    @property
+    def tree(self) -> Tree:
+        """The tree of a model that is a single one."""
+        (tree,) = self.trees
+        return tree
+
+    @property
+    def n_splits(self) -> int:
+        return sum(tree.n_leaves - 1 for tree in self.trees)
+
+    @cached_property
+    def parts(self) -> tuple["Ensemble", ...]:
+        """Each tree as a model, to be drawn or checked. Its leaves predict as if the others gave 0."""
+        parts = []
+        for tree, values, statistics in zip(self.trees, self.leaf_values, self.tree_statistics, strict=True):
+            totals = range(self.base + int(values.min()), self.base + int(values.max()) + 1)
+            table = self.link.predictions(totals, self.target).take(values - values.min())
+            parts.append(Ensemble.of_tree(self.schema, tree, self.target, table, statistics, self.provenance))
+        return tuple(parts)
+
+    # Features, target and history
 
     @property
     def feature_names(self) -> list[str]:
@@ -84,8 +154,16 @@ class Ensemble:
 
     @property
     def used_features(self) -> list[str]:
-        """The features that some node tests. The others may be absent from `X`."""
+        """The features that some split reads. The others may be absent from `X`."""
         return [self.schema.names[index] for index in self.used_indices]
+
+    def importances(self) -> dict[str, float]:
+        """Each feature's share of a tree's fall in impurity, or of the points that a scorecard moves."""
+        if self.is_single_tree:
+            shares = impurity_shares(self.tree, self.statistics)
+        else:
+            shares = points_shares(self.trees, self.leaf_values, self.tree_statistics, len(self.schema))
+        return dict(zip(self.schema.names, shares.tolist(), strict=True))
 
     @property
     def classes(self) -> list[ClassLabel] | None:
@@ -113,20 +191,37 @@ class Ensemble:
 
     @cached_property
     def fingerprint(self) -> str:
-        """The SHA-256 of all that decides an answer."""
+        """The SHA-256 of all that decides a prediction."""
         from bitao.model.storage.modelfile import fingerprint
 
         return fingerprint(self)
 
+    # Totals, their predictions and their bands
+
+    @cached_property
+    def totals(self) -> range:
+        """Every total from each tree's least value to each tree's most: those that `predictions` are for."""
+        least, most = (self.base + sum(int(end(own)) for own in self.leaf_values) for end in (min, max))
+        return range(least, most + 1)
+
+    @property
+    def lowest_total(self) -> int:
+        return self.totals.start
+
+    @cached_property
+    def predictions(self) -> Predictions:
+        """The prediction for each of `totals`."""
+        return self.link.predictions(self.totals, self.target)
+
     @cached_property
     def predicted_labels(self) -> tuple[ClassLabel, ...]:
-        """Each answer's prediction as a plain Python value: its class or its number."""
+        """Each of `predictions` as a plain Python value: its class or its number."""
         stored = self.predictions.prediction.tolist()
         return tuple(stored if self.target.classes is None else (self.target.classes[i] for i in stored))
 
     @property
     def risks(self) -> NDArray[np.float64]:
-        """What directions and reasons speak of in each answer: the event's probability, or the value."""
+        """What effects and reasons speak of for each total: the event's probability, or the value."""
         if self.predictions.probabilities is None:
             return self.predictions.prediction
         if self.target.event is None:
@@ -136,87 +231,91 @@ class Ensemble:
         return self.predictions.probabilities[:, self.target.event]
 
     @cached_property
-    def _predictions(self) -> NDArray[Any]:
-        if self.target.classes is None:
-            return self.predictions.prediction
-        is_text = isinstance(self.target.classes[0], str)
-        return np.array(self.target.classes, dtype=object if is_text else None)[self.predictions.prediction]
+    def bands(self) -> Tree:
+        """The tree whose leaves are the bands, and at whose nodes `statistics` counts."""
+        return self.tree if self.is_single_tree else band_tree(self.band_cuts)
 
-    @cached_property
-    def _predictors(self) -> tuple[Predictor, ...]:
-        from bitao.runtime.predictor import Predictor
+    def band_of(self, totals: Any) -> Any:
+        """The band of each total: a leaf of `bands`."""
+        return np.searchsorted(self.band_cuts, totals, "right")
 
-        return tuple(Predictor(self.schema, tree) for tree in self.trees)
+    def band_totals(self, band: int) -> range:
+        ends = (self.totals.start, *self.band_cuts, self.totals.stop)
+        return range(ends[band], ends[band + 1])
+
+    # From rows to predictions
 
     def encode(self, X: Any) -> NDArray[np.float64]:
         """`X` as the model sees it: numbers and level codes, with NaN for missing and for unused features."""
         return self.schema.encode(X, self.used_indices)
 
+    def apply(self, X: Any) -> NDArray[np.int32]:
+        """The number of the leaf that each row reaches; for a scorecard, `[rows, trees]`."""
+        return self._squeezed(self._predictor.apply(X))
+
+    def apply_encoded(self, encoded: NDArray[np.float64]) -> NDArray[np.int32]:
+        """As `apply`, for rows that came from `encode`."""
+        return self._squeezed(self.leaves_in(encoded))
+
+    def leaves_in(self, encoded: NDArray[np.float64]) -> NDArray[np.int32]:
+        """The leaves of encoded rows, always as `[rows, trees]`."""
+        return self._predictor.apply_encoded(encoded)
+
+    def leaves_of(self, encoded_row: Sequence[float] | Mapping[int, float]) -> list[int]:
+        """One row's leaf in each tree, in plain Python."""
+        return self._predictor.leaves(encoded_row)
+
+    def total_of(self, leaves: NDArray[np.int32]) -> NDArray[Any]:
+        """Each row's total, given what `apply` or `leaves_in` gave."""
+        return self.prediction_index(leaves) + self.lowest_total
+
+    def prediction_index(self, leaves: NDArray[np.int32]) -> NDArray[Any]:
+        """Each row's place in `predictions`, given what `apply` or `leaves_in` gave."""
+        if self.is_single_tree:  # Its leaves are worth their own numbers, so there is nothing to add up.
+            return leaves.reshape(-1)
+        return add_points(self.leaf_values, self.base - self.lowest_total, leaves)
+
+    def prediction_index_of(self, encoded_row: Sequence[float] | Mapping[int, float]) -> int:
+        """One row's place in `predictions`, in plain Python."""
+        return sum(map(list.__getitem__, self._gains, self._predictor.leaves(encoded_row)))
+
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's class, or its value."""
-        return self._predictions.take(self.prediction_index(self.apply(X)))
+        return self._label_array.take(self.prediction_index(self._predictor.apply(X)))
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """`[rows, classes]` probabilities, in the order of `classes`."""
         if self.predictions.probabilities is None:
             raise BitaoError("A regression model has no probabilities.")
-        return self.predictions.probabilities.take(self.prediction_index(self.apply(X)), axis=0)
+        return self.predictions.probabilities.take(self.prediction_index(self._predictor.apply(X)), axis=0)
 
-    def reasons(
-        self, X: Any, count: int, *, reason_codes: ReasonCodes | None = None, labels: Labels | None = None
-    ) -> list[list[str]]:
-        """For each row, up to `count` things that counted against it, the weightiest first."""
-        from bitao.explanation.reasons import reason_table
+    def _squeezed(self, leaves: NDArray[np.int32]) -> NDArray[np.int32]:
+        return leaves.reshape(-1) if self.is_single_tree else leaves
 
-        table, encoded = reason_table(self, count, reason_codes, labels), self.encode(X)
-        texts = table.for_rows(encoded, self.apply_encoded(encoded))
-        return [[text for text in row if text] for row in texts.tolist()]
+    @cached_property
+    def _predictor(self) -> Predictor:
+        return Predictor(self.schema, self.trees)
 
-    def explain(
-        self,
-        row: Any,
-        *,
-        counterfactuals: int = 3,
-        fixed: Collection[str] = (),
-        only_up: Collection[str] = (),
-        only_down: Collection[str] = (),
-        within: Mapping[str, Sequence[Any]] | None = None,
-        wanted: ClassLabel | None = None,
-        at_least: float | None = None,
-        at_most: float | None = None,
-        reasons: int = 0,
-        reason_codes: ReasonCodes | None = None,
-        labels: Labels | None = None,
-    ) -> Explanation:
-        """Why one row gets its answer, and the smallest changes that would give it another.
+    @cached_property
+    def _gains(self) -> list[list[int]]:
+        return [(values - values.min()).tolist() for values in self.leaf_values]
 
-        `row` is a record, a pandas Series, a flat array or a table of one row. Up to `counterfactuals`
-        suggestions leave the columns in `fixed` alone, move those in `only_up` and `only_down` that way
-        only, and keep new values `within` a column's `(low, high)`, where None is no limit. They lead to any
-        other prediction, unless a class is `wanted`, or `at_least` and `at_most` bound the value or the
-        probability (of the wanted class, or else of the event). The rest are as in the method `reasons`.
-        """
-        from bitao.runtime.explainer import Goal, explain_row
+    @cached_property
+    def _label_array(self) -> NDArray[Any]:
+        if self.target.classes is None:
+            return self.predictions.prediction
+        is_text = isinstance(self.target.classes[0], str)
+        return np.array(self.target.classes, dtype=object if is_text else None)[self.predictions.prediction]
 
-        goal = Goal(counterfactuals, fixed, wanted, at_least, at_most, only_up, only_down, within)
-        return explain_row(self, row, goal, reasons, reason_codes, labels)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model as JSON, whole or not at all."""
-        from bitao.model.storage.modelfile import save
+def band_tree(cuts: Sequence[int]) -> Tree:
+    """A tree on the total of points, whose leaves are the bands between rising cuts."""
+    return Tree([*(node for cut in cuts for node in (Line(0, threshold=cut), Leaf())), Leaf()])
 
-        save(self, path)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        from bitao.model.single import unpickled
-        from bitao.model.storage.modelfile import dumps
-
-        return unpickled, (dumps(self),)
-
-    def _repr_html_(self) -> str:
-        from bitao.report import notebook_html
-
-        return notebook_html(self)
+def add_points(leaf_values: Sequence[NDArray[Any]], base: int, leaves: NDArray[np.int32]) -> NDArray[Any]:
+    gained = (points.take(leaves[:, index]) for index, points in enumerate(leaf_values))
+    return sum(gained, np.full(len(leaves), base, np.int64))
 
 
 def ensemble_of(source: Any) -> Ensemble:
@@ -224,4 +323,12 @@ def ensemble_of(source: Any) -> Ensemble:
     model = getattr(source, "model_", source)
     if not isinstance(model, Ensemble):
         raise BitaoError(f"Expected a bitao.Model or a fitted estimator, got {type(source).__name__}.")
+    return model
+
+
+def single_tree_of(source: Any, what: str = "This") -> Ensemble:
+    """As `ensemble_of`, but a scorecard is refused. `what` is what needs a single tree."""
+    model = ensemble_of(source)
+    if not model.is_single_tree:
+        raise BitaoError(f"{what} applies to a single tree, and this model is a scorecard.")
     return model

@@ -1,7 +1,7 @@
 """What the training rows looked like: counts at each node, and each column's range."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -168,7 +168,7 @@ def count_nodes(
     return Totals.of_rows(target, y, weight, exposure, are_counts).statistics(columns, tree, target, leaves)
 
 
-def importances(tree: Tree, statistics: Statistics) -> NDArray[np.float64]:
+def impurity_shares(tree: Tree, statistics: Statistics) -> NDArray[np.float64]:
     """Each feature's share of the fall in Gini impurity or squared error. A pair splits its share."""
     if statistics.class_weight is not None:
         purity = (statistics.class_weight**2).sum(axis=1) / np.maximum(statistics.weight, 1e-300)
@@ -183,6 +183,20 @@ def importances(tree: Tree, statistics: Statistics) -> NDArray[np.float64]:
         gain = purity[tree.left[node]] + purity[tree.right[node]] - purity[node]
         shares[features] += max(gain, 0.0) / len(features)
     return shares / shares.sum() if shares.any() else shares
+
+
+def points_shares(
+    trees: Sequence[Tree], leaf_values: Sequence[NDArray[Any]], by_tree: Sequence[Statistics], n_features: int
+) -> NDArray[np.float64]:
+    """Each feature's share of the points by which splits move the training rows. A pair splits its share."""
+    shares = np.zeros(n_features)
+    for tree, points, statistics in zip(trees, leaf_values, by_tree, strict=True):
+        rows = statistics.rows
+        mean = tree.sum_up(rows[tree.leaf_nodes] * points) / np.maximum(rows, 1)
+        for node in range(1, tree.n_nodes):
+            features = list(tree.nodes[parent := tree.parent[node]].features)
+            shares[features] += rows[node] * abs(mean[node] - mean[parent]) / len(features)
+    return shares / (shares.sum() or 1)
 
 
 def new_gap_notices(schema: Schema, statistics: Statistics, gaps: Mapping[int, int]) -> list[str]:

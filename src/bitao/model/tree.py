@@ -94,6 +94,11 @@ class Tree:
         return leaves
 
 
+def leaves_in(trees: Sequence[Tree], encoded: NDArray[np.float64]) -> NDArray[np.int32]:
+    """`[rows, trees]`, by the reference walk."""
+    return np.array([tree.apply(encoded) for tree in trees], np.int32).reshape(len(trees), len(encoded)).T
+
+
 def _link(nodes: Sequence[Node]) -> NDArray[np.int32]:
     """Rows of left child, right child, parent and depth, from the preorder."""
     left, right, parent, depth = ([fill] * len(nodes) for fill in (-1, -1, -1, 0))

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from bitao.formatting import grouped, percent_text, rounded_text
 from bitao.model.ensemble import Ensemble
-from bitao.model.single import Model
 from bitao.report.graphics.colours import CLASSES, HIGH, LOW, OTHER, SCALE, WASH, blend, channels, on_scale
 
 NAMED_IN_ONE_PLOT = 6
@@ -38,9 +37,7 @@ class Legend:
             self._centre = self._level(0)
             spread = statistics.std[0] / 2 * (statistics.exposure is None and statistics.survival is None)
             levels = (
-                model.predictions.prediction
-                if isinstance(model, Model)
-                else statistics.mean[statistics.rows > 0]
+                model.predictions.prediction if model.is_single_tree else statistics.mean[statistics.rows > 0]
             )
             values = np.append(levels, [self._centre - spread, self._centre + spread])
             self._ends = (float(values.min()), float(values.max()))
@@ -49,7 +46,7 @@ class Legend:
         else:
             self.colours = tuple(CLASSES[index % len(CLASSES)] for index in range(n_classes))
 
-    def of_tree(self, part: Model) -> "Legend":
+    def of_tree(self, part: Ensemble) -> "Legend":
         """The same colours, for the nodes of one of a scorecard's trees."""
         legend = copy.copy(self)
         legend._model = part

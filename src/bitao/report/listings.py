@@ -9,12 +9,11 @@ from bitao.evaluation.results import Evaluation, LeafFigures
 from bitao.explanation.effects import Effect
 from bitao.explanation.points import PointsTable
 from bitao.explanation.reasons import Reason, ReasonTable
-from bitao.explanation.rules import Rule, training_estimate
+from bitao.explanation.rules import Rule, Rules, training_estimate
 from bitao.formatting import figure_text, grouped, level_text, listed, number_text, percent_text, rounded_text
 from bitao.intervals import Estimate
 from bitao.model.conditions import Levels, Presence
 from bitao.model.ensemble import Ensemble
-from bitao.model.single import Model
 from bitao.model.splits import Node
 from bitao.report.scene import Scene
 from bitao.report.tree.cards import leaf_answer, totals
@@ -82,7 +81,7 @@ def leaf_rows(scene: Scene, now: Evaluation | None, reasons: ReasonTable | None)
             now.leaves[rule.leaf] if now else None,
             _leaf_reasons(scene, reasons, rule.leaf) if reasons else [],
         )
-        for rule in model.rules()
+        for rule in Rules(model)
     ]
 
 
@@ -240,8 +239,8 @@ def shape(model: Ensemble) -> list[tuple[str, str]]:
     """What can be said of any model, whatever its provenance."""
     target, sizes = model.target, [len(test.features) for tree in model.trees for test in tree.nodes]
     size = (
-        {"leaves": model.n_leaves, "depth": model.tree.max_depth}
-        if isinstance(model, Model)
+        {"leaves": model.tree.n_leaves, "depth": model.tree.max_depth}
+        if model.is_single_tree
         else {"trees": len(model.trees)}
     )
     facts = {

@@ -10,9 +10,9 @@ from bitao.evaluation.stability import Stability
 from bitao.explanation import effects as monotone
 from bitao.explanation.points import PointsTable
 from bitao.explanation.reasons import ReasonCodes, ReasonTable, reason_table
+from bitao.explanation.rules import Rules
 from bitao.explanation.wording.labels import Labels
-from bitao.model.ensemble import ensemble_of
-from bitao.model.single import Model
+from bitao.model.ensemble import Ensemble, ensemble_of
 from bitao.report import listings, summary
 from bitao.report.charts.evaluation import bands_chart, captioned_charts
 from bitao.report.charts.path import by_size, path_chart
@@ -89,8 +89,7 @@ def html_report(
         own = _of_tree(scene, scene.model, scores, table, has_risk)
     return render(
         "report.html",
-        title=title
-        or f"A {'decision tree' if isinstance(model, Model) else 'scorecard'} for {scene.subject}",
+        title=title or f"A {'decision tree' if model.is_single_tree else 'scorecard'} for {scene.subject}",
         fingerprint=model.fingerprint,
         model=model,
         scene=scene,
@@ -112,14 +111,14 @@ def html_report(
 
 
 def _of_tree(
-    scene: Scene, model: Model, scores: Scores, reasons: ReasonTable | None, has_risk: bool
+    scene: Scene, model: Ensemble, scores: Scores, reasons: ReasonTable | None, has_risk: bool
 ) -> dict[str, Any]:
     sheets = {"desk": DESK, "paper": PAPER, "phone": PHONE}
     drawings = {name: Drawing(scene, sheet=sheet) for name, sheet in sheets.items()}
     fresh, history = scores.fresh(model.statistics.rows[model.tree.leaf_nodes].tolist()), model.history
     curves = []
     if (survival := model.statistics.survival) is not None:
-        largest = sorted(model.rules(), key=lambda rule: -rule.rows)[: MOST_DECISIONS + 1]
+        largest = sorted(Rules(model), key=lambda rule: -rule.rows)[: MOST_DECISIONS + 1]
         time = scene.name(history.training.duration or "time")
         curves = [
             (rule, survival_chart(survival, rule.node, time))
@@ -131,7 +130,9 @@ def _of_tree(
         "leaves": listings.leaf_rows(scene, fresh, reasons),
         "fresh": fresh,
         "curves": curves,
-        "effects": monotone.effects(model) if has_risk and model.n_leaves <= MOST_LEAVES_CHECKED else None,
+        "effects": monotone.effects(model)
+        if has_risk and model.tree.n_leaves <= MOST_LEAVES_CHECKED
+        else None,
         "steps": by_size(history.path),
         "path": path_chart(history.path, history.training.loss) if len(history.path) > 1 else None,
     }

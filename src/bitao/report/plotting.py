@@ -10,8 +10,8 @@ from bitao.errors import BitaoError
 from bitao.evaluation import records
 from bitao.explanation.wording.labels import Labels
 from bitao.formatting import listed
+from bitao.model.ensemble import single_tree_of
 from bitao.model.history import PathPoint
-from bitao.model.single import model_of
 from bitao.report.charts.path import path_chart
 from bitao.report.decisions.panels import LARGE
 from bitao.report.decisions.plots import decision_chart
@@ -54,7 +54,7 @@ def plot_node(
     ax: Axes | None = None,
 ) -> Axes:
     """Draw one decision, in its features' own units: the rows that reach it, its line and its two sides."""
-    scene = Scene(model_of(model, "plot_node"), X, y, density, labels)
+    scene = Scene(single_tree_of(model, "plot_node"), X, y, density, labels)
     decisions = scene.model.tree.decision_nodes.tolist()
     if not isinstance(node, Integral) or node not in decisions:
         known = (
@@ -79,7 +79,7 @@ def plot_path(source: Any, *, ax: Axes | None = None) -> Axes:
         steps = [records.read(PathPoint, one, "the path") for one in source.to_records()]
         loss = getattr(source, "loss", None)
     else:
-        history = model_of(source, "plot_path").history
+        history = single_tree_of(source, "plot_path").history
         steps, loss = list(history.path), history.training.loss
     if not steps:
         raise BitaoError('There is no path to draw. A model keeps one when it is trained with alpha="auto".')

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from bitao.data.exposure import checked_exposure
 from bitao.errors import DataError
+from bitao.explanation.listing import listing_of
 from bitao.explanation.wording.labels import Labels
-from bitao.model.ensemble import ensemble_of
-from bitao.model.single import Model
+from bitao.model.ensemble import Ensemble, ensemble_of
 from bitao.model.survival import read_outcomes
 from bitao.report.legend import Legend
 
@@ -32,7 +32,7 @@ class Scene:
         exposure: Any = None,
     ) -> None:
         self.whole = whole = ensemble_of(model)
-        self.rules = whole.rules(labels=labels)
+        self.rules = listing_of(whole, labels)
         self.wording, self.evidence = self.rules.wording, self.rules.evidence
         self.density, self.has_rows, self.labelled = density, X is not None, y is not None
         if X is None and y is not None:
@@ -44,7 +44,7 @@ class Scene:
         self._leaves = np.array([tree.apply(self.encoded) for tree in whole.trees], np.int32)
         self.y, shown = self._outcomes(y, exposure)
         self.groups = self.legend.groups(shown)
-        if isinstance(whole, Model):
+        if whole.is_single_tree:
             self._stage(whole, self._leaves[0])
 
     def _outcomes(self, y: Any, exposure: Any) -> tuple[Any, NDArray[Any]]:
@@ -52,9 +52,7 @@ class Scene:
         whole, n_rows = self.whole, len(self.encoded)
         if y is None:
             leaves = (
-                self._leaves[0]
-                if isinstance(whole, Model)
-                else self._leaves.reshape(len(whole.trees), n_rows).T
+                self._leaves[0] if whole.is_single_tree else self._leaves.reshape(len(whole.trees), n_rows).T
             )
             return None, whole.predictions.prediction[whole.prediction_index(leaves)]
         if whole.statistics.survival is not None:
@@ -72,14 +70,14 @@ class Scene:
         )
         return y, shown if amount is None else shown / np.where(amount > 0, amount, 1)
 
-    def of_tree(self, index: int, part: Model) -> "Scene":
+    def of_tree(self, index: int, part: Ensemble) -> "Scene":
         """The same rows, at one of a scorecard's trees."""
         scene = copy.copy(self)
         scene.legend = self.legend.of_tree(part)
         scene._stage(part, self._leaves[index])
         return scene
 
-    def _stage(self, model: Model, leaves: NDArray[np.int32]) -> None:
+    def _stage(self, model: Ensemble, leaves: NDArray[np.int32]) -> None:
         self.model, tree = model, model.tree
         self._by_leaf = np.argsort(leaves, kind="stable")
         self._starts = np.searchsorted(leaves[self._by_leaf], np.arange(tree.n_leaves + 1))

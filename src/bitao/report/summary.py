@@ -92,12 +92,12 @@ def _purpose(scene: Scene) -> str:
     if not model.used_features:
         return f"{text} It has no tests, and gives every row the same answer."
     if isinstance(table := scene.rules, PointsTable):
-        tests = counted(table.model.n_tests, "true-or-false test")
+        tests = counted(table.model.n_splits, "true-or-false test")
         text += f" A row starts with {table.start} points, and gains or loses some by {tests}."
         return f"{text} {table.scale_note()}"
     tests, leaves = (
         counted(scene.model.tree.max_depth, "true-or-false test"),
-        counted(scene.model.n_leaves, "leaf"),
+        counted(scene.model.tree.n_leaves, "leaf"),
     )
     text += f" A row is put to at most {tests}, and so reaches one of {leaves}."
     text += " Every row in a leaf gets the same answer."

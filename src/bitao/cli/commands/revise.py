@@ -35,7 +35,6 @@ if TYPE_CHECKING:
     from bitao.data.files import FileRows, ReadOptions
     from bitao.evaluation.stability import Stability
     from bitao.model.ensemble import Ensemble
-    from bitao.model.single import Model
     from bitao.trainer import Revision
 
 _NEW_MODEL = typer.Option("--output", "-o", metavar="NEW", help="The new model file.", show_default=False)
@@ -131,9 +130,9 @@ def edit(
       bitao edit loans.json loans.csv --split 0 "amount - 0.8*price < 0" --prune 5 -o edited.json
     """
     from bitao import load, trainer
-    from bitao.model.single import model_of
+    from bitao.model.ensemble import single_tree_of
 
-    model = model_of(load(model_path), "`bitao edit`")
+    model = single_tree_of(load(model_path), "`bitao edit`")
     if not (prune or split):
         if output is not None:
             raise BitaoError("There is nothing to write: give --prune NODE, or --split NODE TEST.")
@@ -211,10 +210,10 @@ def stability(
     import numpy as np
 
     from bitao import load
-    from bitao.model.single import model_of
+    from bitao.model.ensemble import single_tree_of
     from bitao.trainer.revise import stability as resampling
 
-    model = model_of(load(model_path), "`bitao stability`")
+    model = single_tree_of(load(model_path), "`bitao stability`")
     refuse_overwriting(output, model_path, data)
     estimator = resampling.estimator_of(model)
     rows = _labelled(
@@ -307,8 +306,10 @@ def _size(model: "Ensemble") -> str:
     return f" (leaves: {model.trees[0].n_leaves})" if hasattr(model, "n_leaves") else ""
 
 
-def _list_nodes(model: "Model", form: Format) -> None:
-    tree, rules, nodes = model.tree, model.rules(), []
+def _list_nodes(model: "Ensemble", form: Format) -> None:
+    from bitao.explanation.rules import Rules
+
+    tree, rules, nodes = model.tree, Rules(model), []
     for node, (parent, leaf) in enumerate(zip(tree.parent.tolist(), tree.leaf_number.tolist(), strict=True)):
         step = (
             tree.nodes[parent].side(node == parent + 1, model.schema).text(model.schema)

@@ -81,7 +81,7 @@ def explain(
     """
     from bitao.data.files import read_for_model
     from bitao.data.files.formats.header import Names
-    from bitao.model.storage.modelfile import load
+    from bitao.faces import load
     from bitao.runtime.counterfactuals.goal import Goal, read_ranges
     from bitao.runtime.explainer import explain_row
 

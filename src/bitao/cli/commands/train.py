@@ -74,6 +74,7 @@ def train(
         raise BitaoError(f"--alpha is auto or a number from 0, not {alpha!r}.") from None
     from bitao.cli import fitting, sampling
     from bitao.cli.printing import account
+    from bitao.model.storage.modelfile import save
 
     with sampling.bounded(data, memory, settings.seed) as source:
         run = fitting.Run.read(source, settings, reading, alpha=penalty)
@@ -82,7 +83,7 @@ def train(
             outcome = run.scored_on_file(test, reading, baselines)
         else:
             outcome = run.scored_on_holdout(holdout, refit, baselines)
-    outcome.model.save(output)
+    save(outcome.model, output)
     account.print_outcome(outcome, run.table, output)
 
 
@@ -118,6 +119,7 @@ def path(
     from bitao.cli import fitting, sampling
     from bitao.cli.printing import account
     from bitao.data.files import csv_text
+    from bitao.model.storage.modelfile import save
 
     with sampling.bounded(data, memory, settings.seed) as source:
         run = fitting.Run.read(source, settings, reading, for_path=True)
@@ -132,7 +134,7 @@ def path(
             account.print_path(steps)
         if output is not None:
             model = run.finished((steps.best if leaves is None else steps.at_most(leaves)).model)
-            model.save(output)
+            save(model, output)
             notice(f"Saved {output}: {account.of_size(model)}, fitted on all rows.")
 
 

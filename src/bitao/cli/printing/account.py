@@ -25,7 +25,6 @@ from bitao.formatting import (
 from bitao.intervals import rate_interval
 from bitao.model.ensemble import Ensemble
 from bitao.model.losses import LOSS_KINDS
-from bitao.model.scorecard import Scorecard
 from bitao.trainer.results import RegularisationPath
 from bitao.trainer.score.heldout import HeldOutScore
 
@@ -69,8 +68,8 @@ def of_table(table: TrainingTable) -> str:
 
 
 def of_size(model: Ensemble) -> str:
-    if isinstance(model, Scorecard):
-        return f"{counted(model.n_tests, 'test')} in {counted(len(model.trees), 'tree')}"
+    if not model.is_single_tree:
+        return f"{counted(model.n_splits, 'test')} in {counted(len(model.trees), 'tree')}"
     return f"{counted(model.trees[0].n_leaves, 'leaf')}, depth {model.trees[0].max_depth}"
 
 
@@ -106,7 +105,7 @@ def _of_model(model: Ensemble, has_score: bool) -> Iterator[tuple[str, str]]:
     tests = len(widths) - widths.count(0)
     shape = of_size(model) + f"; {widths.count(2)} of {counted(tests, 'test')} on two features" * bool(tests)
     shape += "; fitted to denoised labels" * ("denoising" in model.provenance["training"])
-    yield "Scorecard" if isinstance(model, Scorecard) else "Tree", shape
+    yield "Scorecard" if not model.is_single_tree else "Tree", shape
     if model.history.arguments.get("alpha") == "auto":
         size = f"chosen by cross-validation (alpha {rounded_text(training.alpha or 0, 3)})"
         if (larger := training.larger) is not None:

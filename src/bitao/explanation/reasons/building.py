@@ -18,8 +18,6 @@ from bitao.explanation.wording.people import Wording
 from bitao.formatting import level_text
 from bitao.model.conditions import Condition, Presence, conjunction, merge
 from bitao.model.ensemble import Ensemble
-from bitao.model.scorecard import Scorecard
-from bitao.model.single import Model
 from bitao.model.tree import Tree
 
 MAX_REASONS = 20
@@ -44,10 +42,10 @@ def reason_table(
     if model.event_is_guessed and isinstance(last := (model.classes or [])[-1], str):
         advice = f"These reasons say what made {last!r} likelier, as training was not told the event."
         warnings.warn(BitaoWarning(f"{advice} Name it with ", Option("pos_label"), "."), stacklevel=3)
-    if isinstance(model, Scorecard):
+    if not model.is_single_tree:
         charges = [list(_points_lost(model, index)) for index in range(len(model.trees))]
     else:
-        assert isinstance(model, Model)
+        assert model.is_single_tree
         charges = [list(_risk_raised(model))]
     words = _Words(model, codes or {}, labels, charges)
     by_leaf = tuple(tuple(words.reasons(own) for own in tree) for tree in charges)
@@ -57,7 +55,7 @@ def reason_table(
     return ReasonTable(count, by_leaf, always)
 
 
-def node_risk(model: Model) -> NDArray[np.float64]:
+def node_risk(model: Ensemble) -> NDArray[np.float64]:
     """The mean fitted risk of the training rows at each node: the event's probability, or the value."""
     # A trace of weight keeps the mean defined over leaves without real rows.
     rows = np.maximum(model.statistics.rows[model.tree.leaf_nodes], 1e-9)
@@ -70,7 +68,7 @@ def _steps(tree: Tree, leaf_node: int) -> Iterator[tuple[int, bool, int]]:
         yield node, left, int((tree.left if left else tree.right)[node])
 
 
-def _risk_raised(model: Model) -> Iterator[list[_Charge]]:
+def _risk_raised(model: Ensemble) -> Iterator[list[_Charge]]:
     tree, risk = model.tree, node_risk(model)
     rounding = 1e-12 * float(np.abs(risk).max())
     is_event = (model.predictions.prediction == model.target.event) & model.is_classifier
@@ -93,7 +91,7 @@ def _risk_raised(model: Model) -> Iterator[list[_Charge]]:
         yield charges or last_chance
 
 
-def _points_lost(card: Scorecard, index: int) -> Iterator[list[_Charge]]:
+def _points_lost(card: Ensemble, index: int) -> Iterator[list[_Charge]]:
     """A step costs what it takes off the best that its tree could still give."""
     tree, harm = card.trees[index], card.leaf_values[index] * card.link.risk_sign
     below = (tree.leaf_number[tree.subtree(node)] for node in range(tree.n_nodes))
@@ -115,7 +113,7 @@ class _Words:
             model.schema.index(name): ReasonCode("", code) if isinstance(code, str) else code
             for name, code in codes.items()
         }
-        self._is_card = isinstance(model, Scorecard)
+        self._is_card = not model.is_single_tree
         self._for_people = bool(labels) or self._is_card
         self._rarer_ways = self._find_rarer_ways(charges) if codes else set()
 

@@ -12,7 +12,6 @@ from bitao.model.splits import IsMissing
 if TYPE_CHECKING:
     from bitao.explanation.rules import Rule, Rules
     from bitao.model.ensemble import Ensemble
-    from bitao.model.single import Model
 
 _PAGE_WIDTH = 96
 
@@ -104,7 +103,7 @@ def as_card(rules: Rules) -> str:
     return "\n".join([*lines, "", paragraphs(notes)])
 
 
-def _card_advice(model: Model, numbers: dict[int, int]) -> list[str]:
+def _card_advice(model: Ensemble, numbers: dict[int, int]) -> list[str]:
     """What a reader must know before the first question."""
     asked = {
         number: test

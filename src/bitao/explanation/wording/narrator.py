@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from bitao.explanation.listing import listing_of
 from bitao.explanation.points import PointsTable
 from bitao.explanation.results import Change, Counterfactual, Explanation, Row, Step, Value
 from bitao.explanation.rules import Rules
@@ -24,7 +25,7 @@ class Narrator:
     """Words for one model's answers, each known by its number: a tree's leaf, or a scorecard's nth total."""
 
     def __init__(self, model: Ensemble, labels: Labels | None = None) -> None:
-        self.model, self.rules = model, model.rules(labels=labels)
+        self.model, self.rules = model, listing_of(model, labels)
         self.wording, self._evidence = self.rules.wording, self.rules.evidence
         lines = self.rules if isinstance(self.rules, PointsTable) else ()
         self._points = {(line.tree, line.node): line.points for line in lines}

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from bitao.model.ensemble import Ensemble
 from bitao.model.history import History
 from bitao.model.schema import Feature, Schema
-from bitao.model.scorecard import Scorecard
-from bitao.model.single import Model
 from bitao.model.storage.entry import Entry
 from bitao.model.storage.nodes import read_tree
 from bitao.model.storage.scorecards import read_scorecard
@@ -19,7 +18,7 @@ from bitao.model.target import Predictions, Target
 from bitao.model.tree import Tree
 
 
-def read_model(document: dict[str, Any]) -> Model | Scorecard:
+def read_model(document: dict[str, Any]) -> Ensemble:
     top = Entry(document, "")
     top["format_version"].integer()
     top["fingerprint"].text()
@@ -31,14 +30,14 @@ def read_model(document: dict[str, Any]) -> Model | Scorecard:
     target = _target(part["target"])
     provenance = top["provenance"].unread()
     History.of(provenance, schema, target)
-    model: Model | Scorecard
+    model: Ensemble
     if "trees" in part:
         model = read_scorecard(part, top["statistics"], schema, target, provenance)
     else:
         tree = read_tree(part["nodes"], schema)
         leaves = _leaves(part["leaves"], tree, target)
         statistics = read_statistics(top["statistics"], schema, tree, target)
-        model = Model(schema, tree, target, leaves, statistics, provenance)
+        model = Ensemble.of_tree(schema, tree, target, leaves, statistics, provenance)
     part.refuse_unread()
     for key in ("statistics", "provenance"):  # What is kept unread must still be possible to save.
         Entry(json.dumps(document[key], ensure_ascii=False), key).text()

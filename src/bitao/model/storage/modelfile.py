@@ -12,8 +12,6 @@ from bitao.atomic import write_whole
 from bitao.errors import ModelFileError
 from bitao.model.ensemble import Ensemble
 from bitao.model.schema import Feature
-from bitao.model.scorecard import Scorecard
-from bitao.model.single import Model
 from bitao.model.storage.checks import read_model
 from bitao.model.storage.nodes import node_entries
 from bitao.model.storage.scorecards import scorecard_entries, scorecard_statistics
@@ -24,7 +22,7 @@ FORMAT_VERSION = 2
 MAX_FILE_BYTES = 256 * 2**20
 
 
-def load(path: str | os.PathLike[str]) -> Model | Scorecard:
+def load(path: str | os.PathLike[str]) -> Ensemble:
     """Open a saved model, checking all of it first."""
     try:
         with Path(path).open("rb") as file:
@@ -37,7 +35,7 @@ def load(path: str | os.PathLike[str]) -> Model | Scorecard:
         raise ModelFileError(f"Cannot use the model {path}: {error}") from None
 
 
-def loads(content: bytes | str) -> Model | Scorecard:
+def loads(content: bytes | str) -> Ensemble:
     if len(content) > MAX_FILE_BYTES:
         raise ModelFileError(f"it is larger than the limit of {MAX_FILE_BYTES >> 20} MiB.")
     try:
@@ -85,7 +83,7 @@ def save(model: Ensemble, path: str | os.PathLike[str]) -> None:
 
 def lowest_format(model: Ensemble) -> int:
     """A model is saved in the oldest format that can hold it, so that older releases can read it."""
-    return max(node.format for node in model.tree.nodes) if isinstance(model, Model) else 2
+    return max(node.format for node in model.tree.nodes) if model.is_single_tree else 2
 
 
 def dumps(model: Ensemble) -> str:
@@ -94,7 +92,7 @@ def dumps(model: Ensemble) -> str:
         "fingerprint": model.fingerprint,
         "model": _model_part(model),
         "statistics": scorecard_statistics(model)
-        if isinstance(model, Scorecard)
+        if not model.is_single_tree
         else statistics_entry(model.statistics),
         "provenance": model.provenance,
     }
@@ -133,7 +131,7 @@ def _model_part(model: Ensemble) -> dict[str, Any]:
         "features": [_feature_entry(feature) for feature in model.schema],
         "target": _target_entry(model.target),
     }
-    if isinstance(model, Scorecard):
+    if not model.is_single_tree:
         return part | scorecard_entries(model)
     leaves = [{"prediction": prediction} for prediction in model.predictions.prediction.tolist()]
     if model.predictions.probabilities is not None:

@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from bitao.model.ensemble import Ensemble, band_tree
+from bitao.model.links import MAX_POINTS, MAX_POINTS_RANGE, OddsLink, StepLink
 from bitao.model.schema import Schema
-from bitao.model.scorecard import MAX_POINTS, MAX_POINTS_RANGE, OddsLink, Scorecard, StepLink, band_tree
 from bitao.model.storage.entry import Entry
 from bitao.model.storage.nodes import node_entries, read_tree
 from bitao.model.storage.statistics import read_statistics, statistics_entry
 from bitao.model.target import Target
 
 
-def scorecard_entries(card: Scorecard) -> dict[str, Any]:
+def scorecard_entries(card: Ensemble) -> dict[str, Any]:
     trees = zip(card.trees, card.leaf_values, strict=True)
     return {
         "base": int(card.base),
@@ -23,7 +24,7 @@ def scorecard_entries(card: Scorecard) -> dict[str, Any]:
     }
 
 
-def scorecard_statistics(card: Scorecard) -> dict[str, Any]:
+def scorecard_statistics(card: Ensemble) -> dict[str, Any]:
     by_tree = [statistics_entry(replace(statistics, columns=())) for statistics in card.tree_statistics]
     for entry in by_tree:
         del entry["columns"]
@@ -32,7 +33,7 @@ def scorecard_statistics(card: Scorecard) -> dict[str, Any]:
 
 def read_scorecard(
     part: Entry, counts: Entry, schema: Schema, target: Target, provenance: dict[str, Any]
-) -> Scorecard:
+) -> Ensemble:
     def points(entry: Entry) -> int:
         return entry.integer(-MAX_POINTS, MAX_POINTS)
 
@@ -55,7 +56,7 @@ def read_scorecard(
         for entry, tree in zip(by_tree, trees, strict=True)
     )
     base, scale = points(part["base"]), _scale(part["scale"], target)
-    card = Scorecard(
+    card = Ensemble(
         schema, trees, target, leaf_values, base, scale, tree_statistics, cuts, statistics, provenance
     )
     largest = abs(base) + sum(int(np.abs(own).max()) for own in leaf_values)

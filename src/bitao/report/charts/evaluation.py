@@ -6,7 +6,7 @@ import numpy as np
 
 from bitao.evaluation.results import Evaluation
 from bitao.intervals import Estimate
-from bitao.model.scorecard import Scorecard
+from bitao.model.ensemble import Ensemble
 from bitao.report.graphics.chart import Axis, Chart, around
 from bitao.report.graphics.colours import HIGH, INK, LOW, MUTED, PAPER
 from bitao.report.graphics.marks import ChartMark, Dots, Stroke, band, segment
@@ -90,7 +90,7 @@ def lorenz_chart(evaluation: Evaluation) -> Chart | None:
     return Chart(x, replace(x, title="share of the actual total"), [diagonal, curve], grid=True)
 
 
-def bands_chart(card: Scorecard, training: list[Estimate], fresh: Evaluation | None, title: str) -> Chart:
+def bands_chart(card: Ensemble, training: list[Estimate], fresh: Evaluation | None, title: str) -> Chart:
     """What happened in each band of points, in training and on other rows."""
     series = [(LOW, "training", training)]
     if fresh:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from bitao.model.single import Model
+from bitao.model.ensemble import Ensemble
 from bitao.model.splits import Line, Node
 from bitao.report.decisions.panels import side_name
 from bitao.report.graphics.chart import Axis
@@ -17,7 +17,7 @@ _NAME_REACH = np.array([0.08, 0.05])
 
 
 def line_and_sides(
-    model: Model, node: int, axes: list[Axis], shades: list[str], rows: list[ChartMark]
+    model: Ensemble, node: int, axes: list[Axis], shades: list[str], rows: list[ChartMark]
 ) -> tuple[list[ChartMark], list[ChartMark]]:
     """What goes under the rows of a pair's plot, and what goes over them."""
     test, whole = model.tree.nodes[node], rectangle(*axes)
@@ -106,7 +106,7 @@ def boundary(polygon: Points, test: Node, features: Sequence[int]) -> Points:
     return np.array([point for point, on_line in walk if on_line]).reshape(-1, 2)
 
 
-def reachable(model: Model, node: int, features: Sequence[int], polygon: Points) -> Points:
+def reachable(model: Ensemble, node: int, features: Sequence[int], polygon: Points) -> Points:
     """The part of a node's plot that is left by the lines above it on the same features."""
     for above, left in model.tree.path_to(node):
         test = model.tree.nodes[above]

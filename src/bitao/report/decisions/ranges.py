@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from bitao.model.single import Model
+from bitao.model.ensemble import Ensemble
 from bitao.model.splits import Line, Node
 from bitao.report.decisions.polygons import boundary, excess, reachable, rectangle
 from bitao.report.graphics.chart import Axis, round_step
@@ -44,7 +44,7 @@ def sum_axis(scene: Scene, test: Line, title: str, sums: NDArray[np.float64]) ->
     return _axis(title, _reaching(test, _spans_of(test, sums[:, None]))[0], False, scene.density)
 
 
-def reachable_span(model: Model, node: int, feature: int, x: Axis) -> tuple[float, float]:
+def reachable_span(model: Ensemble, node: int, feature: int, x: Axis) -> tuple[float, float]:
     """The part of an axis that the tests above a node leave to it."""
     across = reachable(model, node, [feature], rectangle(x, Axis(0, 1)))[:, 0]
     if not len(across):
@@ -102,7 +102,7 @@ def _bulk(values: NDArray[np.float64]) -> tuple[float, float]:
     return near.min(), near.max()
 
 
-def _training_spans(model: Model, node: int, test: Node) -> NDArray[np.float64]:
+def _training_spans(model: Ensemble, node: int, test: Node) -> NDArray[np.float64]:
     columns = [model.statistics.columns[feature] for feature in test.features]
     spans = np.array([[column.minimum or 0, column.maximum or 0] for column in columns], np.float64)
     spans = spans.clip(-LARGEST, LARGEST)

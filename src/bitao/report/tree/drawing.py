@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from bitao.errors import BitaoError
+from bitao.explanation.rules import Rules
 from bitao.formatting import counted
 from bitao.report.graphics.colours import INK, MUTED, OTHER, PAPER, ink_on, tint
 from bitao.report.graphics.lettering import shortened, width_of
@@ -124,7 +125,7 @@ class Drawing:
                 self._group(node, [Stroke(elbow, self._edge_colour(node), 1 + 5 * self._share(node, 0))])
             )
         half = min(0.46 * pitch, 40)
-        for rule in self.scene.model.rules():
+        for rule in Rules(self.scene.model):
             colour, box = self.scene.legend.leaf_colour(rule.leaf), self._card(rule.node)
             chip: list[Mark] = [boxes(-half, 0, half, 20, colour)]
             name = leaf_answer(self.scene, rule.leaf)

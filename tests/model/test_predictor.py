@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 
 from bitao import DataError
+from bitao.model.predictor import FEW_ROWS, MANY_ROWS
 from bitao.model.tree import Kind, Node, Tree
-from bitao.runtime.predictor import FEW_ROWS, MANY_ROWS
 from support.trees import MIXED, decoded, model_of, numeric_schema, random_encoded, random_model
 
 SIZES = [0, 1, FEW_ROWS, FEW_ROWS + 1, MANY_ROWS + 7]

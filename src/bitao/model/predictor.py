@@ -4,11 +4,9 @@ A few rows walk in plain Python, which has no cost to set up. Big batches go to 
 Those in between use the reference walk in NumPy, until a big batch has paid for the kernel.
 """
 
-from __future__ import annotations
-
 import math
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
@@ -19,13 +17,11 @@ from numpy.typing import NDArray
 from bitao.columns import Columns
 from bitao.errors import DataError
 from bitao.model.schema import UNSEEN, Feature, Schema
-from bitao.model.scorecard import Scorecard
 from bitao.model.steps import steps
-from bitao.model.tree import Tree
+from bitao.model.tree import Tree, leaves_in
 
 if TYPE_CHECKING:
-    from bitao.model.ensemble import Ensemble
-    from bitao.runtime.kernel import CompiledTree
+    from bitao.model.kernel import CompiledTrees
 
 FEW_ROWS = 64
 _FEW_RECORDS = 16
@@ -35,31 +31,36 @@ MANY_ROWS = 100_000
 _HAS_NUMBA = find_spec("numba") is not None
 
 
-def answer_finder(model: Ensemble) -> Callable[[Mapping[int, float]], int]:
-    """From one encoded row to its place in the model's `answers`, in plain Python."""
-    if not isinstance(model, Scorecard):
-        return lambda row: model.leaves_of(row)[0]
-    gains = [(points - points.min()).tolist() for points in model.leaf_values]
-    return lambda row: sum(map(list.__getitem__, gains, model.leaves_of(row)))
-
-
 def _is_plain(feature: Feature) -> bool:
     """Whether a finite number is already what the tree sees."""
     return feature.is_numeric and not feature.missing_numbers
 
 
-class Predictor:
-    """Gives the leaves of `tree.apply(schema.encode(X))`, and its errors."""
+def _plain_steps(tree: Tree, schema: Schema) -> list[Any]:
+    """The tree's steps as plain tuples, with each leaf as its number."""
+    table: list[Any] = []
+    for step in steps(tree, schema):
+        line = float(step.w1), float(step.w2), float(step.threshold)
+        table.append(
+            (step.feature1, step.feature2, *line, frozenset(step.levels), step.taken, step.otherwise)
+        )
+    for leaf, node in enumerate(tree.leaf_nodes):
+        table[node] = leaf
+    return table
 
-    def __init__(self, schema: Schema, tree: Tree) -> None:
-        self._schema, self._tree = schema, tree
-        self._used = tree.used_features
+
+class Predictor:
+    """Gives the `[rows, trees]` leaves of `leaves_in(trees, schema.encode(X))`, and its errors."""
+
+    def __init__(self, schema: Schema, trees: Sequence[Tree]) -> None:
+        self._schema, self._trees = schema, trees
+        self._used = tuple(sorted({feature for tree in trees for feature in tree.used_features}))
         self._features = [(index, schema[index]) for index in self._used]
         self._least_compiled: float = MANY_ROWS if _HAS_NUMBA else math.inf
         self._reads_floats = all(_is_plain(feature) for _, feature in self._features)
 
     def apply(self, X: Any) -> NDArray[np.int32]:
-        """The leaf of each row of a user's table."""
+        """The leaves of each row of a user's table."""
         # A shortcut gives up on anything amiss, and leaves it to the schema to say what and where.
         leaves = self._apply_floats(X) if self._is_encoded(X) else self._apply_records(X)
         if leaves is not None:
@@ -69,43 +70,39 @@ class Predictor:
         return self.apply_encoded(self._schema.encode(columns, self._used)) if leaves is None else leaves
 
     def apply_encoded(self, encoded: NDArray[np.float64]) -> NDArray[np.int32]:
-        """The leaf of each row that the schema has encoded."""
+        """The leaves of each row that the schema has encoded."""
         if encoded.shape[1:] != (len(self._schema),):
             raise DataError(f"Expected encoded rows of {len(self._schema)} values, got {encoded.shape}.")
         leaves = self._apply_floats(encoded)
         if leaves is None and self._compiles(len(encoded)):
             leaves = self._compiled.apply_columns({i: encoded[:, i] for i in self._used}, len(encoded))
-        return self._tree.apply(encoded) if leaves is None else leaves
+        return leaves_in(self._trees, encoded) if leaves is None else leaves
 
-    def leaf(self, row: Sequence[float] | Mapping[int, float]) -> int:
-        """The leaf of one encoded row, of which only the used features are read."""
-        table = self._steps
-        step = table[0]
-        while type(step) is tuple:
-            first, second, w1, w2, threshold, levels, taken, otherwise = step
-            passes = row[first] in levels if levels else w1 * row[first] + w2 * row[second] < threshold
-            step = table[taken if passes else otherwise]
-        return step
-
-    @cached_property
-    def _steps(self) -> list[Any]:
-        """The tree's steps as plain tuples, with each leaf as its number."""
-        table: list[Any] = []
-        for step in steps(self._tree, self._schema):
-            line = float(step.w1), float(step.w2), float(step.threshold)
-            table.append(
-                (step.feature1, step.feature2, *line, frozenset(step.levels), step.taken, step.otherwise)
-            )
-        for leaf, node in enumerate(self._tree.leaf_nodes):
-            table[node] = leaf
-        return table
+    def leaves(self, row: Sequence[float] | Mapping[int, float]) -> list[int]:
+        """The leaf in each tree of one encoded row, of which only the used features are read."""
+        leaves = []
+        for table in self._steps:
+            step = table[0]
+            while type(step) is tuple:
+                first, second, w1, w2, threshold, levels, taken, otherwise = step
+                passes = row[first] in levels if levels else w1 * row[first] + w2 * row[second] < threshold
+                step = table[taken if passes else otherwise]
+            leaves.append(step)
+        return leaves
 
     @cached_property
-    def _compiled(self) -> CompiledTree:
-        from bitao.runtime.kernel import CompiledTree
+    def _steps(self) -> list[list[Any]]:
+        return [_plain_steps(tree, self._schema) for tree in self._trees]
+
+    @cached_property
+    def _compiled(self) -> "CompiledTrees":
+        from bitao.model.kernel import CompiledTrees
 
         self._least_compiled = FEW_ROWS + 1
-        return CompiledTree(self._tree, self._schema)
+        return CompiledTrees(self._trees, self._schema)
+
+    def _walk_each(self, rows: Sequence[Any]) -> NDArray[np.int32]:
+        return np.array(list(map(self.leaves, rows)), np.int32).reshape(len(rows), len(self._trees))
 
     def _compiles(self, n_rows: int) -> bool:
         return n_rows >= self._least_compiled
@@ -124,7 +121,7 @@ class Predictor:
             listed = rows.tolist()
             if any(math.isinf(row[index]) for row in listed for index in self._used):
                 return None
-            return np.array([self.leaf(row) for row in listed], np.int32)
+            return self._walk_each(listed)
         if rows.flags.c_contiguous and self._compiles(len(rows)):
             return self._compiled.apply_matrix(rows)
         return None
@@ -157,5 +154,5 @@ class Predictor:
         except (KeyError, DataError):
             return None
         if any(row[i] == UNSEEN and not feature.is_numeric for row in rows for i, feature in self._features):
-            return None  # It may be a slip of the pen, which the schema mends.
-        return np.array([self.leaf(row) for row in rows], np.int32)
+            return None  # It may be a slip of the pen, which the schema normalises.
+        return self._walk_each(rows)

@@ -4,7 +4,7 @@ It is serial and releases the GIL: a thread pool here would hang any process tha
 Numba fuses no multiply and add unless asked to, so the sums are the reference's to the bit.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from itertools import chain, repeat
 from typing import Any
@@ -42,43 +42,58 @@ NODE = np.dtype(
 )
 
 
-class CompiledTree:
-    """A tree laid out for the kernel."""
+def _laid_out(tree: Tree, schema: Schema) -> tuple[NDArray[Any], NDArray[np.bool_], int, NDArray[np.int64]]:
+    """A tree as the kernel takes it: its nodes, its sets of levels, its depth and its features."""
+    records = []
+    members: list[bool] = []
+    table = steps(tree, schema)
+    for step, leaf in zip(table, chain(tree.leaf_number, repeat(-1)), strict=False):
+        n_levels, taken = max(step.levels, default=-1) + 1, set(step.levels)
+        split = (step.w1, step.w2, step.threshold, step.feature1, step.feature2, len(members), n_levels)
+        records.append((*split, step.taken, step.otherwise, leaf))
+        members += [code in taken for code in range(n_levels)]
+    used = np.array(tree.used_features, np.int64)
+    return np.array(records, NODE), np.array(members, np.bool_), walk_depth(table), used
 
-    def __init__(self, tree: Tree, schema: Schema) -> None:
-        records = []
-        members: list[bool] = []
-        table = steps(tree, schema)
-        for step, leaf in zip(table, chain(tree.leaf_number, repeat(-1)), strict=False):
-            n_levels, taken = max(step.levels, default=-1) + 1, set(step.levels)
-            test = (step.w1, step.w2, step.threshold, step.feature1, step.feature2, len(members), n_levels)
-            records.append((*test, step.taken, step.otherwise, leaf))
-            members += [code in taken for code in range(n_levels)]
-        self._nodes, self._members = np.array(records, NODE), np.array(members, np.bool_)
-        self._used = np.array(tree.used_features, np.int64)
-        self._width, self._depth = len(schema), walk_depth(table)
+
+class CompiledTrees:
+    """Trees laid out for the kernel."""
+
+    def __init__(self, trees: Sequence[Tree], schema: Schema) -> None:
+        self._trees, self._width = [_laid_out(tree, schema) for tree in trees], len(schema)
 
     def apply_matrix(self, rows: NDArray[np.floating]) -> NDArray[np.int32] | None:
-        """The leaves of a C-ordered matrix, or None if a used column holds infinity."""
-        leaves = np.empty(len(rows), np.int32)
+        """The `[rows, trees]` leaves of a C-ordered matrix, or None if a used column holds infinity."""
+        leaves = np.empty((len(self._trees), len(rows)), np.int32)
         block = min(max(_BLOCK_BYTES // (rows.itemsize * self._width), 128), _MOST_BLOCK_ROWS)
-        return leaves if self._run(rows.reshape(-1), self._width, 1, block, self._used, leaves) else None
+        return leaves.T if self._run(rows.reshape(-1), self._width, 1, block, leaves) else None
 
     def apply_columns(self, columns: Mapping[int, NDArray[Any]], n_rows: int) -> NDArray[np.int32] | None:
         """The same for the used features' encoded columns, which pass through one small buffer."""
-        leaves = np.empty(n_rows, np.int32)
+        leaves = np.empty((len(self._trees), n_rows), np.int32)
         block = _MOST_BLOCK_ROWS
         buffer = np.empty((self._width, block))
         for start in range(0, n_rows, block):
-            chunk = leaves[start : start + block]
+            chunk = leaves[:, start : start + block]
             for index, column in columns.items():
-                buffer[index, : len(chunk)] = column[start : start + block]
-            if not self._run(buffer.reshape(-1), 1, block, block, self._used, chunk):
+                buffer[index, : chunk.shape[1]] = column[start : start + block]
+            if not self._run(buffer.reshape(-1), 1, block, block, chunk):
                 return None
-        return leaves
+        return leaves.T
 
-    def _run(self, cells: NDArray[np.floating], *layout_and_leaves: Any) -> bool:
-        return _compiled(cells.dtype)(self._nodes, self._members, self._depth, cells, *layout_and_leaves)
+    def _run(
+        self,
+        cells: NDArray[np.floating],
+        row_step: int,
+        column_step: int,
+        block: int,
+        leaves: NDArray[np.int32],
+    ) -> bool:
+        walk = _compiled(cells.dtype)
+        return all(
+            walk(nodes, members, depth, cells, row_step, column_step, block, used, reached)
+            for (nodes, members, depth, used), reached in zip(self._trees, leaves, strict=True)
+        )
 
 
 @cache

@@ -1,0 +1,130 @@
+"""The public faces of a model, which add to an `Ensemble` what the layers above it can do."""
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bitao.explanation.points import PointsTable
+from bitao.explanation.reasons import ReasonCodes, reason_table
+from bitao.explanation.results import Explanation
+from bitao.explanation.rules import Rules
+from bitao.explanation.wording.labels import Labels
+from bitao.formatting import counted
+from bitao.model.ensemble import Ensemble
+from bitao.model.storage import modelfile
+from bitao.model.target import ClassLabel
+
+
+class Face(Ensemble):
+    """What `Model` and `Scorecard` both offer. What is slow to import waits for its first use."""
+
+    def reasons(
+        self, X: Any, count: int, *, reason_codes: ReasonCodes | None = None, labels: Labels | None = None
+    ) -> list[list[str]]:
+        """For each row, up to `count` things that counted against it, the weightiest first."""
+        table, encoded = reason_table(self, count, reason_codes, labels), self.encode(X)
+        texts = table.for_rows(encoded, self.apply_encoded(encoded))
+        return [[text for text in row if text] for row in texts.tolist()]
+
+    def explain(
+        self,
+        row: Any,
+        *,
+        counterfactuals: int = 3,
+        fixed: Collection[str] = (),
+        only_up: Collection[str] = (),
+        only_down: Collection[str] = (),
+        within: Mapping[str, Sequence[Any]] | None = None,
+        wanted: ClassLabel | None = None,
+        at_least: float | None = None,
+        at_most: float | None = None,
+        reasons: int = 0,
+        reason_codes: ReasonCodes | None = None,
+        labels: Labels | None = None,
+    ) -> Explanation:
+        """Why one row gets its prediction, and the smallest changes that would give it another.
+
+        `row` is a record, a pandas Series, a flat array or a table of one row. Up to `counterfactuals`
+        suggestions leave the columns in `fixed` alone, move those in `only_up` and `only_down` that way
+        only, and keep new values `within` a column's `(low, high)`, where None is no limit. They lead to any
+        other prediction, unless a class is `wanted`, or `at_least` and `at_most` bound the value or the
+        probability (of the wanted class, or else of the event). The rest are as in the method `reasons`.
+        """
+        from bitao.runtime.explainer import Goal, explain_row
+
+        goal = Goal(counterfactuals, fixed, wanted, at_least, at_most, only_up, only_down, within)
+        return explain_row(self, row, goal, reasons, reason_codes, labels)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON, whole or not at all."""
+        modelfile.save(self, path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return loads, (modelfile.dumps(self),)
+
+    def _repr_html_(self) -> str:
+        from bitao.report import notebook_html
+
+        return notebook_html(self)
+
+
+class Model(Face):
+    """A bivariate tree with all that it needs to predict. It never changes once made."""
+
+    @property
+    def n_leaves(self) -> int:
+        return self.tree.n_leaves
+
+    def rules(self, *, labels: Labels | None = None) -> Rules:
+        """One rule for each leaf."""
+        return Rules(self, labels) if labels else self._rules
+
+    @cached_property
+    def _rules(self) -> Rules:
+        return Rules(self)
+
+    def __repr__(self) -> str:
+        size = f"{counted(self.n_leaves, 'leaf')}, depth {self.tree.max_depth}"
+        return f"<bitao.Model of {self.target.name!r}: {size}, fingerprint {self.fingerprint[:12]}>"
+
+
+class Scorecard(Face):
+    """A few small trees with whole points in their leaves, which are added up. It never changes once made."""
+
+    @property
+    def n_tests(self) -> int:
+        return self.n_splits
+
+    def points(self, X: Any) -> NDArray[np.int64]:
+        """Each row's total, just as a sum by hand from the printed table gives it."""
+        return self.total_of(self.apply(X))
+
+    def rules(self, *, labels: Labels | None = None) -> PointsTable:
+        """The table of points."""
+        return PointsTable(self, labels)
+
+    def __repr__(self) -> str:
+        size = f"{counted(self.n_tests, 'test')} in {counted(len(self.trees), 'tree')}"
+        return f"<bitao.Scorecard of {self.target.name!r}: {size}, fingerprint {self.fingerprint[:12]}>"
+
+
+def face_of(model: Ensemble) -> Model | Scorecard:
+    """The same model, as users get it."""
+    if isinstance(model, Model | Scorecard):
+        return model
+    face = Model if model.is_single_tree else Scorecard
+    return face(*(getattr(model, field.name) for field in fields(model)))
+
+
+def load(path: str | os.PathLike[str]) -> Model | Scorecard:
+    """Open a saved model, checking all of it first."""
+    return face_of(modelfile.load(path))
+
+
+def loads(content: bytes | str) -> Model | Scorecard:
+    return face_of(modelfile.loads(content))
