@@ -6,11 +6,9 @@ from bitao.lazy import lazy_names
 
 if TYPE_CHECKING:
     from bitao.errors import BitaoError, BitaoWarning, DataError, ModelFileError
-    from bitao.evaluation.drift import Monitoring
     from bitao.evaluation.evaluation import evaluate
     from bitao.evaluation.monitoring import monitor
-    from bitao.evaluation.results import Evaluation
-    from bitao.evaluation.stability import Stability
+    from bitao.evaluation.results import Evaluation, Monitoring, Stability
     from bitao.explanation.effects import Effect, effects
     from bitao.explanation.reasons import ReasonCode
     from bitao.explanation.results import Explanation
@@ -71,14 +69,14 @@ _HOMES = {
     "Label": "explanation.wording.labels",
     "Model": "faces",
     "ModelFileError": "errors",
-    "Monitoring": "evaluation.drift",
+    "Monitoring": "evaluation.results",
     "ReasonCode": "explanation.reasons",
     "Rule": "explanation.rules",
     "Rules": "explanation.rules",
     "Scorecard": "faces",
     "ScorecardClassifier": "trainer",
     "ScorecardRegressor": "trainer",
-    "Stability": "evaluation.stability",
+    "Stability": "evaluation.results",
     "effects": "explanation.effects",
     "evaluate": "evaluation.evaluation",
     "load": "faces",

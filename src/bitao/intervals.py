@@ -1,14 +1,15 @@
 """A figure with its 95% interval, and those of a leaf, which a service gives without SciPy."""
 
 import math
-from dataclasses import asdict, dataclass
 from statistics import NormalDist
+
+import msgspec
+from msgspec.structs import asdict, force_setattr
 
 Z = NormalDist().inv_cdf(0.975)
 
 
-@dataclass(frozen=True)
-class Estimate:
+class Estimate(msgspec.Struct, frozen=True):
     """A figure and its 95% interval. A part that the rows cannot give is None."""
 
     value: float | None = None
@@ -17,7 +18,7 @@ class Estimate:
 
     def __post_init__(self) -> None:
         for name, part in asdict(self).items():
-            object.__setattr__(self, name, float(part) if part is not None and math.isfinite(part) else None)
+            force_setattr(self, name, float(part) if part is not None and math.isfinite(part) else None)
 
     def to_dict(self) -> dict[str, float | None]:
         return asdict(self)
@@ -35,9 +36,9 @@ def rate_interval(hits: float, rows: float) -> Estimate:
 
 
 def wilson(rate: float, rows: float) -> Estimate:
-    pull = Z * Z / rows
-    centre = (rate + pull / 2) / (1 + pull)
-    reach = math.sqrt(pull * rate * (1 - rate) + pull * pull / 4) / (1 + pull)
+    shrinkage = Z * Z / rows
+    centre = (rate + shrinkage / 2) / (1 + shrinkage)
+    reach = math.sqrt(shrinkage * rate * (1 - rate) + shrinkage * shrinkage / 4) / (1 + shrinkage)
     return Estimate(rate, centre - reach if rate > 0 else 0.0, centre + reach if rate < 1 else 1.0)
 
 

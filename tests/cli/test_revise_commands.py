@@ -10,7 +10,8 @@ import pytest
 
 from bitao import BivariateTreeClassifier, BivariateTreeRegressor, load
 from bitao.evaluation.evaluation import evaluate
-from bitao.evaluation.stability import Stability
+from bitao.evaluation.results import Stability
+from bitao.explanation.wording.stability import agreement_name
 from bitao.trainer import refit
 from support.cli import bitao
 
@@ -128,8 +129,8 @@ def test_stability_prints_and_saves_its_figures(name):
     done = run(f"stability {name}.json old.csv --resamples 3 --jobs 1 --group customer -o out.json")
     found = Stability.from_dict(json.loads(Path("out.json").read_text()))
     assert (found.fingerprint, found.resamples) == (load(f"{name}.json").fingerprint, 3)
-    assert found.agreement_name in done.out
-    assert all(one.name in done.out for one in found.features)
+    assert agreement_name(found) in done.out
+    assert all(one.features[0] in done.out for one in found.features)
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,9 @@ from scipy import stats
 from bitao.evaluation.bundles import Task, Truth, of_rows
 from bitao.evaluation.groups import _ratio
 from bitao.evaluation.measures import measures
-from bitao.evaluation.results import GroupFigures
 from bitao.evaluation.sample import Sample
 from bitao.model.target import Predictions, Target
+from bitao.results.evaluation import GroupFigures
 
 
 def rate(hits, rows):

@@ -121,7 +121,7 @@ def test_training_rows_are_recognised_in_any_order_whatever_is_claimed(classes):
     encoded, y = labelled(model, 500)
     model = replace(model, statistics=gather(MIXED, model.tree, model.target, encoded, y))
     again = evaluate_encoded(model, encoded[::-1], y[::-1], trained_on="no")
-    assert again.caption == "500 rows, trained on"
+    assert repr(again).splitlines()[0] == "500 rows, trained on"
     assert again.psi == 0
     assert not any(leaf.moved for leaf in again.leaves)
     assert evaluate_encoded(model, encoded[1:], y[1:]).trained_on == "unknown"

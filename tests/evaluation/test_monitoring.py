@@ -12,6 +12,7 @@ from bitao.evaluation import shifts, tallies
 from bitao.evaluation.evaluation import evaluate
 from bitao.evaluation.monitoring import monitor, monitor_tallies
 from bitao.evaluation.segments import segments_of
+from bitao.explanation.wording.monitoring import shift_title, verdict
 from bitao.faces import loads
 from bitao.model.storage.modelfile import dumps
 
@@ -71,7 +72,7 @@ def test_the_test_of_one_share_is_no_bolder_than_fishers():
     ("change", "title"),
     [
         (lambda X: X.assign(income=X["income"] + 15), "income"),
-        (lambda X: X.assign(income=X["income"].mask(X.index % 5 == 0)), "gaps in income"),
+        (lambda X: X.assign(income=X["income"].mask(X.index % 5 == 0)), "missing values in income"),
         (lambda X: X.assign(job=X["job"].mask(X.index % 10 == 0, "gig")), "unseen levels of job"),
         (lambda X: X.assign(job=X["job"].mask(X.index % 3 == 0, "free")), "job"),
     ],
@@ -84,8 +85,8 @@ def test_what_moved_is_named_in_its_month(model, change, title):
         ("2025-02", False),
         ("2025-03", True),
     ]
-    assert found.periods[2].shifts[0].title == title
-    assert f"most in '2025-03': {title}" in found.verdict
+    assert shift_title(found.periods[2].shifts[0]) == title
+    assert f"most in '2025-03': {title}" in verdict(found)
     assert json.loads(json.dumps(found.to_dict(), allow_nan=False))["drifted"] is True
     assert found.periods[0].predicted == pytest.approx(model.predict_proba(months[0])[:, 1].mean())
     assert found.periods[0].flagged == pytest.approx(model.predict(months[0]).mean())
@@ -119,7 +120,7 @@ def test_a_model_without_bins_checks_ranges_and_says_so(model):
     assert not monitor(old, X).drifted
     assert not monitor(model, X).notes
     found = monitor(old, X.assign(income=X["income"] * 100))
-    assert found.overall.shifts[0].title == "income"
+    assert shift_title(found.overall.shifts[0]) == "income"
     assert "does not store how the values of 'income'" in str(found)
 
 

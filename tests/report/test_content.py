@@ -6,9 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from bs4 import BeautifulSoup
+from msgspec import structs
 
 from bitao.evaluation.evaluation import evaluate
 from bitao.explanation.reasons import ReasonCode
+from bitao.explanation.wording.monitoring import verdict
 from bitao.formatting import figure_text
 from bitao.intervals import Estimate
 from bitao.model.links import LeafLink
@@ -58,8 +60,10 @@ def test_every_score_says_whether_its_rows_were_trained_on_and_only_new_rows_get
 
 def test_there_is_one_score_with_its_source_and_its_baselines():
     model, X, y = loans()
-    ours = replace(evaluate(model, X, y), trained_on="no", source="From five folds.", findings=("We lose.",))
-    theirs = replace(
+    ours = structs.replace(
+        evaluate(model, X, y), trained_on="no", source="From five folds.", findings=("We lose.",)
+    )
+    theirs = structs.replace(
         ours,
         label="logistic model",
         measures={"auc": Estimate(0.9, 0.8, 0.95)},
@@ -162,7 +166,7 @@ def test_a_scorecard_has_its_points_its_bands_and_a_plot_of_each_test(classes):
 @pytest.mark.parametrize("by", [None, "month"])
 def test_the_monitor_s_page_leads_with_what_moved(by):
     page = BeautifulSoup(monitor_page(drifting(by)), "html.parser")
-    assert texts(page, "#verdict") == [drifting(by).verdict]
+    assert texts(page, "#verdict") == [verdict(drifting(by))]
     assert texts(page, "#shifts figcaption b")[0] == "debt drift"
     assert len(page.select("#shifts figure:first-child svg")) == bool(by)
     assert [bool(row.select(".alarm")) for row in page.select(".periods tbody tr")] == [

@@ -8,6 +8,7 @@ from functools import cache
 from xml.etree import ElementTree
 
 import pytest
+from msgspec import structs
 
 from bitao.evaluation.evaluation import evaluate
 from bitao.model.schema import Feature, Schema
@@ -72,9 +73,9 @@ def report_of(case, **options):
 
 def with_baselines_and_groups():
     model, X, y = loans()
-    ours = replace(evaluate(model, X, y), trained_on="no", label="out of fold")
+    ours = structs.replace(evaluate(model, X, y), trained_on="no", label="out of fold")
     others = [
-        replace(ours, label=name, differences=ours.measures)
+        structs.replace(ours, label=name, differences=ours.measures)
         for name in ("CART", "logistic regression", "boosting")
     ]
     model = replace(model, provenance={"scores": [one.to_dict() for one in (ours, *others)]})

@@ -31,7 +31,7 @@ def test_the_score_is_of_the_saved_size_and_covers_the_truth():
         )
         assert f"5 trees of {found.model.n_leaves} leaves" in found.evaluation.source
         assert found.evaluation.rows == 400
-        assert found.model.history.scores == (found.evaluation,)
+        assert [score.to_dict() for score in found.model.history.scores] == [found.evaluation.to_dict()]
         truth = evaluate(found.model, X, y).measures
         covered += [one.low <= truth[key].value <= one.high for key, one in found.evaluation.measures.items()]
         errors.append(found.evaluation.measures["auc"].value - truth["auc"].value)

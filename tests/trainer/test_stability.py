@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bitao import BitaoError, BivariateTreeClassifier, BivariateTreeRegressor
-from bitao.evaluation.stability import Stability
+from bitao.evaluation.results import Stability
 from bitao.trainer import stability
 from bitao.trainer.revise.stability import estimator_of
 

@@ -13,9 +13,10 @@ from sklearn.base import clone, is_classifier
 from bitao.columns import Columns, as_column, to_columns, warn_if_misaligned
 from bitao.errors import BitaoError, BitaoWarning, DataError
 from bitao.evaluation.evaluation import check_labelled, checked_weights, evaluate, group_codes
-from bitao.evaluation.stability import Recurrence, Spread, Stability
+from bitao.evaluation.results import Stability
 from bitao.model.ensemble import Ensemble, single_tree_of
 from bitao.model.survival import read_outcomes
+from bitao.results.stability import Recurrence, Spread
 from bitao.trainer.estimators import BivariateTreeClassifier, BivariateTreeRegressor
 from bitao.trainer.prepare.weights import weight_unit
 from bitao.trainer.survival import BivariateSurvivalTree

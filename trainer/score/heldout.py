@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 from numpy.typing import NDArray
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
@@ -24,12 +25,13 @@ from bitao.evaluation.evaluation import (
     warn_of_few_groups,
 )
 from bitao.evaluation.measures import Figures, measures
-from bitao.evaluation.results import Evaluation, TrainedOn
+from bitao.evaluation.results import Evaluation
 from bitao.evaluation.segments import task_of
 from bitao.formatting import counted
 from bitao.model.ensemble import Ensemble
 from bitao.model.schema import Feature
 from bitao.model.survival import outcome_columns, read_outcomes
+from bitao.results.evaluation import TrainedOn
 from bitao.trainer.prepare.inputs import checked_table
 from bitao.trainer.prepare.weights import weigh_classes
 from bitao.trainer.score import findings
@@ -174,7 +176,7 @@ class Scoring:
         trial = Trial(model, task_of(model), both, [fold])
         bundles = trial.pooled([trial.answers(model, test.columns.take(fold[1] - len(fitted)))])
         return self._beside_baselines(
-            trial, replace(ours, source=source), measures(trial.task, bundles), {}, []
+            trial, structs.replace(ours, source=source), measures(trial.task, bundles), {}, []
         )
 
     @property
@@ -228,7 +230,7 @@ class Scoring:
                 answers, doubts = [trial.answers(model, rows.columns.take(folds[0][1]))], {}
         bundles = trial.pooled(answers)
         ours = evaluate_bundles(task, bundles, "no", "held out", rows.weight is not None)
-        ours = replace(ours, source=self._source(model, folds, list(map(findings.size, others))))
+        ours = structs.replace(ours, source=self._source(model, folds, list(map(findings.size, others))))
         return self._beside_baselines(trial, ours, measures(task, bundles), doubts, notes)
 
     def _made_alike(self, model: Ensemble, rows: Labelled, folds: list[Fold]) -> Iterator[Ensemble]:
@@ -268,7 +270,7 @@ class Scoring:
         model, task, sample = trial.model, trial.task, trial.sample
         is_median = model.history.training.loss == "absolute"
         key, about = "mae" if is_median else ours.headline, (task, trial.examples.schema, is_median)
-        ours = replace(
+        ours = structs.replace(
             ours, measures={k: widened(k, one, doubts.get(k, 0)) for k, one in ours.measures.items()}
         )
 
@@ -302,7 +304,7 @@ class Scoring:
             )
         verdicts = findings.of_usefulness(model, ours, key, constant)
         verdicts += findings.of_baselines(model, found, key, learners[1].name)
-        ours = replace(ours, findings=(*verdicts, *notes, *self.notes))
+        ours = structs.replace(ours, findings=(*verdicts, *notes, *self.notes))
         recorded = model.provenance | {"scores": [score.to_dict() for score in (ours, *found)]}
         return HeldOutScore(replace(model, provenance=recorded), ours, tuple(found))
 

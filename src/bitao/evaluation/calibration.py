@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 from scipy.special import expit, log_expit, logit
 
 from bitao.evaluation.bundles import Bundles, Task
-from bitao.evaluation.results import CalibrationBin, NetBenefit
 from bitao.evaluation.sample import Figure, Sample, linear
 from bitao.intervals import Estimate, Z
 from bitao.model.bins import BINS
+from bitao.results.evaluation import CalibrationBin, NetBenefit
 
 # Close together where risks are low, as those of screening are.
 THRESHOLDS = (0.005, *(at / 100 for at in (*range(1, 10), *range(10, 100, 5))))

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 from numpy.typing import NDArray
 
 from bitao.columns import Column, as_column, warn_if_misaligned
@@ -19,7 +20,7 @@ from bitao.evaluation.bundles import Bundles, Task, Truth, of_classes, of_rows
 from bitao.evaluation.groups import grouping, of_groups
 from bitao.evaluation.measures import measures, of_each_class
 from bitao.evaluation.ranking import lorenz
-from bitao.evaluation.results import Evaluation, LeafFigures, TrainedOn
+from bitao.evaluation.results import Evaluation
 from bitao.evaluation.segments import Segments, segments_of, task_of
 from bitao.evaluation.stored import bundles_of_table
 from bitao.formatting import counted
@@ -27,6 +28,7 @@ from bitao.intervals import Estimate, rate_interval
 from bitao.model.ensemble import Ensemble, ensemble_of
 from bitao.model.schema import Feature, as_text_column
 from bitao.model.survival import read_outcomes
+from bitao.results.evaluation import LeafFigures, TrainedOn
 
 # With fewer, a group is more likely a category that was taken for one, such as a region or a sex.
 FEW_GROUPS = 10
@@ -250,7 +252,7 @@ def _beside_training(
             )
         )
     if np.array_equal(now, then) and _same_answers(leaves) and _same_columns(segments, tally()):
-        found = replace(found, trained_on="yes")
+        found = structs.replace(found, trained_on="yes")
     size = shifts.psi(then, now)
     # Rows of a group come and go together, so they count as fewer.
     sample = replace(bundles.plain, groups=bundles.sample.groups)
@@ -260,7 +262,7 @@ def _beside_training(
         else sample.covariance(np.ones(len(sample)), np.ones(len(sample))) / now.sum()
     )
     drifted = shifts.is_alarm(size, shifts.p_value(then / alike, now / alike, segments.by_risk))
-    return replace(found, leaves=tuple(leaves), psi=size, drifted=drifted)
+    return structs.replace(found, leaves=tuple(leaves), psi=size, drifted=drifted)
 
 
 def _same_answers(leaves: list[LeafFigures]) -> bool:

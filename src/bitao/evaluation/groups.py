@@ -3,10 +3,10 @@
 import calendar
 import math
 import re
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from bitao.columns import Columns, TextColumn, is_null
@@ -14,13 +14,13 @@ from bitao.errors import DataError, Option, suggest
 from bitao.evaluation import calibration
 from bitao.evaluation.bundles import Bundles, Task
 from bitao.evaluation.measures import measures
-from bitao.evaluation.results import GroupFigures
 from bitao.evaluation.sample import linear
 from bitao.formatting import counted
 from bitao.intervals import Estimate
 from bitao.model.levels import fold, means_missing
 from bitao.model.schema import as_level, as_text_column, is_number
 from bitao.model.target import class_text
+from bitao.results.evaluation import GroupFigures
 
 MOST_GROUPS = 1000
 MISSING = "(missing)"

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from bitao.evaluation import calibration, ranking
 from bitao.evaluation.bundles import Bundles, Task
-from bitao.evaluation.results import ClassFigures
 from bitao.evaluation.sample import Figure, Quantity, Sample, linear, root
+from bitao.results.evaluation import ClassFigures
 
 Figures = dict[str, Figure]
 _TINY = np.finfo(np.float64).eps

@@ -14,14 +14,15 @@ from bitao.columns import warn_if_misaligned
 from bitao.data.databases.totals import Table
 from bitao.errors import BitaoError, DataError, Option
 from bitao.evaluation import shifts, tallies
-from bitao.evaluation.drift import Monitoring, Period, Shift, ShiftKind
 from bitao.evaluation.groups import grouping
+from bitao.evaluation.results import Monitoring
 from bitao.evaluation.segments import Segments, segments_of
 from bitao.evaluation.shifts import SMALL_SHIFT
 from bitao.evaluation.tallies import FIRST, MISSING, UNSEEN, Tallies
 from bitao.formatting import level_text, number_text
 from bitao.model.ensemble import Ensemble, ensemble_of
 from bitao.model.levels import listed
+from bitao.results.monitoring import Period, Shift, ShiftKind
 
 # Rarer levels are counted as one, which keeps the result short and the test keen.
 MOST_LEVELS = 30

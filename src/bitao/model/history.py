@@ -3,12 +3,13 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import msgspec
+
 from bitao.errors import ModelFileError
-from bitao.evaluation import records
-from bitao.evaluation.results import Evaluation
 from bitao.model.losses import LOSS_KINDS
 from bitao.model.schema import Schema
 from bitao.model.target import Target
+from bitao.results.evaluation import EvaluationRecord
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ class History:
     constraints: Constraints = field(default_factory=Constraints)
     path: tuple[PathPoint, ...] = ()
     # Ours first, then any baselines.
-    scores: tuple[Evaluation, ...] = ()
+    scores: tuple[EvaluationRecord, ...] = ()
     # The columns that training left out, and why.
     skipped: dict[str, str] = field(default_factory=dict)
     # The fingerprint of the model that this one was refitted or edited from.
@@ -105,11 +106,11 @@ class History:
     def of(cls, provenance: dict[str, Any], schema: Schema, target: Target) -> "History":
         typed = {key: part for key, part in provenance.items() if key != "arguments" and part is not None}
         try:
-            history = records.read(cls, typed, "provenance")
+            history = msgspec.convert(typed, cls)
             history = replace(history, arguments=provenance.get("arguments", {}))
             history._check(schema, target)
-        except ValueError as error:
-            raise ModelFileError(f"{str(error).rstrip('.')}.") from None
+        except (ValueError, msgspec.ValidationError) as error:
+            raise ModelFileError(f"{str(error).replace('$', 'provenance').rstrip('.')}.") from None
         return history
 
     def _check(self, schema: Schema, target: Target) -> None:

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from bitao.evaluation.results import Evaluation, LeafFigures
 from bitao.explanation.effects import Effect
 from bitao.explanation.points import PointsTable
 from bitao.explanation.reasons import Reason, ReasonTable
@@ -17,6 +16,7 @@ from bitao.model.ensemble import Ensemble
 from bitao.model.splits import Node
 from bitao.report.scene import Scene
 from bitao.report.tree.cards import leaf_answer, totals
+from bitao.results.evaluation import EvaluationRecord, LeafFigures
 
 
 class ReasonRow(NamedTuple):
@@ -67,7 +67,7 @@ class PairRow(NamedTuple):
     allowed: bool | None
 
 
-def leaf_rows(scene: Scene, now: Evaluation | None, reasons: ReasonTable | None) -> list[LeafRow]:
+def leaf_rows(scene: Scene, now: EvaluationRecord | None, reasons: ReasonTable | None) -> list[LeafRow]:
     model = scene.model
     return [
         LeafRow(
@@ -120,7 +120,7 @@ def reason_costs(table: ReasonTable | None) -> list[tuple[str, float]]:
     return sorted(costs.items(), key=lambda cost: -cost[1])
 
 
-def band_rows(table: PointsTable, now: Evaluation | None) -> list[BandRow]:
+def band_rows(table: PointsTable, now: EvaluationRecord | None) -> list[BandRow]:
     card, rows = table.model, []
     kind = "rate" if card.is_classifier else "mean"
     for band, node in enumerate(card.bands.leaf_nodes.tolist()):

@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from bitao.errors import BitaoError
-from bitao.evaluation.drift import Monitoring, Period, Shift
+from bitao.evaluation.results import Monitoring
+from bitao.explanation.wording.monitoring import shift_title
 from bitao.report.graphics.chart import Axis, Chart
 from bitao.report.graphics.colours import HIGH, INK, LOW
 from bitao.report.graphics.lettering import shortened
 from bitao.report.graphics.marks import ChartMark, Dots, Stroke, boxes
 from bitao.report.templating import render
+from bitao.results.monitoring import Period, Shift
 
 MOST_THINGS = 60
 _MOST_BINS = 10
@@ -63,7 +65,7 @@ def monitor_page(result: Monitoring, *, title: str | None = None) -> str:
         fingerprint=result.fingerprint,
         result=result,
         things=drawn,
-        undrawn=[thing.shift.title for thing in things[len(drawn) :]],
+        undrawn=[shift_title(thing.shift) for thing in things[len(drawn) :]],
         trends=trends,
     )
 

@@ -5,8 +5,7 @@ from typing import Any
 from bitao.errors import BitaoError, DataError
 from bitao.evaluation.evaluation import evaluate_encoded
 from bitao.evaluation.groups import grouping
-from bitao.evaluation.results import TrainedOn
-from bitao.evaluation.stability import Stability
+from bitao.evaluation.results import Stability
 from bitao.explanation import effects as monotone
 from bitao.explanation.points import PointsTable
 from bitao.explanation.reasons import ReasonCodes, ReasonTable, reason_table
@@ -24,6 +23,7 @@ from bitao.report.scores import Scores
 from bitao.report.templating import render
 from bitao.report.tree.drawing import MOST_DECISIONS, Drawing
 from bitao.report.tree.layout import DESK, PAPER, PHONE
+from bitao.results.evaluation import TrainedOn
 
 MOST_LEAVES = 5000
 # The exact check of directions compares leaves in pairs.

@@ -6,8 +6,9 @@ from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
+import msgspec
+
 from bitao.errors import BitaoError
-from bitao.evaluation import records
 from bitao.explanation.wording.labels import Labels
 from bitao.formatting import listed
 from bitao.model.ensemble import single_tree_of
@@ -76,7 +77,7 @@ def plot_node(
 def plot_path(source: Any, *, ax: Axes | None = None) -> Axes:
     """Draw size against error, from a model, a fitted estimator or the trainer's path."""
     if hasattr(source, "to_records"):
-        steps = [records.read(PathPoint, one, "the path") for one in source.to_records()]
+        steps = msgspec.convert(source.to_records(), list[PathPoint])
         loss = getattr(source, "loss", None)
     else:
         history = single_tree_of(source, "plot_path").history

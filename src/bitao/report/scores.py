@@ -2,33 +2,33 @@
 
 from dataclasses import dataclass
 
-from bitao.evaluation.results import Evaluation
 from bitao.intervals import rate_interval
 from bitao.model.ensemble import Ensemble
+from bitao.results.evaluation import EvaluationRecord
 
 
 @dataclass(frozen=True)
 class Scores:
     # From training, with other models on the same rows; and of the report's own data.
-    stored: Evaluation | None
-    baselines: tuple[Evaluation, ...]
-    now: Evaluation | None
+    stored: EvaluationRecord | None
+    baselines: tuple[EvaluationRecord, ...]
+    now: EvaluationRecord | None
 
     @classmethod
-    def of(cls, model: Ensemble, now: Evaluation | None) -> "Scores":
+    def of(cls, model: Ensemble, now: EvaluationRecord | None) -> "Scores":
         scores = model.history.scores
         return cls(scores[0] if scores else _of_cutoff(model), tuple(scores[1:]), now)
 
     @property
-    def unseen(self) -> Evaluation | None:
+    def unseen(self) -> EvaluationRecord | None:
         """The one score for new rows. The model's own on held-out data goes before training's estimate."""
         return next((one for one in (self.now, self.stored) if one and one.trained_on == "no"), None)
 
     @property
-    def all(self) -> list[Evaluation]:
+    def all(self) -> list[EvaluationRecord]:
         return sorted(filter(None, (self.stored, self.now)), key=lambda one: one is not self.unseen)
 
-    def fresh(self, training_rows: list[int]) -> Evaluation | None:
+    def fresh(self, training_rows: list[int]) -> EvaluationRecord | None:
         """A score with figures for these same leaves or bands, other than training's over again."""
         for one in filter(None, (self.now, self.unseen)):
             same = [leaf.training_rows for leaf in one.leaves] == training_rows
@@ -39,7 +39,7 @@ class Scores:
         return None
 
 
-def _of_cutoff(model: Ensemble) -> Evaluation | None:
+def _of_cutoff(model: Ensemble) -> EvaluationRecord | None:
     """What the cut-off did on the folds that chose it, for a model that has no better score."""
     choice, target = model.history.training.cutoff, model.target
     if target.event is None or choice is None or choice.value != target.cutoff:
@@ -57,7 +57,7 @@ def _of_cutoff(model: Ensemble) -> Evaluation | None:
     source = "The cut-off was chosen by these same figures, so new rows may do a little worse."
     rows = choice.events + choice.non_events
     return (
-        Evaluation("the cut-off, out of fold", "no", rows, False, *about, measures, source=source)
+        EvaluationRecord("the cut-off, out of fold", "no", rows, False, *about, measures, source=source)
         if measures
         else None
     )

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from bitao.evaluation.results import Evaluation
 from bitao.explanation.effects import Effect
 from bitao.explanation.points import PointsTable
 from bitao.formatting import (
@@ -20,6 +19,7 @@ from bitao.report.legend import class_name
 from bitao.report.scene import Scene
 from bitao.report.scores import Scores
 from bitao.report.tree.cards import totals
+from bitao.results.evaluation import EvaluationRecord
 
 _HEADLINES = (
     "c_index",
@@ -39,7 +39,7 @@ _HEADLINES = (
 _MOST_HEADLINES = 4
 
 
-def headlines(evaluation: Evaluation) -> list[tuple[str, Estimate]]:
+def headlines(evaluation: EvaluationRecord) -> list[tuple[str, Estimate]]:
     return [(key, evaluation.measures[key]) for key in _HEADLINES if key in evaluation.measures][
         :_MOST_HEADLINES
     ]
@@ -161,7 +161,7 @@ def _findings(scene: Scene) -> str:
     return f"{text} Among them it runs from {ends[0]} to {ends[1]}."
 
 
-def _performance(score: Evaluation | None) -> str:
+def _performance(score: EvaluationRecord | None) -> str:
     """The figures are not said to be the model's own, since they may be of others that were made like it."""
     if score is None:
         return (

@@ -10,7 +10,7 @@ import jinja2
 from markupsafe import Markup
 
 from bitao import __version__
-from bitao.evaluation.results import TRAINED_ON_TEXTS
+from bitao.explanation.wording import evaluation, monitoring, stability
 from bitao.formatting import (
     counted,
     difference_text,
@@ -72,7 +72,9 @@ def _environment() -> jinja2.Environment:
         "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         "version": __version__,
         "colours": colours,
-        "TRAINED_ON_TEXTS": TRAINED_ON_TEXTS,
+        "evaluation_words": evaluation,
+        "monitoring_words": monitoring,
+        "stability_words": stability,
         "figure_text": figure_text,
         "interval_text": interval_text,
         "difference_text": difference_text,

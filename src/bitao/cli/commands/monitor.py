@@ -48,6 +48,7 @@ def monitor(
     refuse_overwriting(output, model_path, data)
     from bitao import load
     from bitao.evaluation import monitoring
+    from bitao.explanation.wording.monitoring import verdict
 
     model = load(model_path)
     if isinstance(data, StoredTable):
@@ -74,7 +75,7 @@ def monitor(
 
         result(monitoring_text(found), output)
     if output is not None and str(output) != "-":
-        notice(f"Wrote {output}. {found.verdict}")
+        notice(f"Wrote {output}. {verdict(found)}")
     if found.drifted and fail_on_drift:
         raise typer.Exit(1)
 

@@ -31,7 +31,7 @@ from bitao.errors import BitaoError
 
 if TYPE_CHECKING:
     from bitao.data.files import ReadOptions
-    from bitao.evaluation.stability import Stability
+    from bitao.evaluation.results import Stability
 
 
 @reads_tables
@@ -110,7 +110,7 @@ def report(
 
 
 def _read_stability(path: Path) -> "Stability":
-    from bitao.evaluation.stability import Stability
+    from bitao.evaluation.results import Stability
 
     try:
         stored = json.loads(path.read_bytes())

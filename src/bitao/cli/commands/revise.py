@@ -33,7 +33,7 @@ from bitao.errors import BitaoError
 
 if TYPE_CHECKING:
     from bitao.data.files import FileRows, ReadOptions
-    from bitao.evaluation.stability import Stability
+    from bitao.evaluation.results import Stability
     from bitao.model.ensemble import Ensemble
     from bitao.trainer import Revision
 
@@ -332,8 +332,10 @@ def _list_nodes(model: "Ensemble", form: Format) -> None:
 
 
 def _print_stability(found: "Stability") -> None:
-    result(f"{found.caption}\n\n")
-    summary = found.summary()
+    from bitao.explanation.wording import stability as words
+
+    result(f"{words.resamples_text(found)}\n\n")
+    summary = words.main_figures(found)
     print_table(summary[0], summary[1:])
     pairs = [one for rank, one in enumerate(found.pairs) if one.in_model or rank < _PAIRS_LISTED]
     for noun, listed in (("feature", found.features), ("pair", pairs)):
@@ -341,7 +343,7 @@ def _print_stability(found: "Stability") -> None:
             result("")
             rows = (
                 [
-                    one.name,
+                    words.recurrence_name(one),
                     *(f"{n / found.resamples:.0%}" for n in (one.fits, one.at_root)),
                     "yes" * one.in_model,
                 ]
@@ -351,8 +353,7 @@ def _print_stability(found: "Stability") -> None:
     if len(pairs) < len(found.pairs):
         result(f"Rarer pairs, listed by --format json: {len(found.pairs) - len(pairs):,}")
     result("")
-    leaves = ([str(leaf), found.agreement_text(value)] for leaf, value in enumerate(found.leaf_agreement))
-    print_table(["leaf", found.agreement_name.lower()], leaves, right=[0])
+    print_table(["leaf", words.agreement_name(found).lower()], words.agreements(found), right=[0])
 
 
 COMMANDS = [refit, edit, stability]

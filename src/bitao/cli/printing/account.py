@@ -2,8 +2,9 @@
 
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from bitao.cli.printing.console import print_table, result
 from bitao.cli.printing.evaluation import print_measures

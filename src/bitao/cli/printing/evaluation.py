@@ -4,8 +4,9 @@ import textwrap
 from collections.abc import Mapping
 
 from bitao.cli.printing.console import print_table, result
-from bitao.evaluation.results import Evaluation, GroupFigures
+from bitao.explanation.wording import evaluation as words
 from bitao.formatting import figure_text, level_text, measure_text, name_text, percent_text
+from bitao.results.evaluation import EvaluationRecord, GroupFigures
 
 # A wider confusion matrix would wrap, so its largest cells are listed instead.
 _WIDEST_MATRIX = 12
@@ -28,22 +29,25 @@ _GROUP_MEASURES = {
 }
 
 
-def print_measures(columns: Mapping[str, Evaluation]) -> None:
+def print_measures(columns: Mapping[str, EvaluationRecord]) -> None:
     """Measures side by side. Each column says how many rows it has, and whether they were trained on."""
     evaluations = list(columns.values())
-    names = {key: one.measure_name(key) for one in evaluations for key in one.measures}
-    rows = [["Measured on", *(one.caption for one in evaluations)]]
+    names = {key: words.measure_title(one, key) for one in evaluations for key in one.measures}
+    rows = [["Measured on", *(words.caption(one) for one in evaluations)]]
     for key, name in names.items():
         cells = (measure_text(key, one.measures[key]) if key in one.measures else "" for one in evaluations)
         rows.append([name, *cells])
     print_table(["With 95% intervals", *columns], rows)
 
 
-def print_evaluation(evaluation: Evaluation) -> None:
+def print_evaluation(evaluation: EvaluationRecord) -> None:
     """Measures, confusion matrix, calibration, leaves and groups."""
-    result(f"Predicting {name_text(evaluation.target)} on {evaluation.caption}. Intervals are 95%.\n\n")
+    result(
+        f"Predicting {name_text(evaluation.target)} on {words.caption(evaluation)}. Intervals are 95%.\n\n"
+    )
     rows = [
-        [evaluation.measure_name(key), measure_text(key, one)] for key, one in evaluation.measures.items()
+        [words.measure_title(evaluation, key), measure_text(key, one)]
+        for key, one in evaluation.measures.items()
     ]
     print_table(rows[0], rows[1:])
     for measure in evaluation.left_out:
@@ -60,7 +64,7 @@ def print_evaluation(evaluation: Evaluation) -> None:
         section(evaluation)
 
 
-def _print_confusion(evaluation: Evaluation) -> None:
+def _print_confusion(evaluation: EvaluationRecord) -> None:
     if evaluation.confusion is None or evaluation.classes is None:
         return
     names = [level_text(name) for name in evaluation.classes]
@@ -82,7 +86,7 @@ def _print_confusion(evaluation: Evaluation) -> None:
     print_table(["actual", "predicted", "rows"], listed, right=[2])
 
 
-def _print_classes(evaluation: Evaluation) -> None:
+def _print_classes(evaluation: EvaluationRecord) -> None:
     if not evaluation.per_class:
         return
     result("\nClasses")
@@ -97,11 +101,11 @@ def _print_classes(evaluation: Evaluation) -> None:
     print_table(["class", "rows", "sensitivity", "positive predictive value"], rows, right=[1])
 
 
-def _print_calibration(evaluation: Evaluation) -> None:
+def _print_calibration(evaluation: EvaluationRecord) -> None:
     if not evaluation.calibration:
         return
-    kind = evaluation.calibration_kind
-    result(f"\nCalibration: {evaluation.calibration_subject}")
+    kind = words.calibration_kind(evaluation)
+    result(f"\nCalibration: {words.calibration_subject(evaluation)}")
     rows = (
         [f"{one.rows:,}", figure_text(kind, one.predicted), measure_text(kind, one.observed)]
         for one in evaluation.calibration
@@ -109,7 +113,7 @@ def _print_calibration(evaluation: Evaluation) -> None:
     print_table(["rows", "predicted", "observed"], rows, right=[0, 1])
 
 
-def _print_benefit(evaluation: Evaluation) -> None:
+def _print_benefit(evaluation: EvaluationRecord) -> None:
     rows = [
         [
             f"{one.threshold:.0%}",
@@ -124,12 +128,13 @@ def _print_benefit(evaluation: Evaluation) -> None:
         print_table(["from", "by the model", "on everyone"], rows, right=[0, 2])
 
 
-def _print_leaves(evaluation: Evaluation) -> None:
+def _print_leaves(evaluation: EvaluationRecord) -> None:
     if not evaluation.leaves:
         return
-    kind, is_tree = evaluation.calibration_kind, evaluation.leaves[0].band is None
+    kind, is_tree = words.calibration_kind(evaluation), evaluation.leaves[0].band is None
     title, unit = ("Leaves", "leaf") if is_tree else ("Bands of points", "band")
-    result(f"\n{title}, now and in training" + " (unweighted)" * evaluation.weighted)
+    aside = " (unweighted)" if evaluation.weighted else ""
+    result(f"\n{title}, now and in training{aside}")
     noun = "risk" if evaluation.horizon is not None else "rate" if "deviance" in evaluation.measures else kind
     header = [unit, "rows", "share", "in training", f"{noun} of", f"{noun} now", "in training", ""]
     rows = (
@@ -148,10 +153,10 @@ def _print_leaves(evaluation: Evaluation) -> None:
     print_table(header, rows, right=range(4))
     if any(one.moved for one in evaluation.leaves):
         result(f"A {unit} has moved when its two intervals do not overlap.")
-    result(evaluation.stability_text)
+    result(words.psi_text(evaluation))
 
 
-def _print_groups(evaluation: Evaluation) -> None:
+def _print_groups(evaluation: EvaluationRecord) -> None:
     if not evaluation.groups:
         return
     by, tables = name_text(evaluation.by or ""), _GROUP_TABLES
@@ -167,6 +172,6 @@ def _print_groups(evaluation: Evaluation) -> None:
     for title, keys in tables.items():
         result(f"\n{title}, by {by}")
         rows = ([one.name, f"{one.rows:,}", *cells(one, keys)] for one in evaluation.groups)
-        print_table([by, "rows", *map(evaluation.measure_name, keys)], rows, right=[1])
+        print_table([by, "rows", *(words.measure_title(evaluation, key) for key in keys)], rows, right=[1])
         if "flagged" in keys:
-            result(textwrap.fill(evaluation.reference_text, 100))
+            result(textwrap.fill(words.reference_text(evaluation), 100))

@@ -3,17 +3,22 @@
 import textwrap
 
 from bitao.cli.printing.console import table_text
-from bitao.evaluation.drift import Monitoring, Period
+from bitao.evaluation.results import Monitoring
+from bitao.explanation.wording.monitoring import largest_change, shift_title, verdict, what_moved
 from bitao.formatting import figure_text, name_text
+from bitao.results.monitoring import Period
 
 
 def monitoring_text(found: Monitoring) -> str:
     """The verdict, what was compared over all rows, and a line for each value of `by`."""
-    # Gaps and unseen levels that neither side has would only lengthen the list.
+    # Missing values and unseen levels that neither side has would only lengthen the list.
     shown = [shift for shift in found.overall.shifts if shift.kind not in ("gaps", "unseen") or shift.psi]
-    rows = ([one.title, f"{one.psi:.3f}", "drifted" * one.drifted, one.text] for one in shown)
+    rows = (
+        [shift_title(one), f"{one.psi:.3f}", "drifted" if one.drifted else "", largest_change(one)]
+        for one in shown
+    )
     parts = [
-        textwrap.fill(found.verdict, 100),
+        textwrap.fill(verdict(found), 100),
         table_text(["Over all rows", "PSI", "", "The largest change since training"], rows, right=[1]),
         _periods(found),
         *(textwrap.fill(note, 100) for note in found.notes),
@@ -31,7 +36,7 @@ def _periods(found: Monitoring) -> str:
             else figure_text("rate" if found.is_risk else "mean", period.predicted),
             "flagged": None if period.flagged is None else figure_text("rate", period.flagged),
             "largest PSI": f"{max(shift.psi for shift in period.shifts):.3f}",
-            "drifted": period.moved,
+            "drifted": what_moved(period),
         }
 
     lines = [

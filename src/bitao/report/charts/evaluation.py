@@ -4,22 +4,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from bitao.evaluation.results import Evaluation
+from bitao.explanation.wording.evaluation import calibration_kind, calibration_subject
 from bitao.intervals import Estimate
 from bitao.model.ensemble import Ensemble
 from bitao.report.graphics.chart import Axis, Chart, around
 from bitao.report.graphics.colours import HIGH, INK, LOW, MUTED, PAPER
 from bitao.report.graphics.marks import ChartMark, Dots, Stroke, band, segment
+from bitao.results.evaluation import EvaluationRecord
 
 
-def captioned_charts(evaluation: Evaluation) -> list[tuple[Chart, str, str]]:
+def captioned_charts(evaluation: EvaluationRecord) -> list[tuple[Chart, str, str]]:
     """Each chart that the figures allow, with its name and how to read it."""
     censored = " The observed risk is Kaplan-Meier's." * (evaluation.horizon is not None)
     charts = [
         (
             calibration_chart(evaluation),
             "Actual against expected" if evaluation.lorenz else "Calibration",
-            f"The {evaluation.calibration_subject}. Each dot is a group of rows with like predictions; "
+            f"The {calibration_subject(evaluation)}. Each dot is a group of rows with like predictions; "
             f"on the dashed line, prediction and outcome agree.{censored}",
         ),
         (
@@ -38,7 +39,7 @@ def captioned_charts(evaluation: Evaluation) -> list[tuple[Chart, str, str]]:
     return [(chart, name, reading) for chart, name, reading in charts if chart]
 
 
-def calibration_chart(evaluation: Evaluation) -> Chart | None:
+def calibration_chart(evaluation: EvaluationRecord) -> Chart | None:
     """What was predicted against what happened, with an interval for each bin."""
     bins = [one for one in evaluation.calibration if one.observed.value is not None]
     if not bins:
@@ -51,7 +52,7 @@ def calibration_chart(evaluation: Evaluation) -> Chart | None:
     ]
     x = replace(
         around([*points.ravel(), *np.ravel(reaches)], "predicted"),
-        percent=evaluation.calibration_kind == "rate",
+        percent=calibration_kind(evaluation) == "rate",
     )
     marks: list[ChartMark] = [Stroke(np.array([[x.low] * 2, [x.high] * 2]), MUTED, dashed=True)]
     marks += [segment(place, low, place, high, LOW, 1.5) for place, low, high in reaches]
@@ -59,7 +60,7 @@ def calibration_chart(evaluation: Evaluation) -> Chart | None:
     return Chart(x, replace(x, title="observed"), marks, grid=True)
 
 
-def decision_curve(evaluation: Evaluation) -> Chart | None:
+def decision_curve(evaluation: EvaluationRecord) -> Chart | None:
     curve = [
         (p.threshold, p.model.value, p.model.low, p.model.high, p.everyone) for p in evaluation.decision_curve
     ]
@@ -81,7 +82,7 @@ def decision_curve(evaluation: Evaluation) -> Chart | None:
     return Chart(Axis(0, threshold[-1], "risk from which to act", percent=True), y, marks, key, grid=True)
 
 
-def lorenz_chart(evaluation: Evaluation) -> Chart | None:
+def lorenz_chart(evaluation: EvaluationRecord) -> Chart | None:
     if not evaluation.lorenz:
         return None
     x = Axis(0, 1, "share of exposure", percent=True)
@@ -90,7 +91,9 @@ def lorenz_chart(evaluation: Evaluation) -> Chart | None:
     return Chart(x, replace(x, title="share of the actual total"), [diagonal, curve], grid=True)
 
 
-def bands_chart(card: Ensemble, training: list[Estimate], fresh: Evaluation | None, title: str) -> Chart:
+def bands_chart(
+    card: Ensemble, training: list[Estimate], fresh: EvaluationRecord | None, title: str
+) -> Chart:
     """What happened in each band of points, in training and on other rows."""
     series = [(LOW, "training", training)]
     if fresh:

@@ -1,0 +1,1 @@
+"""What evaluating, monitoring and resampling find, as typed records. `explanation.wording` words them."""

@@ -1,0 +1,119 @@
+"""How well a model did on labelled rows."""
+
+from typing import Literal, get_args
+
+import msgspec
+
+from bitao.errors import BitaoError
+from bitao.intervals import Estimate
+from bitao.results.record import Count, Record
+
+TrainedOn = Literal["yes", "no", "unknown"]
+# The first of these that an evaluation has is the one that it is judged by.
+_HEADLINES = ("c_index", "deviance_explained", "r2", "auc")
+
+
+class ClassFigures(Record, frozen=True):
+    """One class of several: the share of its rows that were found, and of its predictions that were right."""
+
+    name: str
+    rows: Count
+    sensitivity: Estimate
+    ppv: Estimate
+
+
+class CalibrationBin(Record, frozen=True):
+    """Rows with like predictions: of the event's probability, the predicted class's, or the value."""
+
+    rows: Count
+    predicted: float
+    observed: Estimate
+
+
+class NetBenefit(Record, frozen=True):
+    """What is gained for each row by acting from this risk up, and by acting on everyone. Nobody gains 0."""
+
+    threshold: float
+    model: Estimate
+    everyone: float
+
+
+class GroupFigures(Record, frozen=True):
+    """The rows that have one value of the column `by`."""
+
+    name: str
+    rows: Count
+    measures: dict[str, Estimate]
+
+
+class LeafFigures(Record, frozen=True):
+    """One leaf or band in raw counts: the rate of `rate_class`, or the target's mean, now and in training."""
+
+    leaf: Count
+    rows: Count
+    share: float
+    training_rows: Count
+    training_share: float
+    rate_class: str | None
+    now: Estimate
+    training: Estimate
+    # A scorecard's band of points, such as `520 to 539`.
+    band: str | None = None
+    # The mean probability or value that is predicted for the rows.
+    predicted: float | None = None
+
+    @property
+    def moved(self) -> bool:
+        return self.now.is_apart_from(self.training)
+
+
+class EvaluationRecord(Record, frozen=True):
+    """Figures with 95% intervals, which always say whether their rows were trained on."""
+
+    label: str
+    trained_on: TrainedOn
+    rows: Count
+    weighted: bool
+    target: str
+    classes: tuple[str, ...] | None
+    event: str | None
+    measures: dict[str, Estimate]
+    # Raw counts, as [true class][predicted class].
+    confusion: tuple[tuple[Count, ...], ...] | None = None
+    per_class: tuple[ClassFigures, ...] = ()
+    calibration: tuple[CalibrationBin, ...] = ()
+    leaves: tuple[LeafFigures, ...] = ()
+    # The population stability index of the leaves' shares against training.
+    psi: float | None = None
+    # Whether that shift is beyond chance, and large enough to matter.
+    drifted: bool | None = None
+    decision_curve: tuple[NetBenefit, ...] = ()
+    # From the lowest predicted rate up: the running shares of exposure, and of events.
+    lorenz: tuple[tuple[float, float], ...] = ()
+    horizon: float | None = None
+    by: str | None = None
+    groups: tuple[GroupFigures, ...] = ()
+    # The least flagged group.
+    reference: str | None = None
+    # What these rows cannot give, and why.
+    left_out: tuple[str, ...] = ()
+    # Of a held-out score: where it comes from, and what it shows, in sentences.
+    source: str = ""
+    findings: tuple[str, ...] = ()
+    # Of a baseline: the model's figures less its own, on the same rows.
+    differences: dict[str, Estimate] = msgspec.field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.trained_on not in get_args(TrainedOn):
+            raise BitaoError(f"trained_on must be 'yes', 'no' or 'unknown', not {self.trained_on!r}.")
+        if self.confusion is None:
+            return
+        if {len(self.confusion), *map(len, self.confusion)} != {len(self.classes or ())}:
+            raise BitaoError("The confusion matrix must have a row and a column for each class.")
+
+    @property
+    def headline(self) -> str:
+        """The key of the measure that says most: how well risks are ranked, or how much is explained."""
+        if len(self.classes or ()) > 2:
+            return "accuracy"
+        return next((key for key in _HEADLINES if key in self.measures), "accuracy")
