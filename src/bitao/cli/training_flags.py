@@ -10,17 +10,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 from bitao.cli.headings import Heading
 from bitao.cli.options import option_group
 from bitao.errors import BitaoError, Option, suggest
-from bitao.model.losses import LOSS_KINDS
+from bitao.model.losses import LOSS_KINDS, losses_for
 
 if TYPE_CHECKING:
     from bitao.data.files import ReadOptions, TrainingTable
 
 Task = StrEnum("Task", ["classification", "regression"])
 Algorithm = StrEnum("Algorithm", ["tao", "cart"])
-Loss = StrEnum("Loss", ["auto", "zero_one", "log", "squared", "absolute", "poisson", "gamma", "tweedie"])
+Loss = StrEnum("Loss", ["auto", *losses_for("classification"), *losses_for("regression")])  # type: ignore[misc]
 Criterion = StrEnum("Criterion", ["entropy", "gini"])
 Search = StrEnum("Search", ["fast", "exhaustive", "augmented"])
 Teacher = StrEnum("Teacher", ["auto"])
+_AUTO = Loss("auto")
+_LOSS_HELP = "For classes: {}. For numbers: {}.".format(
+    *(", ".join(losses_for(task)) for task in ("classification", "regression"))
+)
 
 
 _outcome, _classes, _columns = Heading.OUTCOME.option, Heading.CLASSES.option, Heading.COLUMNS.option
@@ -45,9 +49,7 @@ class TrainingFlags:
 
     target: Annotated[str, _outcome("COLUMN", "The column to predict.", show_default=False)]
     task: Annotated[Task | None, _outcome(None, "By default, what the target looks like.")] = None
-    loss: Annotated[
-        Loss, _outcome("NAME", "zero_one or log; squared, absolute, poisson, gamma or tweedie.")
-    ] = Loss.auto
+    loss: Annotated[Loss, _outcome("NAME", _LOSS_HELP)] = _AUTO
     exposure: Annotated[
         str | None, _outcome("COLUMN", "Predict a rate for one unit of this, such as years.")
     ] = None
@@ -147,7 +149,7 @@ class TrainingFlags:
 
     @property
     def _loss(self) -> str:
-        return "poisson" if self.loss == Loss.auto and self.exposure is not None else self.loss.value
+        return "poisson" if self.loss == _AUTO and self.exposure is not None else self.loss.value
 
     @property
     def _task(self) -> str | None:

@@ -26,3 +26,7 @@ LOSS_KINDS = {
         LossKind("survival", "survival", "deviance", 1.0),
     )
 }
+
+
+def losses_for(task: str) -> list[str]:
+    return [kind.name for kind in LOSS_KINDS.values() if kind.task == task]
