@@ -1,11 +1,16 @@
 """Every ordinary form of one file gives the same model and the same predictions."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from bitao import BivariateTreeClassifier, DataError
 from bitao.data.files import read_for_model, read_training, stream_for_model
+from bitao.data.files.formats import delimited
 from bitao.data.files.formats.cells import Cells
+from bitao.data.files.typing import survey
+from bitao.data.files.typing.sampling import guess
 from support import forms
 
 COLUMNS = dict(zip(forms.HEADER, map(list, zip(*forms.ROWS, strict=True)), strict=True))
@@ -44,7 +49,7 @@ def test_training_gives_the_model_of_the_clean_table(form, model, tmp_path):
 @pytest.mark.parametrize(
     "form", ["clean", "all quoted", "NA", "decimal commas", "thousands points", "row numbers"]
 )
-def test_the_quick_reading_of_large_files_agrees_with_the_other(form, tmp_path, monkeypatch):
+def test_a_guess_from_the_first_rows_agrees_with_the_survey(form, tmp_path, monkeypatch):
     (path := tmp_path / "loans.csv").write_bytes(forms.saved(form))
     assert_read_alike(path, monkeypatch)
 
@@ -70,7 +75,7 @@ def test_the_quick_reading_of_large_files_agrees_with_the_other(form, tmp_path, 
         *('1,0.1,a,7,"bad', ",,Total,,bad", "1,0.1,Total,7,bad", "1_0,0.1,a,7,bad"),
     ],
 )
-def test_the_quick_reading_misses_no_late_oddity(line, tmp_path, monkeypatch):
+def test_a_guess_from_the_first_rows_misses_no_late_oddity(line, tmp_path, monkeypatch):
     (path := tmp_path / "loans.csv").write_text(
         forms.text(rows=forms.ROWS * 3).replace("é", "e") + line + "\n"
     )
@@ -90,17 +95,19 @@ def assert_read_alike(path, monkeypatch):
         }
         return cells, table.missing_values, table.skipped, list(map(str, table.notices))
 
-    slow = outcome()
-    monkeypatch.setattr("bitao.data.files.formats.delimited._LARGE", 0)
-    assert outcome() == slow
+    guessed = outcome()
+    monkeypatch.setattr(delimited, "guess", lambda *where: replace(guess(*where), is_bare=False))
+    assert outcome() == guessed
 
 
-def test_a_clean_large_file_is_read_the_quick_way(tmp_path, monkeypatch):
-    monkeypatch.setattr("bitao.data.files.formats.delimited._LARGE", 0)
-    monkeypatch.delattr("bitao.data.files.formats.delimited.DelimitedCells._read")
+def test_plain_numbers_are_read_without_a_survey_of_their_cells(tmp_path, monkeypatch):
+    surveyed, own = [], survey._survey
+    monkeypatch.setattr(survey, "_survey", lambda cells, at: surveyed.append(at) or own(cells, at))
     for form in ("clean", "all quoted", "NA", "decimal commas"):
         (path := tmp_path / "loans.csv").write_bytes(forms.saved(form))
         np.testing.assert_array_equal(read_training(path, "status").columns.by_name["rate"], COLUMNS["rate"])
+    assert surveyed
+    assert forms.HEADER.index("rate") not in surveyed
 
 
 @pytest.mark.parametrize("form", forms.FORMS)
@@ -115,11 +122,9 @@ def test_scoring_reads_the_values_of_the_clean_table(form, model, tmp_path):
 
 
 @pytest.mark.parametrize("form", ["clean", "all quoted", "NA", "decimal commas"])
-def test_a_large_file_is_scored_the_quick_way_in_parts_and_batches(form, model, tmp_path, monkeypatch):
-    monkeypatch.setattr("bitao.data.files.formats.delimited._LARGE", 0)
+def test_a_file_is_scored_in_blocks_and_batches(form, model, tmp_path, monkeypatch):
     monkeypatch.setattr("bitao.data.files.formats.body._BLOCK", 100)
     monkeypatch.setattr("bitao.data.files.formats.delimited._SAMPLE_ROWS", 5)
-    monkeypatch.delattr("bitao.data.files.formats.delimited.DelimitedCells._read")
     (path := tmp_path / "loans.csv").write_bytes(forms.saved(form))
     with stream_for_model(path, model) as stream:
         batches = list(stream.batches(7))
@@ -129,9 +134,7 @@ def test_a_large_file_is_scored_the_quick_way_in_parts_and_batches(form, model, 
 
 
 def test_a_file_too_large_to_hold_is_scored_from_the_engine(model, tmp_path, monkeypatch):
-    monkeypatch.setattr("bitao.data.files.formats.delimited._LARGE", 0)
     monkeypatch.setattr(Cells, "bound_memory", lambda cells, _: setattr(cells, "_memory", 100))
-    monkeypatch.delattr("bitao.data.files.formats.plain.PlainReader.read")
     (path := tmp_path / "loans.csv").write_bytes(forms.saved("clean"))
     with stream_for_model(path, model) as stream:
         (rows,) = stream

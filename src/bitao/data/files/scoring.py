@@ -157,9 +157,7 @@ class RowStream:
         surveys = survey(cells, [*numeric, *sides.positions])
         self._gap_notices = _check_numbers(cells, surveys, numeric)
         numbers = numbers_sql(cells, surveys, [*numeric, *sides.numeric(cells, surveys)])
-        _refuse_infinity(
-            cells, {p: numbers[p] for p in numeric if p not in cells.numeric or cells.at_hand(p) is None}
-        )
+        _refuse_infinity(cells, {position: numbers[position] for position in numeric})
 
         self._sql: dict[Any, str] = {p: numbers[p] for p in numeric} | sides.sql(cells, numbers)
         self._sql |= {("text", position): f"c{position}" for position in as_text}

@@ -1,8 +1,8 @@
-"""A text file's first lines, and the rows below its header in the one form that the parsers get."""
+"""A text file's first lines, and the rows below its header in the one form that DuckDB gets."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, NoReturn, TextIO
+from typing import NoReturn, TextIO
 
 import numpy as np
 
@@ -15,39 +15,24 @@ END = "\x01end"
 _BLOCK = MAX_LINE // 8
 
 
-class Place(NamedTuple):
-    """Where a line starts in the file, and how many of the body's come before it."""
-
-    byte: int
-    line: int
-
-
-@dataclass(frozen=True)
+@dataclass
 class Body:
-    """Rows in UTF-8, each ending in a line feed. A copy ends with the row `END`, which is not counted."""
+    """Rows in UTF-8, each ending in a line feed.
+
+    A copy ends with the row `END`, which is not counted. The file itself starts with its header.
+    """
 
     path: Path
-    # The start of each block, and the end of the last. A file that needed no copying starts with its header.
-    places: list[Place]
-
-    @property
-    def n_bytes(self) -> int:
-        return self.places[-1].byte - self.places[0].byte
-
-    @property
-    def n_lines(self) -> int:
-        return self.places[-1].line
-
-    @property
-    def is_copy(self) -> bool:
-        return not self.places[0].byte
+    is_copy: bool
+    n_bytes: int = 0
+    n_lines: int = 0
 
     def add(self, block: bytes, n_above: int, source: str) -> None:
         """Count the next block of whole lines."""
-        n_lines = self.n_lines + int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+        self.n_bytes += len(block)
+        self.n_lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
         if len(block) - block.rfind(b"\n", 0, -1) > MAX_LINE:
-            _refuse_long_line(n_above + n_lines, source)
-        self.places.append(Place(self.places[-1].byte + len(block), n_lines))
+            _refuse_long_line(n_above + self.n_lines, source)
 
 
 def body_in_place(path: Path, source: str) -> Body | None:
@@ -55,7 +40,7 @@ def body_in_place(path: Path, source: str) -> Body | None:
     if not str(path.absolute()).isprintable():
         return None
     with path.open("rb") as file:
-        body = Body(path, [Place(len(first := file.readline(MAX_LINE)), 0)])
+        body, first = Body(path, is_copy=False), file.readline(MAX_LINE)
         if b"\r" in first or b'"' in first:
             return None
         while block := file.read(_BLOCK) + file.readline(MAX_LINE):
@@ -82,7 +67,7 @@ def head_lines(text: TextIO, source: str, n_lines: int) -> list[str]:
 
 def copy_body(lines: list[str], n_above: int, rest: TextIO, path: Path, source: str) -> Body:
     """Write the `lines` already read, but for the first `n_above`, and then the `rest`."""
-    body = Body(path, [Place(0, 0)])
+    body = Body(path, is_copy=True)
     with path.open("wb") as file:
         text = "".join(lines[n_above:])
         while text := text + rest.read(_BLOCK) + rest.readline(MAX_LINE):

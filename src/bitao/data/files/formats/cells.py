@@ -51,8 +51,7 @@ class Cells(ABC):
             config={"temp_directory": spill, "autoinstall_known_extensions": False}
         )
         # Looking for common subexpressions takes time by the square of the number of columns.
-        # The filter that DuckDB 1.3 makes of ORDER BY with LIMIT fails on Arrow's columns.
-        self.query("SET enable_progress_bar = false; SET disabled_optimizers = 'common_subexpressions,top_n'")
+        self.query("SET enable_progress_bar = false; SET disabled_optimizers = 'common_subexpressions'")
         # The loaded columns that are held as numbers, each with the spellings of a gap that it had.
         self.numeric: dict[int, tuple[str, ...]] = {}
         # The decimal marks that the first rows leave no doubt about, in any column.
@@ -69,8 +68,7 @@ class Cells(ABC):
         self._conditions = ["true"]
         # Empty rows, which have no number.
         self._unnumbered: NDArray[np.int64] = np.empty(0, np.int64)
-        # Whole columns that need no fetching, and the levels of those that DuckDB has numbered.
-        self._at_hand: dict[str, Column] = {}
+        # The levels of the columns that DuckDB has numbered.
         self._levels: dict[str, list[str]] = {}
 
     def bound_memory(self, columns: int, n_bytes: int = 0) -> None:
@@ -170,7 +168,7 @@ class Cells(ABC):
     ) -> tuple[dict[Any, Column], NDArray[np.int64]]:
         """Each expression as floats or as text, and the rows' numbers."""
         texts = {f"c{position}" for position in self._loaded if position not in self.numeric}
-        asked = [sql for sql in dict.fromkeys(expressions.values()) if sql not in self._at_hand]
+        asked = list(dict.fromkeys(expressions.values()))
         coded = {
             sql: f"coalesce(enum_code({sql}::{sql}_levels)::INTEGER, -1)"
             for sql in asked
@@ -178,15 +176,9 @@ class Cells(ABC):
         }
         select = "".join(f", {coded.get(sql, sql)} AS v{index}" for index, sql in enumerate(asked))
         where = "" if ids is None else f" WHERE rowid >= {ids.start} AND rowid < {ids.stop}"
-        rows: Any
-        if self._at_hand and not asked and self.n_rows == self.n_ids:
-            rows = slice(None) if ids is None else slice(ids.start, ids.stop)
-            found, arrays = np.arange(*rows.indices(self.n_ids)), {}
-        else:
-            arrays = self._arrays(f"SELECT rowid AS id{select} FROM cells{where}")
-            found = np.asarray(arrays["id"], np.int64)
-            rows = slice(None) if len(found) == self.n_ids else found
-        columns = {sql: self._at_hand[sql][rows] for sql in expressions.values() if sql in self._at_hand}
+        arrays = self._arrays(f"SELECT rowid AS id{select} FROM cells{where}")
+        found = np.asarray(arrays["id"], np.int64)
+        columns: dict[str, Column] = {}
         for index, sql in enumerate(asked):
             array = arrays.pop(f"v{index}")
             if sql in coded:
@@ -205,10 +197,6 @@ class Cells(ABC):
                 self.query(f"CREATE TYPE {column}_levels AS ENUM ({distinct} ORDER BY {column})")
                 self._levels[column] = list(self.query(f"SELECT enum_range(NULL::{column}_levels)")[0][0])
         return bool(self._levels[column])
-
-    def at_hand(self, position: int) -> Column | None:
-        """A column's every row, if it needs no fetching and no row was dropped."""
-        return self._at_hand.get(f"c{position}") if self.n_rows == self.n_ids else None
 
     def repeats_itself(self, position: int) -> bool:
         """Whether a column's first cells hold few different texts."""

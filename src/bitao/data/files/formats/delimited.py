@@ -1,7 +1,6 @@
 """The cells of delimited text, and the rows in it that are not data."""
 
 import re
-import sys
 from collections.abc import Collection
 from contextlib import suppress
 from enum import IntEnum
@@ -26,14 +25,12 @@ from bitao.data.files.formats.source import open_text
 from bitao.data.files.formats.workbook import Sheet
 from bitao.data.files.options import ReadOptions
 from bitao.data.files.typing.numbers import literal
-from bitao.data.files.typing.sampling import Guess, guess
+from bitao.data.files.typing.sampling import guess
 from bitao.errors import DataError, Message, Option
 from bitao.formatting import counted
 from bitao.model.levels import shown
 
 _SAMPLE_ROWS, _CAPTION_CELLS = 200, 4
-# From this size, the quick reading repays the loading of Arrow.
-_LARGE = 8 * 2**20
 # More faulty rows than this are a habit of the file, not slips to be skipped one by one.
 _FEW_ROWS, _LONGEST_FOOTER = 3, 20
 # What DuckDB raises for the text of a file, as opposed to the disk, the memory or a signal.
@@ -112,8 +109,6 @@ class DelimitedCells(Cells):
         }
         bare = {position: one for position, one in guesses.items() if one.is_bare and one.mark in allowed}
         self.numeric = {position: one.gaps for position, one in bare.items()}
-        if self.n_bytes > _LARGE and not self.in_place and self._fill_plainly(bare):
-            return
         fields = {p: bare[p].sql(f"f{p}") if p in bare else f"nullif(f{p}, '')" for p in self._loaded}
         select = "".join(f", {sql} AS c{position}" for position, sql in fields.items())
         shape = _shape(self._header, self.options.pad_rows)
@@ -124,47 +119,6 @@ class DelimitedCells(Cells):
             if any(wrong):
                 self._text.update(compress(bare, wrong))
                 self._fill()
-
-    def _fill_plainly(self, bare: dict[int, Guess]) -> bool:
-        import pyarrow as pa
-
-        from bitao.data.files.formats.plain import PlainReader, as_texts, in_arrow
-
-        header, leading = self._header, range(min(self._header.width, _CAPTION_CELLS))
-        marks = {self.options.decimal_mark} if self.options.decimal_mark else self.marks_shown
-        texts = {p: p in self._loaded for p in {*self._loaded, *leading} - bare.keys()}
-        if not 1 < header.width == len(header.cells) or not self._can_hold(len(bare), texts):
-            return False
-        reader = PlainReader(self._body, header, bare, texts, min(marks) if len(marks) == 1 else None)
-        if (columns := reader.read()) is None:
-            return False
-        named = {f"f{position}": column for position, column in columns.items()}
-        self.connection.register("plain", pa.table({"id": in_arrow(np.arange(self.n_ids)), **named}))
-        cells = {p: f"nullif(f{p}, 'nan')" if p in bare else f"nullif(f{p}::VARCHAR, '')" for p in columns}
-        captions = (f"CASE WHEN NOT isnan(f{p}) THEN '0' END" if p in bare else cells[p] for p in leading)
-        select = "".join(f", {cells[position]} AS c{position}" for position in self._loaded)
-        self.query(
-            f"CREATE OR REPLACE TEMP VIEW loaded AS SELECT id AS rowid, {Shape.DATA} AS shape, "
-            f"coalesce({', '.join(captions)}, '') AS caption{select} FROM plain"
-        )
-        self._at_hand = {
-            f"c{p}": reader.numbers[p] if p in bare else as_texts(columns[p]) for p in self._loaded
-        }
-        return True
-
-    def _can_hold(self, n_numbers: int, texts: dict[int, bool]) -> bool:
-        """Whether whole columns fit the bound on memory. Loaded texts that differ become Python's strings."""
-        sample = self._header.sample
-        spelled = sum(
-            sys.getsizeof(row[p]) if is_loaded else len(row[p])
-            for p, is_loaded in texts.items()
-            if not (is_loaded and self.repeats_itself(p))
-            for row in sample
-            if p < len(row)
-        )
-        per_row = 8 * (1 + n_numbers) + 4 * len(texts) + spelled / max(len(sample), 1)
-        # The first rows may not be typical, so the file's own size has a say too.
-        return self._memory is None or max(per_row * self.n_ids, self.n_bytes / 2) <= self._memory
 
     def _read(self, select: str) -> None:
         # With a line break inside a cell, the file cannot be cut into parts.

@@ -30,9 +30,10 @@ class Guess:
         """The field as a double, with NaN for a cell that belies the guess."""
         # DuckDB's cast would also take 1_000, +-1 and 007. These tests cost far less than a pattern.
         doubts = [f"{field} < '-'", f"{field} BETWEEN '00' AND '0:'", f"contains({field}, '_')"]
-        doubts += [f"contains({field}, '.')"] * (self.mark != ".") + [f"strlen({field}) > 15"] * (
-            not self.mark
-        )
+        if self.mark != ".":
+            doubts.append(f"contains({field}, '.')")
+        if not self.mark:
+            doubts.append(f"strlen({field}) > 15")
         digits = f"replace({field}, ',', '.')" if self.mark == "," else field
         gaps = " OR ".join(f"{field} = {literal(gap)}" for gap in ("", *self.gaps))
         return (

@@ -1,18 +1,14 @@
 """What the text columns of a file hold, and which decimal mark their numbers have."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import NoReturn
 
-import numpy as np
-
-from bitao.columns import TextColumn
 from bitao.data.files.formats.cells import Cells
 from bitao.data.files.typing.numbers import (
     CODE,
     CURRENCY,
     NUMBER,
-    is_number_text,
     literal,
     matches_sql,
     narrow_sql,
@@ -66,12 +62,6 @@ def survey(cells: Cells, positions: Collection[int]) -> dict[int, Survey]:
 
 
 def _survey(cells: Cells, position: int) -> Survey:
-    if isinstance(column := cells.at_hand(position), TextColumn) and _are_few_words(column.values):
-        rows, none = column.counts().tolist(), dict.fromkeys(".,")
-        firsts = np.full(len(rows) + 1, len(column))
-        np.minimum.at(firsts, column.codes, np.arange(len(column)))
-        found = sorted(map(Word, column.values, rows, firsts.tolist()), key=lambda word: word.first_id)
-        return Survey(position, sum(rows), 0, none, none, None, None, found[:MAX_WORDS])
     # Each distinct text is looked at once.
     distinct = (
         f"SELECT c{position} AS text, count(*) AS n, min(rowid) AS id FROM cells "
@@ -96,12 +86,6 @@ def _survey(cells: Cells, position: int) -> Survey:
     )[0]
     only, doubtful = {".": ids[0], ",": ids[1]}, {".": ids[2], ",": ids[3]}
     return Survey(position, present, numbers, only, doubtful, ids[4], ids[5], [Word(*w) for w in words or ()])
-
-
-def _are_few_words(texts: Sequence[str]) -> bool:
-    return len(texts) <= 100 * MAX_WORDS and all(
-        text.isascii() and not is_number_text(text) for text in texts
-    )
 
 
 def gap_spellings(
