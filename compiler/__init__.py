@@ -6,8 +6,8 @@ from bitao.lazy import lazy_names
 
 if TYPE_CHECKING:
     from bitao.compiler.c.source import to_c, to_c_header
+    from bitao.compiler.dbt.export import to_dbt
     from bitao.compiler.onnx.export import to_onnx
-    from bitao.compiler.sql.dbt import to_dbt
     from bitao.compiler.sql.query import to_sql
     from bitao.compiler.verification.proof import verify
     from bitao.compiler.verification.results import Verification
@@ -19,7 +19,7 @@ _HOMES = {
     "Verification": "verification.results",
     "to_c": "c.source",
     "to_c_header": "c.source",
-    "to_dbt": "sql.dbt",
+    "to_dbt": "dbt.export",
     "to_onnx": "onnx.export",
     "to_sql": "sql.query",
     "verify": "verification.proof",

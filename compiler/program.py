@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from bitao.compiler.lowering import Chain, Walk, chained
+from bitao.compiler.stamp import stamp
 from bitao.explanation.outputs import Outputs
 from bitao.explanation.reasons import Gate, ReasonCodes, ReasonTable
 from bitao.explanation.wording.labels import Labels
@@ -51,11 +52,12 @@ class Program:
     def walks(self) -> list[Walk]:
         return [Walk(tree, self.schema) for tree in self.trees]
 
-    @property
-    def stamped(self) -> dict[str, Any]:
+    def stamp(self, target: str, **options: Any) -> str:
         outputs = self.outputs
         wording = {"reason_codes": bool(outputs.reason_codes), "labels": bool(outputs.labels)}
-        return {"rule": outputs.rule, "reasons": outputs.reasons, **wording}
+        return stamp(
+            self.model.fingerprint, target, **options, rule=outputs.rule, reasons=outputs.reasons, **wording
+        )
 
 
 @dataclass

@@ -5,14 +5,14 @@ import re
 from typing import Any
 
 import bitao
-from bitao.model.ensemble import Ensemble
 
 MARK = "bitao-export"
+WRITTEN_BY = "Written by bitao: export it again, do not edit it."
 
 
-def stamp(model: Ensemble, target: str, **options: Any) -> str:
+def stamp(fingerprint: str, target: str, **options: Any) -> str:
     """One line of JSON that is safe inside a comment of any target."""
-    record = {"version": bitao.__version__, "fingerprint": model.fingerprint, "target": target, **options}
+    record = {"version": bitao.__version__, "fingerprint": fingerprint, "target": target, **options}
     return re.sub(r"[*?$]|(?<!^)\{", lambda found: f"\\u{ord(found[0]):04x}", json.dumps(record))
 
 

@@ -60,7 +60,7 @@ def _c_command() -> list[str]:
 
 
 @contextmanager
-def running(artefact: Artefact, _server: object) -> Iterator[Runner]:
+def running(artefact: Artefact) -> Iterator[Runner]:
     outputs, prefix = artefact.outputs, artefact.stamp["prefix"]
     model, command = outputs.model, _c_command()
     sizes = {"n_features": len(model.schema), "n_classes": len(model.classes or ())}

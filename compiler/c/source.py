@@ -20,7 +20,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from bitao.compiler.lowering import Chain, Logic
 from bitao.compiler.program import Program, Slot
-from bitao.compiler.stamp import MARK, stamp
+from bitao.compiler.stamp import MARK
 from bitao.errors import BitaoError
 from bitao.explanation.outputs import Outputs
 from bitao.explanation.reasons import ReasonCodes
@@ -129,7 +129,7 @@ class _Source(Logic):
             key=f"{self.prefix}_{key}",
             batch=f"{self.prefix}_{batch}",
             lanes=LANES,
-            stamp=f"{MARK} {stamp(program.model, 'c', prefix=self.prefix, **program.stamped)}",
+            stamp=f"{MARK} {program.stamp('c', prefix=self.prefix)}",
         )
 
     def _feature_constants(self) -> list[str]:

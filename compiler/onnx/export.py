@@ -17,7 +17,7 @@ from bitao.compiler.onnx.graph import Graph
 from bitao.compiler.onnx.reasons import ranked_wordings
 from bitao.compiler.onnx.walk import direct_tests, leaf_worth
 from bitao.compiler.program import Program
-from bitao.compiler.stamp import MARK, stamp
+from bitao.compiler.stamp import MARK
 from bitao.errors import BitaoError, Option
 from bitao.explanation.outputs import Outputs
 from bitao.explanation.reasons import ReasonCodes
@@ -78,7 +78,7 @@ def to_onnx(
         producer_name="bitao",
         producer_version=bitao.__version__,
     )
-    stamped = stamp(model, "onnx", inputs=inputs, packed=packed, **program.stamped)
+    stamped = program.stamp("onnx", inputs=inputs, packed=packed)
     helper.set_model_props(exported, {MARK: stamped, **_metadata(outputs)})
     return exported
 

@@ -27,7 +27,7 @@ def onnx_feeds(model: Ensemble, sample: Probes, packed: bool, metadata: Mapping[
 
 
 @contextmanager
-def running(artefact: Artefact, _server: object) -> Iterator[Runner]:
+def running(artefact: Artefact) -> Iterator[Runner]:
     outputs, packed, options = artefact.outputs, artefact.stamp["packed"], onnxruntime.SessionOptions()
     options.log_severity_level = 4
     with rejecting():

@@ -297,6 +297,9 @@ DIALECTS = {
     ),
 }
 
+# The engines that can run in this process, with no server.
+LOCAL_ENGINES = ("sqlite", "duckdb", "clickhouse", "spark")
+
 _OTHER_NAMES = {"postgres": "postgresql", "sqlite3": "sqlite", "mssql": "sqlserver", "tsql": "sqlserver"}
 
 

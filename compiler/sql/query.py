@@ -21,7 +21,7 @@ from bitao.compiler.sql.dialects import DIALECTS, Dialect, dialect_name
 from bitao.compiler.sql.layout import BREAK, finished, from_query, lines, select
 from bitao.compiler.sql.reasons import Reasons
 from bitao.compiler.sql.scoring import Scoring
-from bitao.compiler.stamp import MARK, stamp
+from bitao.compiler.stamp import MARK, WRITTEN_BY
 from bitao.errors import BitaoError, Option
 from bitao.explanation.reasons import ReasonCodes
 from bitao.explanation.wording.labels import Labels
@@ -108,14 +108,12 @@ class Query:
 
     def preamble(self, target: str, **options: Any) -> str:
         program, title = self.program, self.dialect.title
-        said = [f"{program.title}, for {title}.", "Written by bitao: export it again, do not edit it."]
+        said = [f"{program.title}, for {title}.", WRITTEN_BY]
         if not self.dialect.is_run:
             said.append(
                 f"NOT RUN: this dialect follows the {title} manual, and was never tested on a server."
             )
-        stamped = stamp(
-            program.model, target, dialect=self.engine, **options, keep=self.keep, **program.stamped
-        )
+        stamped = program.stamp(target, dialect=self.engine, **options, keep=self.keep)
         return lines(*(f"-- {line}" for line in (*said, self.dialect.advice, f"{MARK} {stamped}") if line))
 
     def expression(self) -> str:

@@ -7,9 +7,8 @@ import numpy as np
 
 from bitao.compiler.engines.base import SCRATCH_TABLE, Database
 from bitao.compiler.engines.databases import ENGINES, connect
-from bitao.compiler.sql.dialects import DIALECTS, dialect_name
+from bitao.compiler.sql.dialects import DIALECTS, LOCAL_ENGINES, dialect_name
 from bitao.compiler.sql.query import from_clause, view_clause
-from bitao.compiler.targets import LOCAL_ENGINES
 from bitao.compiler.verification.artefacts import Answers, Artefact, Rejected, Runner
 from bitao.compiler.verification.probes import Probes
 from bitao.errors import BitaoError

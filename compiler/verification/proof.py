@@ -13,9 +13,10 @@ from bitao.compiler.engines.base import Database
 from bitao.compiler.engines.databases import ENGINES, connect
 from bitao.compiler.engines.url import DatabaseUrl
 from bitao.compiler.sql.dialects import DIALECTS
-from bitao.compiler.targets import TARGETS, TRIALS
+from bitao.compiler.targets import DEFAULT_TRIALS, TRIALS
 from bitao.compiler.verification.artefacts import Artefact, Rejected, Runner
 from bitao.compiler.verification.comparing import Comparison
+from bitao.compiler.verification.exports import export, read_export, running
 from bitao.compiler.verification.probes import Probes, probes, sample_of
 from bitao.compiler.verification.results import DirectionResult, Mismatch, TargetResult, Verification
 from bitao.errors import BitaoError, Option, suggest
@@ -25,8 +26,6 @@ from bitao.explanation.reasons import ReasonCodes
 from bitao.explanation.wording.labels import Labels
 from bitao.formatting import counted
 from bitao.model.ensemble import ensemble_of, single_tree_of
-
-DEFAULT_TARGETS = ("onnx", "onnx-packed", "c", "sqlite", "duckdb")
 
 _BATCH_ROWS = 50_000
 _EXAMPLES = 3
@@ -58,7 +57,7 @@ def verify(
     for name in named:
         _check_target(name)
     url = None if database is None else DatabaseUrl.parse(database)
-    artefacts = [(str(path), Artefact.read(path, model, reason_codes, labels)) for path in files]
+    artefacts = [(str(path), read_export(path, model, reason_codes, labels)) for path in files]
     for name, artefact in artefacts:
         if reasons not in (0, artefact.outputs.reasons):
             raise BitaoError(f"{name} gives {counted(artefact.outputs.reasons, 'reason')}, not {reasons}.")
@@ -71,7 +70,7 @@ def verify(
         made = probes(model, [outputs, *(artefact.outputs for _, artefact in artefacts)])
         trial = Trial(made if data is None else made + data, len(made), row_numbers)
         results = []
-        for name in named or (() if files else DEFAULT_TARGETS):
+        for name in named or (() if files else DEFAULT_TRIALS):
             report(f"Running {name}")
             results.append(replace(trial.fresh(name, outputs), required=bool(named)))
         for name, artefact in artefacts:
@@ -115,20 +114,6 @@ def _check_target(name: str) -> None:
         raise BitaoError(f"verify cannot run {name!r}.{hint} Its targets are {', '.join(TRIALS)}.")
 
 
-def export(name: str, outputs: Outputs) -> Artefact:
-    """What `bitao export` writes by default for one of verify's targets, or for a server's engine."""
-    target, options = TRIALS.get(name) or (TARGETS["sql"], {"dialect": name})
-    options = {**options, "rule": outputs.rule} if "rule" in target.options else options
-    content = target.emit(
-        outputs.model,
-        reasons=outputs.reasons,
-        reason_codes=outputs.reason_codes,
-        labels=outputs.labels,
-        **options,
-    )
-    return Artefact.of(content, outputs.model, outputs.reason_codes, name, outputs.labels)
-
-
 class Trial:
     """The rows that every target is put through: the made ones, then the data."""
 
@@ -149,7 +134,7 @@ class Trial:
         if artefact.stamp["fingerprint"] != artefact.outputs.model.fingerprint:
             return replace(result, note=f"It is an export of another model, {artefact.stamp['fingerprint']}.")
         try:
-            with artefact.running(server) as runner:
+            with running(artefact, server) as runner:
                 result = replace(result, version=runner.version)
                 count, examples = self._compare(artefact, runner)
         except Rejected as error:

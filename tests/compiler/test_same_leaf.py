@@ -7,8 +7,9 @@ from functools import cache
 import numpy as np
 import pytest
 
+from bitao.compiler.verification.exports import export, running
 from bitao.compiler.verification.probes import sample_of
-from bitao.compiler.verification.proof import Trial, export
+from bitao.compiler.verification.proof import Trial
 from bitao.explanation.outputs import Outputs
 from bitao.explanation.reasons import ReasonCode
 from bitao.model.schema import Feature, Schema
@@ -145,7 +146,7 @@ def on_printed_lines():
 
 def test_a_row_on_a_printed_line_goes_where_decimal_arithmetic_sends_it(target, reach):
     card, columns, points = on_printed_lines()
-    with export(target, Outputs(card)).running(server_for(target, reach)) as runner:
+    with running(export(target, Outputs(card)), server_for(target, reach)) as runner:
         answers = runner.answer(sample_of(card, columns))
     assert answers["points"].tolist() == answers.get("points in a batch", points).tolist() == points.tolist()
 
@@ -153,6 +154,6 @@ def test_a_row_on_a_printed_line_goes_where_decimal_arithmetic_sends_it(target, 
 def test_an_empty_batch_gives_empty_answers(target, reach):
     model, trial = prepared("rule and reasons")
     outputs = Outputs(model, True, 2)
-    with export(target, outputs).running(server_for(target, reach)) as runner:
+    with running(export(target, outputs), server_for(target, reach)) as runner:
         answers = runner.answer(trial.sample[:0])
     assert {name: len(answers[name]) for name in outputs.names} == dict.fromkeys(outputs.names, 0)

@@ -18,8 +18,8 @@ from bitao.compiler.program import Program
 from bitao.compiler.sql.columns import quoted
 from bitao.compiler.sql.dialects import DIALECTS
 from bitao.compiler.sql.literals import ratio_double
-from bitao.compiler.verification.artefacts import Artefact
 from bitao.compiler.verification.comparing import expected_answers
+from bitao.compiler.verification.exports import artefact_of
 from bitao.explanation.outputs import Outputs
 from bitao.model.schema import Feature, Schema
 from bitao.model.splits import Line
@@ -105,7 +105,7 @@ def test_a_filter_on_a_view_uses_the_tables_index():
 def test_the_bare_expression_finds_the_leaf(database):
     model = random_model(4, 30)
     sql = to_sql(model, dialect=database.engine, form="expression").encode()
-    assert_passed(trial_of(model).run("case", Artefact.of(sql, model, None, "case"), database))
+    assert_passed(trial_of(model).run("case", artefact_of(sql, model, None, "case"), database))
 
 
 def test_features_may_be_named_like_outputs_and_subqueries(database, reach):

@@ -17,9 +17,8 @@ import pytest
 from bitao import BitaoError
 from bitao.compiler import to_c, to_onnx, to_sql, verify
 from bitao.compiler.engines.url import DatabaseUrl
-from bitao.compiler.verification.artefacts import Artefact
+from bitao.compiler.verification.exports import artefact_of, export
 from bitao.compiler.verification.probes import probes
-from bitao.compiler.verification.proof import export
 from bitao.explanation.outputs import Outputs
 from bitao.explanation.regions import Regions
 from bitao.model.links import LeafLink
@@ -72,7 +71,7 @@ def forged(target, wrong, outputs):
     """An export of `wrong` that claims to be of the right model."""
     content = export(target, replace(outputs, model=wrong)).content
     content = content.replace(wrong.fingerprint.encode(), outputs.model.fingerprint.encode())
-    return Artefact.of(content, outputs.model, outputs.reason_codes, target)
+    return artefact_of(content, outputs.model, outputs.reason_codes, target)
 
 
 @pytest.mark.parametrize("fault", SABOTAGE)
@@ -156,7 +155,7 @@ def test_a_wrong_answer_at_the_right_leaf_fails(target, reach):
         assert (result.status, result.examples[0].output) == ("failed", output)
     model = random_model(5, 40)
     reworded = export(target, Outputs(model, reasons=1)).content.replace(b"not supplied", b"not suppliet")
-    result = trial_of(model).run(target, Artefact.of(reworded, model, None, target), server)
+    result = trial_of(model).run(target, artefact_of(reworded, model, None, target), server)
     assert (result.status, result.examples[0].output) == ("failed", "reason_1")
 
 

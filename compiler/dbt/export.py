@@ -2,24 +2,17 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import yaml
-from jinja2 import TemplateError
-from jinja2.sandbox import SandboxedEnvironment
 
-from bitao.compiler.engines.base import SCRATCH_TABLE, Database
 from bitao.compiler.program import Program
-from bitao.compiler.sql import runner
-from bitao.compiler.sql.columns import qualified, quoted
-from bitao.compiler.sql.dialects import DIALECTS, dialect_name
+from bitao.compiler.sql.columns import quoted
 from bitao.compiler.sql.layout import finished, lines
 from bitao.compiler.sql.query import Query
-from bitao.compiler.verification.artefacts import Artefact, Rejected, Runner
+from bitao.compiler.stamp import WRITTEN_BY
 from bitao.compiler.verification.comparing import expected_answers
 from bitao.compiler.verification.probes import probes
 from bitao.errors import BitaoError
@@ -79,7 +72,7 @@ def to_dbt(
     text = yaml.safe_dump(schema, sort_keys=False, allow_unicode=True, width=110)
     return {
         f"{name}.sql": sql,
-        f"{name}.yml": f"# Written by bitao: export it again, do not edit it.\n{text}",
+        f"{name}.yml": f"# {WRITTEN_BY}\n{text}",
     }
 
 
@@ -164,18 +157,3 @@ def _unit_test(query: Query, name: str, relation: str) -> dict[str, Any]:
         "given": [{"input": relation, "format": "sql", "rows": _inert(_inert(fixture))}],
         "expect": {"format": "csv", "rows": "\n".join([key, *map(str, keys[rows])])},
     }
-
-
-@contextmanager
-def running(artefact: Artefact, server: Database | None) -> Iterator[Runner]:
-    """The model's SQL, compiled as dbt would with the scratch table for its relation."""
-    scratch = qualified(DIALECTS[dialect_name(artefact.stamp["dialect"])], SCRATCH_TABLE)
-    try:
-        template = SandboxedEnvironment().from_string(artefact.content.decode("utf-8-sig", errors="replace"))
-        sql = template.render(ref=lambda *_: scratch, source=lambda *_: scratch, config=lambda **_: "")
-    except TemplateError as error:
-        raise Rejected(str(error)) from None
-    sql = sql.replace(f"FROM (SELECT * FROM {scratch}) source", f"FROM {scratch} source")
-    stamp = artefact.stamp | {"table": [SCRATCH_TABLE], "view": None}
-    with runner.running(replace(artefact, content=sql.encode(), stamp=stamp), server) as loaded:
-        yield loaded
