@@ -15,7 +15,7 @@ from bitao.model.tree import Tree
 
 
 class Logic(ABC):
-    """How a target writes a condition. A gap and an unseen level meet neither `compare` nor `is_in`."""
+    """How a target writes a condition. Missing values and unseen levels fail `compare` and `is_in`."""
 
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
@@ -31,20 +31,20 @@ class Logic(ABC):
     def is_present(self, feature: int) -> str: ...
 
     @abstractmethod
-    def negated(self, test: str) -> str: ...
+    def negated(self, written: str) -> str: ...
 
     @abstractmethod
-    def joined(self, tests: Sequence[str], every: bool) -> str:
-        """Every one of two or more tests holds, or else any."""
+    def joined(self, conditions: Sequence[str], every: bool) -> str:
+        """Every one of two or more conditions holds, or else any."""
 
     def is_missing(self, feature: int) -> str:
         return self.negated(self.is_present(feature))
 
-    def all_of(self, tests: Sequence[str]) -> str:
-        return tests[0] if len(tests) == 1 else self.joined(tests, True)
+    def all_of(self, conditions: Sequence[str]) -> str:
+        return conditions[0] if len(conditions) == 1 else self.joined(conditions, True)
 
-    def any_of(self, tests: Sequence[str]) -> str:
-        return tests[0] if len(tests) == 1 else self.joined(tests, False)
+    def any_of(self, conditions: Sequence[str]) -> str:
+        return conditions[0] if len(conditions) == 1 else self.joined(conditions, False)
 
     def holds(self, condition: Condition) -> str:
         ways = [self.all_of([self._plain(part) for part in parts]) for parts in condition.alternatives()]
@@ -57,33 +57,36 @@ class Logic(ABC):
         if isinstance(condition, Bounds):
             ends = [(False, condition.low), (True, condition.high)]
             parts = [self.compare(condition, below, end) for below, end in ends if abs(end) < inf]
-            known, says_gaps = self.all_of(parts or [*map(self.is_present, condition.features)]), False
+            known, takes_missing = self.all_of(parts or [*map(self.is_present, condition.features)]), False
         elif isinstance(condition, Levels) and condition.unseen:
             others = set(range(len(self.schema[feature].levels or ()))) - condition.codes
-            known, says_gaps = self.negated(self.is_in(feature, others)), True
+            known, takes_missing = self.negated(self.is_in(feature, others)), True
         elif isinstance(condition, Levels):
-            known, says_gaps = self.is_in(feature, condition.codes), False
+            known, takes_missing = self.is_in(feature, condition.codes), False
         else:
-            raise BitaoError(f"No export can write a test of the kind {type(condition).__name__}.")
-        if condition.missing == says_gaps:
+            raise BitaoError(f"No export can write a condition of the kind {type(condition).__name__}.")
+        if condition.missing == takes_missing:
             return known
-        if says_gaps:
+        if takes_missing:
             return self.all_of([known, self.is_present(feature)])
         return self.any_of([known, *map(self.is_missing, condition.features)])
 
 
 @dataclass(frozen=True)
 class Branch:
-    """The rows that meet `condition` at `node` go on to `then`. `known` is the side that takes no gaps."""
+    """The rows that meet `condition` at `node` go on to `then`.
+
+    `known` is the side that takes no missing value.
+    """
 
     node: int
     condition: Condition
     known: Condition
     then: "Chain"
 
-    def test(self, logic: Logic) -> str:
-        test = logic.holds(self.known)
-        return logic.negated(test) if self.condition.missing else test
+    def written(self, logic: Logic) -> str:
+        written = logic.holds(self.known)
+        return logic.negated(written) if self.condition.missing else written
 
 
 @dataclass(frozen=True)
@@ -107,7 +110,7 @@ def chained(tree: Tree, schema: Schema) -> Chain:
             chains[index] = Chain((), int(tree.leaf_number[index]), 0)
             continue
         left, right = chains.pop(int(tree.left[index])), chains.pop(int(tree.right[index]))
-        # On a tie, nest the side that gaps do not take: its test needs no negation.
+        # On a tie, nest the side that missing values do not take: it needs no negation.
         nest_left = not node.missing_left if left.nesting == right.nesting else left.nesting < right.nesting
         inner, rest = (left, right) if nest_left else (right, left)
         branch = Branch(index, node.side(nest_left, schema), node.side(not node.missing_left, schema), inner)
@@ -116,9 +119,9 @@ def chained(tree: Tree, schema: Schema) -> Chain:
 
 
 class Walk:
-    """A tree's steps as states: first its tests, those farthest from a leaf leading, and then its leaves.
+    """A tree's steps as states: first its splits, those farthest from a leaf leading, and then its leaves.
 
-    So a walk starts in state 0 and only goes forward, and leaf `k` is state `n_tests + k`.
+    So a walk starts in state 0 and only goes forward, and leaf `k` is state `n_splits + k`.
     """
 
     def __init__(self, tree: Tree, schema: Schema) -> None:
@@ -135,7 +138,7 @@ class Walk:
         ]
         # The most steps from each state to a leaf.
         self.heights = [height[at] for at in order]
-        self.depth, self.n_tests, self._schema = self.heights[0], len(order) - len(leaves), schema
+        self.depth, self.n_splits, self._schema = self.heights[0], len(order) - len(leaves), schema
 
     def ways(self, step: WalkStep) -> list[int]:
         """The next state by way: a line's is whether the total is below, and a set's is the code plus one."""

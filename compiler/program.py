@@ -32,15 +32,15 @@ class Program:
         self.model = model = ensemble_of(model)
         self.outputs = Outputs(model, rule, reasons, reason_codes, labels)
         self.schema, self.trees = model.schema, model.trees or (Tree([Leaf()]),)
-        self.is_sum = not model.is_single_tree
-        if not model.is_single_tree:
-            self.title = f"A scorecard of {counted(model.n_splits, 'test')}"
-            self.base, self.keys = int(model.base), model.totals
-            self.worth = [points.tolist() for points in model.leaf_values] or [[0]]
+        self.is_sum = isinstance(model, Scorecard)
+        if isinstance(model, Scorecard):
+            self.title = f"A scorecard of {counted(model.n_tests, 'test')}"
+            self.base, self.totals = int(model.base), model.totals
+            self.leaf_values = [points.tolist() for points in model.leaf_values] or [[0]]
         else:
             self.title = f"A decision tree of {counted(self.trees[0].n_leaves, 'leaf')}"
-            self.base, self.keys = 0, range(self.trees[0].n_leaves)
-            self.worth = [list(self.keys)]
+            self.base, self.totals = 0, range(self.trees[0].n_leaves)
+            self.leaf_values = [list(self.totals)]
         table = self.outputs.reason_table
         self.ranking = None if table is None else Ranking(table, self.is_sum)
 
@@ -61,7 +61,7 @@ class Program:
 
 
 @dataclass
-class Slot:
+class ReasonSlot:
     """A place for at most one wording: in the row's leaf of `tree`, the first whose gate holds."""
 
     tree: int
@@ -106,9 +106,9 @@ class Ranking:
         number = {wording: at for at, wording in enumerate(ordered, 1)}
         self.rises = [0, *(weight[0] for weight, _ in ordered)]
         self.texts = ["", *(text for _, text in ordered)]
-        subjects: dict[int, dict[object, Slot]] = defaultdict(dict)
+        subjects: dict[int, dict[object, ReasonSlot]] = defaultdict(dict)
         for (subject, tree, repeat), leaf, weight, wordings in found:
-            slot = subjects[subject].setdefault((tree, repeat), Slot(tree))
+            slot = subjects[subject].setdefault((tree, repeat), ReasonSlot(tree))
             slot.by_leaf[leaf] = tuple((gate, number[weight, text]) for gate, text in wordings)
         self.subjects = [list(subjects[subject].values()) for subject in sorted(subjects)]
 

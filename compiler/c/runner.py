@@ -15,8 +15,8 @@ from string import Template
 
 import numpy as np
 
-from bitao.compiler.c.source import LANES, key_functions
-from bitao.compiler.verification.artefacts import IN_A_BATCH, Answers, Artefact, Rejected, Runner
+from bitao.compiler.c.source import LANES, total_functions
+from bitao.compiler.verification.artefacts import IN_A_BATCH, Artefact, OutputColumns, Rejected, Runner
 from bitao.compiler.verification.probes import Probes
 from bitao.errors import BitaoError
 from bitao.explanation.outputs import Outputs
@@ -24,11 +24,11 @@ from bitao.explanation.outputs import Outputs
 _HARNESS = Template("""
 #include "export.c"
 
-/* For each row: the key, a value or the probabilities, and the class, the rule and the reasons. */
-void bitao_answer_all(const double *x, size_t n, int32_t *leaves, double *numbers, const char **texts)
+/* For each row: the total, a value or the probabilities, and the class, the rule and the reasons. */
+void bitao_predict_all(const double *x, size_t n, int32_t *leaves, double *numbers, const char **texts)
 {
     for (size_t row = 0; row < n; row++, x += $n_features) {
-        *leaves++ = ${p}_$key(x);
+        *leaves++ = ${p}_$total(x);
 #if $n_classes
         for (int k = 0; k < $n_classes; k++) *numbers++ = ${p}_proba(x)[k];
         *texts++ = ${p}_class_names[${p}_predict(x)];
@@ -55,8 +55,8 @@ def _c_command() -> list[str]:
     compiler = shlex.split(os.environ.get("CC", "").strip() or found)
     if not shutil.which(compiler[0]):
         raise BitaoError(f"There is no C compiler {compiler[0]!r}. Install one, or name it in CC.")
-    native = " -march=native" * (platform.machine().lower() in ("x86_64", "amd64"))
-    return [*compiler, *shlex.split(os.environ.get("CFLAGS", f"-O3{native}"))]
+    default = "-O3 -march=native" if platform.machine().lower() in ("x86_64", "amd64") else "-O3"
+    return [*compiler, *shlex.split(os.environ.get("CFLAGS", default))]
 
 
 @contextmanager
@@ -68,8 +68,8 @@ def running(artefact: Artefact) -> Iterator[Runner]:
     with tempfile.TemporaryDirectory(prefix="bitao-", ignore_cleanup_errors=True) as folder:
         harness, library = Path(folder, "harness.c"), Path(folder, "harness.so")
         harness.with_name("export.c").write_bytes(artefact.content)
-        key = key_functions(outputs)[0]
-        harness.write_text(_HARNESS.substitute(sizes, p=prefix, key=key))
+        total = total_functions(outputs)[0]
+        harness.write_text(_HARNESS.substitute(sizes, p=prefix, total=total))
         # Linking with a fast-math flag adds start-up code that makes this whole process flush tiny numbers.
         linker = [part for part in command if not _FAST_MATH.fullmatch(part)]
         compiled = str(harness.with_suffix(".o"))
@@ -88,35 +88,35 @@ def running(artefact: Artefact) -> Iterator[Runner]:
             raise BitaoError(f"The compiled C cannot be loaded here: {error}") from None
         flags = " ".join(part for part in command if part.startswith("-"))
         version = f"{banner.partition(chr(10))[0]} {flags}".strip()
-        yield Runner(version, lambda sample: _c_answers(loaded, prefix, outputs, sample))
+        yield Runner(version, lambda sample: _outputs_of(loaded, prefix, outputs, sample))
 
 
-def _c_answers(library: ctypes.CDLL, prefix: str, outputs: Outputs, sample: Probes) -> Answers:
+def _outputs_of(library: ctypes.CDLL, prefix: str, outputs: Outputs, sample: Probes) -> OutputColumns:
     model, n_rows = outputs.model, len(sample)
     level = library[f"{prefix}_level"]
     level.argtypes, level.restype = (ctypes.c_int32, ctypes.c_char_p), ctypes.c_double
     rows = sample.matrix(model, lambda index, text: level(index, None if text is None else text.encode()))
 
     number_names = outputs.probability_names or ["prediction"]
-    text_names = ["prediction"] * model.is_classifier + outputs.text_names
+    text_names = ["prediction", *outputs.text_names] if model.is_classifier else outputs.text_names
     leaves, numbers = np.empty(n_rows, np.int32), np.empty((n_rows, len(number_names)))
     pointers = np.empty((n_rows, len(text_names)), np.uintp)
-    library.bitao_answer_all(
+    library.bitao_predict_all(
         rows.ctypes, ctypes.c_size_t(n_rows), leaves.ctypes, numbers.ctypes, pointers.ctypes
     )
     # A batch's last few rows go one by one, so spare rows follow the real ones.
     padded = np.concatenate([rows, rows[:1].repeat(LANES, axis=0)])
     batch = np.empty(len(padded), np.int32)
-    library[f"{prefix}_{key_functions(outputs)[1]}"](
+    library[f"{prefix}_{total_functions(outputs)[1]}"](
         padded.ctypes, ctypes.c_size_t(len(padded)), batch.ctypes
     )
 
     distinct, places = np.unique(pointers.ravel(), return_inverse=True)
     strings = np.array([ctypes.string_at(int(p)).decode(errors="replace") for p in distinct], object)
-    answers: Answers = {outputs.key_name: leaves, IN_A_BATCH.format(outputs.key_name): batch[:n_rows]}
-    answers |= zip(number_names, numbers.T, strict=True)
-    answers |= zip(text_names, strings[places].reshape(pointers.shape).T, strict=True)
+    results: OutputColumns = {outputs.key_name: leaves, IN_A_BATCH.format(outputs.key_name): batch[:n_rows]}
+    results |= zip(number_names, numbers.T, strict=True)
+    results |= zip(text_names, strings[places].reshape(pointers.shape).T, strict=True)
     if model.classes is not None:
         labels = dict(zip(model.target.class_texts, model.classes, strict=True))
-        answers["prediction"] = np.array([labels.get(text, text) for text in answers["prediction"]], object)
-    return answers
+        results["prediction"] = np.array([labels.get(text, text) for text in results["prediction"]], object)
+    return results

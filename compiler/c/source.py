@@ -7,7 +7,7 @@
         return 1;
     }
 
-Batches are answered from a table instead, with several rows in flight.
+Batches are scored from a table instead, with several rows in flight.
 """
 
 import math
@@ -19,7 +19,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from bitao.compiler.lowering import Chain, Logic
-from bitao.compiler.program import Program, Slot
+from bitao.compiler.program import Program, ReasonSlot
 from bitao.compiler.stamp import MARK
 from bitao.errors import BitaoError
 from bitao.explanation.outputs import Outputs
@@ -59,8 +59,8 @@ def to_c_header(
     return _Source(model, prefix, reasons, reason_codes, labels).render("model.h.jinja")
 
 
-def key_functions(outputs: Outputs) -> tuple[str, str]:
-    """What gives the key of one row, and of a batch, without the prefix."""
+def total_functions(outputs: Outputs) -> tuple[str, str]:
+    """What gives the total of one row, and of a batch, without the prefix."""
     return outputs.key_name, {"leaf": "leaves", "points": "batch_points"}[outputs.key_name]
 
 
@@ -76,8 +76,8 @@ def _wrapped(items: Iterable[object]) -> str:
 class _Source(Logic):
     """What the templates ask of a model.
 
-    No value is compared before its bits have shown that it is no gap, since a compiler may be told to assume
-    that there is no NaN, and may not say so.
+    No value is compared before its bits have shown that it is not missing, since a compiler may be told to
+    assume that there is no NaN, and may not say so.
     """
 
     def __init__(
@@ -118,7 +118,7 @@ class _Source(Logic):
             name=name_text,
             level=level_text,
         )
-        program, (key, batch) = self.program, key_functions(self.program.outputs)
+        program, (total, batch) = self.program, total_functions(self.program.outputs)
         return environment.get_template(template).render(
             source=self,
             program=program,
@@ -126,7 +126,7 @@ class _Source(Logic):
             outputs=program.outputs,
             p=self.prefix,
             P=self.prefix.upper(),
-            key=f"{self.prefix}_{key}",
+            total=f"{self.prefix}_{total}",
             batch=f"{self.prefix}_{batch}",
             lanes=LANES,
             stamp=f"{MARK} {program.stamp('c', prefix=self.prefix)}",
@@ -176,32 +176,32 @@ class _Source(Logic):
         total = first if line.weights[0] > 0 else f"-{first}"
         if second:
             total = f"{self.prefix}_sum({total}, {self.number(line.weights[1])}, {second[0]})"
-        test = f"{total} {'<' if below else '>='} {self.number(bound)}"
-        return " && ".join([*map(self.is_present, line.features), test])
+        written = f"{total} {'<' if below else '>='} {self.number(bound)}"
+        return " && ".join([*map(self.is_present, line.features), written])
 
     def is_in(self, feature: int, codes: Collection[int]) -> str:
-        test = f"{self.prefix}_is_in(x[{self.feature_constants[feature]}], {self.set_of(codes)})"
+        written = f"{self.prefix}_is_in(x[{self.feature_constants[feature]}], {self.set_of(codes)})"
         # The empty set, too, must use `x` and the function, or a compiler warns of them.
-        return f"{self.is_present(feature)} {f'&& {test}' if codes else '< 0'}"
+        return f"{self.is_present(feature)} {f'&& {written}' if codes else '< 0'}"
 
-    def negated(self, test: str) -> str:
-        return f"!({test})"
+    def negated(self, written: str) -> str:
+        return f"!({written})"
 
-    def joined(self, tests: Sequence[str], every: bool) -> str:
-        return " && ".join(tests) if every else f"(({') || ('.join(tests)}))"
+    def joined(self, conditions: Sequence[str], every: bool) -> str:
+        return " && ".join(conditions) if every else f"(({') || ('.join(conditions)}))"
 
     def branches(self, chain: Chain, indent: str = "    ") -> Iterator[str]:
         for branch in chain.branches:
             yield f"{indent}/* node {branch.node}: {_comment(branch.condition.text(self.schema))} */"
             if branch.then.branches:
-                yield f"{indent}if ({branch.test(self)}) {{"
+                yield f"{indent}if ({branch.written(self)}) {{"
                 yield from self.branches(branch.then, indent + "    ")
                 yield f"{indent}}}"
             else:
-                yield f"{indent}if ({branch.test(self)}) return {branch.then.leaf};"
+                yield f"{indent}if ({branch.written(self)}) return {branch.then.leaf};"
         yield f"{indent}return {chain.leaf};"
 
-    def wordings(self, slot: Slot) -> Iterator[tuple[list[int], str]]:
+    def wordings(self, slot: ReasonSlot) -> Iterator[tuple[list[int], str]]:
         """Leaves, and the expression that gives their wording's number."""
         for wordings, leaves in slot.merged().items():
             gated = "".join(

@@ -13,7 +13,7 @@ from bitao.compiler.sql.columns import quoted
 from bitao.compiler.sql.layout import finished, lines
 from bitao.compiler.sql.query import Query
 from bitao.compiler.stamp import WRITTEN_BY
-from bitao.compiler.verification.comparing import expected_answers
+from bitao.compiler.verification.comparing import expected_outputs
 from bitao.compiler.verification.probes import probes
 from bitao.errors import BitaoError
 from bitao.explanation.outputs import Outputs
@@ -110,7 +110,7 @@ def _described(query: Query, name: str) -> dict[str, Any]:
     classes = [query.sql.constant(label) for label in model.classes or ()]
     are_plain = all(re.fullmatch(r"'?[\w .<>=+-]+'?", constant) for constant in classes)
     for column, values in zip(
-        columns, ([] if program.is_sum else list(program.keys), classes * are_plain), strict=False
+        columns, ([] if program.is_sum else list(program.totals), classes * are_plain), strict=False
     ):
         accepted = {"accepted_values": {"arguments": {"values": values, "quote": False}}}
         column |= {
@@ -125,7 +125,7 @@ def _unit_test(query: Query, name: str, relation: str) -> dict[str, Any]:
     """Some of the rows that `verify` makes, so that dbt proves the answers on the warehouse itself."""
     model, key = query.program.model, query.program.outputs.key_name
     made = probes(model)
-    keys = expected_answers(Outputs(model), made)[key]
+    keys = expected_outputs(Outputs(model), made)[key]
     # A row for each answer first, and then any others.
     order = [*np.unique(keys, return_index=True)[1], *np.random.default_rng(0).permutation(len(made))]
     rows = list(dict.fromkeys(order))[:_TESTED_ROWS]

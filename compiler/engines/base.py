@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from bitao.compiler.engines.url import DatabaseUrl
 from bitao.compiler.sql.columns import qualified, quoted
 from bitao.compiler.sql.dialects import DIALECTS
-from bitao.compiler.verification.artefacts import Answers, Rejected
+from bitao.compiler.verification.artefacts import OutputColumns, Rejected
 from bitao.errors import BitaoError
 
 SCRATCH_TABLE = "bitao_verify_rows"
@@ -127,7 +127,7 @@ class Database(ABC):
             with suppress(Exception):
                 self.execute(self.drop)
 
-    def answer(self, sql: str, columns: Mapping[str, NDArray[Any]]) -> Answers:
+    def query_rows(self, sql: str, columns: Mapping[str, NDArray[Any]]) -> OutputColumns:
         """Run a query over the scratch table, whose rows come back in the order that they went in."""
         try:
             with self.holding(columns):

@@ -47,7 +47,7 @@ class Block(Logic):
         return values
 
     def codes(self, feature: int) -> str:
-        """A level's code plus one, and 0 for a gap or an unseen level."""
+        """A level's code plus one, and 0 for a missing value or an unseen level."""
         graph, column = self.graph, self.column(feature)
         n_levels = float(len(self.schema[feature].levels or ()))
         known = graph("And", graph("Greater", column, -1.0), graph("Less", column, n_levels))
@@ -76,11 +76,11 @@ class Block(Logic):
     def is_present(self, feature: int) -> str:
         return self.graph("Equal", self.column(feature), self.column(feature))
 
-    def negated(self, test: str) -> str:
-        return self.graph("Not", test)
+    def negated(self, written: str) -> str:
+        return self.graph("Not", written)
 
-    def joined(self, tests: Sequence[str], every: bool) -> str:
-        return self.graph.reduce("And" if every else "Or", tests)
+    def joined(self, conditions: Sequence[str], every: bool) -> str:
+        return self.graph.reduce("And" if every else "Or", conditions)
 
 
 def blockwise(

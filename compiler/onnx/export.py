@@ -1,4 +1,4 @@
-"""A model as an ONNX graph: encode the inputs, find the leaf or the points, and look up the answers.
+"""A model as an ONNX graph: encode the inputs, find the leaf or the points, and look up the predictions.
 
 onnxruntime's tree operators hold one feature a node, so the graph is made of standard operators.
 """
@@ -15,7 +15,7 @@ import bitao
 from bitao.compiler.onnx.blocks import Block, Inputs, blockwise
 from bitao.compiler.onnx.graph import Graph
 from bitao.compiler.onnx.reasons import ranked_wordings
-from bitao.compiler.onnx.walk import direct_tests, leaf_worth
+from bitao.compiler.onnx.walk import direct_splits, leaf_value
 from bitao.compiler.program import Program
 from bitao.compiler.stamp import MARK
 from bitao.errors import BitaoError, Option
@@ -62,17 +62,17 @@ def to_onnx(
         declared = _named_inputs(outputs, inputs)
         encoded = {index: _encoded(graph, model.schema[index]) for index in model.used_indices}
     n_rows = graph("Shape", declared[0].name, end=1)
-    if packed or program.ranking or any(direct_tests(walk) < walk.n_tests for walk in program.walks):
-        key, *wordings = blockwise(
+    if packed or program.ranking or any(direct_splits(walk) < walk.n_splits for walk in program.walks):
+        total, *wordings = blockwise(
             graph, model.schema, encoded, n_rows, lambda block: _numbers(block, program)
         )
     else:
-        # Tests on columns keep little in memory, and cutting blocks would cost a third as much again.
-        key, *wordings = _numbers(Block(graph, model.schema, encoded, n_rows), program)
-    answers = _answers(graph, program, graph("Reshape", key, [-1], output=outputs.key_name), wordings)
+        # Splits on columns keep little in memory, and cutting blocks would cost a third as much again.
+        total, *wordings = _numbers(Block(graph, model.schema, encoded, n_rows), program)
+    results = _predictions(graph, program, graph("Reshape", total, [-1], output=outputs.key_name), wordings)
 
     exported = helper.make_model(
-        graph.finish("bitao", declared, answers),
+        graph.finish("bitao", declared, results),
         ir_version=IR_VERSION,
         opset_imports=[helper.make_opsetid("", OPSET), helper.make_opsetid("ai.onnx.ml", ML_OPSET)],
         producer_name="bitao",
@@ -85,16 +85,12 @@ def to_onnx(
 
 def _named_inputs(outputs: Outputs, inputs: str) -> list[ValueInfoProto]:
     model = outputs.model
-    # Even a tree that tests nothing needs one input, to count the rows.
+    # Even a tree that has no split needs one input, to count the rows.
     indices = range(len(model.schema)) if inputs == "all" else model.used_indices or (0,)
     features = [model.schema[index] for index in indices]
-    taken = {
-        "",
-        outputs.key_name,
-        "prediction",
-        *["probabilities"] * model.is_classifier,
-        *outputs.text_names,
-    }
+    taken = {"", outputs.key_name, "prediction", *outputs.text_names}
+    if model.is_classifier:
+        taken.add("probabilities")
     for feature in features:
         if feature.name in taken:
             raise BitaoError(
@@ -118,21 +114,21 @@ def _encoded(graph: Graph, feature: Feature) -> str:
 
 
 def _numbers(block: Block, program: Program) -> list[str]:
-    """The key, and the wording of each reason."""
-    worth = [[program.base + own for own in program.worth[0]], *program.worth[1:]]
-    key = block.graph.reduce(
-        "Add", [leaf_worth(block, *tree) for tree in zip(program.walks, worth, strict=True)]
+    """The total, and the wording of each reason."""
+    values = [[program.base + own for own in program.leaf_values[0]], *program.leaf_values[1:]]
+    total = block.graph.reduce(
+        "Add", [leaf_value(block, *tree) for tree in zip(program.walks, values, strict=True)]
     )
     if not program.ranking:
-        return [key]
+        return [total]
     sizes = [tree.n_leaves for tree in program.trees]
-    leaves = [leaf_worth(block, walk, range(size)) for walk, size in zip(program.walks, sizes, strict=True)]
-    return [key, *ranked_wordings(block, program.ranking, leaves, sizes)]
+    leaves = [leaf_value(block, walk, range(size)) for walk, size in zip(program.walks, sizes, strict=True)]
+    return [total, *ranked_wordings(block, program.ranking, leaves, sizes)]
 
 
-def _answers(graph: Graph, program: Program, key: str, wordings: list[str]) -> list[ValueInfoProto]:
+def _predictions(graph: Graph, program: Program, total: str, wordings: list[str]) -> list[ValueInfoProto]:
     model, outputs = program.model, program.outputs
-    place = graph("Sub", key, program.keys.start) if program.keys.start else key
+    place = graph("Sub", total, program.totals.start) if program.totals.start else total
     labels = np.array(model.predicted_labels, object if outputs.prediction_type == "text" else None)
     tables: dict[str, tuple[NDArray[Any], str]] = {"prediction": (labels, place)}
     if model.predictions.probabilities is not None:
@@ -142,7 +138,7 @@ def _answers(graph: Graph, program: Program, key: str, wordings: list[str]) -> l
     if program.ranking:
         texts = np.array(program.ranking.texts, object)
         tables |= {name: (texts, own) for name, own in zip(outputs.reason_names, wordings, strict=True)}
-    return [declare(key, INT64, ["N"])] + [
+    return [declare(total, INT64, ["N"])] + [
         declare(
             graph("GatherElements" if table.ndim == 1 else "Gather", table, places, output=name),
             helper.np_dtype_to_tensor_dtype(table.dtype),

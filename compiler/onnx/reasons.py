@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bitao.compiler.onnx.blocks import INT64, Block
-from bitao.compiler.program import Ranking, Slot
+from bitao.compiler.program import Ranking, ReasonSlot
 from bitao.explanation.reasons import Gate
 
 
@@ -20,7 +20,7 @@ def ranked_wordings(
     held = (block.all_of([*map(block.holds, gate)]) if gate else block.filled(True) for gate in rows)
     gates = graph("Concat", *held, axis=0)
 
-    def wording(slot: Slot) -> str:
+    def wording(slot: ReasonSlot) -> str:
         found, leaf = none, leaves[slot.tree]
         for place in reversed(range(max(map(len, slot.by_leaf.values())))):
             table = np.zeros((2, n_leaves[slot.tree]), np.int64)

@@ -8,13 +8,13 @@ import numpy as np
 import onnxruntime
 
 from bitao.compiler.onnx.export import PACKED_INPUT
-from bitao.compiler.verification.artefacts import Answers, Artefact, Runner, rejecting
+from bitao.compiler.verification.artefacts import Artefact, OutputColumns, Runner, rejecting
 from bitao.compiler.verification.probes import Probes
 from bitao.model.ensemble import Ensemble
 from bitao.model.schema import UNSEEN
 
 
-def onnx_feeds(model: Ensemble, sample: Probes, packed: bool, metadata: Mapping[str, str]) -> Answers:
+def onnx_feeds(model: Ensemble, sample: Probes, packed: bool, metadata: Mapping[str, str]) -> OutputColumns:
     """The inputs of a graph, for every feature. A packed matrix takes its codes from the graph's metadata."""
     if packed:
         features = json.loads(metadata["features"])
@@ -33,13 +33,13 @@ def running(artefact: Artefact) -> Iterator[Runner]:
     with rejecting():
         session = onnxruntime.InferenceSession(artefact.content, options, providers=["CPUExecutionProvider"])
 
-    def answer(sample: Probes) -> Answers:
+    def predict(sample: Probes) -> OutputColumns:
         with rejecting():
             feeds = onnx_feeds(outputs.model, sample, packed, session.get_modelmeta().custom_metadata_map)
             results = session.run(None, {given.name: feeds[given.name] for given in session.get_inputs()})
-        answers = dict(zip((output.name for output in session.get_outputs()), results, strict=True))
-        if "probabilities" in answers:
-            answers |= zip(outputs.probability_names, answers.pop("probabilities").T, strict=False)
-        return answers
+        results = dict(zip((output.name for output in session.get_outputs()), results, strict=True))
+        if "probabilities" in results:
+            results |= zip(outputs.probability_names, results.pop("probabilities").T, strict=False)
+        return results
 
-    yield Runner(f"onnxruntime {onnxruntime.__version__}", answer)
+    yield Runner(f"onnxruntime {onnxruntime.__version__}", predict)

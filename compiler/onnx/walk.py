@@ -1,6 +1,6 @@
 """From a block of rows to their leaves, in standard ONNX operators.
 
-The tests nearest the root are put to whole columns, eight at a time, and a table turns their eight bits into
+The splits nearest the root are put to whole columns, eight at a time, and a table turns their eight bits into
 the next state. That is all of a small tree. Rows walk the rest of a large one, a level at a time:
 
     total = w1[state]*x[f1[state]] + w2[state]*x[f2[state]]
@@ -21,37 +21,37 @@ from bitao.compiler.onnx.blocks import BOOL, INT32, INT64, Block
 from bitao.compiler.onnx.graph import Graph
 
 _BITS = 8
-# In onnxruntime, a level of the walk and the gathering of a column cost about this many tests on columns.
+# In onnxruntime, a level of the walk and the gathering of a column cost about this many splits on columns.
 _LEVEL_COST, _COLUMN_COST = 6.5, 0.6
 # A deeper walk loops over a few levels at a time, and stops once every row is at a leaf.
 _MOST_UNROLLED = 32
 _LEVELS_IN_A_ROUND = 8
 
 
-def direct_tests(walk: Walk) -> int:
-    """How many of the first tests are best put to whole columns."""
+def direct_splits(walk: Walk) -> int:
+    """How many of the first splits are best put to whole columns."""
     n_columns = len({feature for step in walk.steps for feature in (step.feature1, step.feature2)})
-    costs = [k + _LEVEL_COST * walk.heights[k] + _COLUMN_COST * n_columns for k in range(1, walk.n_tests)]
-    return min(1 + int(np.argmin([*costs, walk.n_tests])), walk.n_tests)
+    costs = [k + _LEVEL_COST * walk.heights[k] + _COLUMN_COST * n_columns for k in range(1, walk.n_splits)]
+    return min(1 + int(np.argmin([*costs, walk.n_splits])), walk.n_splits)
 
 
-def leaf_worth(block: Block, walk: Walk, worth: Sequence[int]) -> str:
-    """The worth of each row's leaf, as 64-bit integers."""
-    if not (n_direct := direct_tests(walk)):
-        return block.filled(worth[0])
-    by_state = np.array([0] * walk.n_tests + list(worth), np.int64)
-    if n_direct == walk.n_tests:
+def leaf_value(block: Block, walk: Walk, values: Sequence[int]) -> str:
+    """The value of each row's leaf, as 64-bit integers."""
+    if not (n_direct := direct_splits(walk)):
+        return block.filled(values[0])
+    by_state = np.array([0] * walk.n_splits + list(values), np.int64)
+    if n_direct == walk.n_splits:
         return _by_bits(block, walk, n_direct, by_state)
     walker = _Walker(block, walk)
     state = walker.to_leaves(_by_bits(block, walk, n_direct, walker.starts), walk.heights[n_direct])
     return block.graph.look_up(walker.by_state(by_state), state)
 
 
-def _by_bits(block: Block, walk: Walk, n_tests: int, result: NDArray[Any]) -> str:
-    """`result[state]`, for the state in which each row is after the first tests."""
+def _by_bits(block: Block, walk: Walk, n_splits: int, result: NDArray[Any]) -> str:
+    """`result[state]`, for the state in which each row is after the first splits."""
     graph, states, place = block.graph, np.array([0]), ""
-    for first in range(0, n_tests, _BITS):
-        steps = walk.steps[first : min(first + _BITS, n_tests)]
+    for first in range(0, n_splits, _BITS):
+        steps = walk.steps[first : min(first + _BITS, n_splits)]
         met = graph("Concat", *(block.holds(condition_of(step)) for step in steps), axis=0)
         powers = (2 ** np.arange(len(steps))[None]).astype(np.uint8)
         bits = graph("MatMulInteger", powers, graph("Cast", met, to=TensorProto.UINT8))
@@ -62,14 +62,14 @@ def _by_bits(block: Block, walk: Walk, n_tests: int, result: NDArray[Any]) -> st
                 onward == first + bit, np.where(patterns >> bit & 1, step.taken, step.otherwise), onward
             )
         states, numbers = np.unique(onward.ravel(), return_inverse=True)
-        next_bits = min(n_tests - first - len(steps), _BITS)
+        next_bits = min(n_splits - first - len(steps), _BITS)
         table = (numbers << next_bits).astype(np.int32) if next_bits else result[onward.ravel()]
         place = graph.look_up(table, graph("Add", place, bits) if place else bits)
     return place
 
 
 class _Walker:
-    """A state is twice its step's number, so that adding a line's answer gives the place of the next."""
+    """A state is twice its step's number, so that adding a line's result gives the place of the next."""
 
     def __init__(self, block: Block, walk: Walk) -> None:
         graph, steps = block.graph, walk.steps
@@ -125,7 +125,7 @@ class _Walker:
         body = self._graph.inner()
         number, go_on, before = body.name("round"), body.name("go_on"), body.name("state")
         after = self._descend(body, before, _LEVELS_IN_A_ROUND)
-        walking = body("Cast", body("Less", after, self.starts[self._walk.n_tests]), to=INT32)
+        walking = body("Cast", body("Less", after, self.starts[self._walk.n_splits]), to=INT32)
         loop = body.finish(
             "levels",
             [declare(number, INT64, []), declare(go_on, BOOL, []), declare(before, INT32, [1, None])],

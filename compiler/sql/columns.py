@@ -13,7 +13,8 @@ from bitao.model.statistics import ColumnSummary
 
 
 def quoted(dialect: Dialect, name: str, is_column: bool = True) -> str:
-    if re.search(dialect.bad_name + f"|{dialect.bad_column}" * is_column, name, re.DOTALL):
+    forbidden = f"{dialect.bad_name}|{dialect.bad_column}" if is_column else dialect.bad_name
+    if re.search(forbidden, name, re.DOTALL):
         raise BitaoError(
             f"{dialect.title} cannot have the name {name!r}. Rename that column, class or table."
         )

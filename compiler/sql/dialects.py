@@ -55,7 +55,7 @@ class Dialect:
     arrays: Arrays | None = None
     # Ends a subquery that the planner would otherwise copy into each place that uses it.
     barrier: str = ""
-    # From this many leaves, reading every column once beats reading at each test only those that it needs.
+    # From this many leaves, reading every column once beats reading at each split only those that it needs.
     reads_once_from: float = math.inf
     ending: str = ""
     advice: str = ""
@@ -91,7 +91,7 @@ _NUMERIC_TEXT = "'^[[:space:]]*[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+
 _MYSQL = Dialect(
     title="MySQL",
     number=(
-        # The first test is the quick one for numbers; BIT needs the second.
+        # The first condition is the quick one for numbers; BIT needs the second.
         "CASE WHEN COERCIBILITY({0}) = COERCIBILITY(0) OR CHARSET({0}) = 'binary' THEN CAST({0} AS DOUBLE) "
         f"WHEN CAST({{0}} AS CHAR) REGEXP {_NUMERIC_TEXT} THEN CAST(CAST({{0}} AS CHAR) AS DOUBLE) END"
     ),

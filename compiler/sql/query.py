@@ -124,10 +124,13 @@ class Query:
         """The leaf or the points: from the trees' tests, or from their leaves if those are columns."""
         program, sql = self.program, self.sql
         if leaves:
-            terms = [sql.looked_up(leaf, worth) for leaf, worth in zip(leaves, program.worth, strict=True)]
+            terms = [
+                sql.looked_up(leaf, worth) for leaf, worth in zip(leaves, program.leaf_values, strict=True)
+            ]
         else:
             terms = [
-                sql.tree(chain, worth) for chain, worth in zip(program.chains, program.worth, strict=True)
+                sql.tree(chain, worth)
+                for chain, worth in zip(program.chains, program.leaf_values, strict=True)
             ]
         return f"{BREAK}+ ".join([str(program.base)] * program.is_sum + terms)
 
@@ -146,10 +149,10 @@ class Query:
             ]
         else:
             layers = [{key: self._key()}]
-        answers, passed = self._answers(key), list(kept)
+        results, passed = self._predictions(key), list(kept)
         if ranking:
             reasons = Reasons(ranking, self.sql, leaves, scoring.spare, bool(self.barrier))
-            layers, answers = layers + reasons.layers, answers + reasons.ranked
+            layers, results = layers + reasons.layers, results + reasons.ranked
             gated = {part.features[0] for gate in ranking.gates for part in gate}
             passed += [scoring.values[feature] for feature in sorted(gated)]
 
@@ -165,10 +168,10 @@ class Query:
             passed += made
         self._widest = max(len(passed), len(kept) + max(len(scoring.values), 1 + len(names)))
         return select(
-            [*kept, key], dict(zip(names, answers, strict=True)), f"{source} {self.dialect.ending}".rstrip()
+            [*kept, key], dict(zip(names, results, strict=True)), f"{source} {self.dialect.ending}".rstrip()
         )
 
-    def _answers(self, key: str) -> list[str]:
+    def _predictions(self, key: str) -> list[str]:
         model, sql = self.program.model, self.sql
         if isinstance(scale := getattr(model, "scale", None), StepLink):
             numerator, denominator = map(self.dialect.double, scale.fraction)
@@ -178,7 +181,9 @@ class Query:
             columns += model.predictions.probabilities.T.tolist()
         if self.program.outputs.rule:
             columns.append(self.program.outputs.rule_texts)
-        return [sql.looked_up(key, column, self.program.keys.start, bool(self.barrier)) for column in columns]
+        return [
+            sql.looked_up(key, column, self.program.totals.start, bool(self.barrier)) for column in columns
+        ]
 
     def check_limits(self, text: str) -> None:
         dialect = self.dialect

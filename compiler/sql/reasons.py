@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
-from bitao.compiler.program import Ranking, Slot
+from bitao.compiler.program import Ranking, ReasonSlot
 from bitao.compiler.sql.layout import BREAK, case
 from bitao.compiler.sql.trees import Expressions
 from bitao.explanation.reasons import Gate
@@ -45,8 +45,10 @@ class Reasons:
                     for at, own in enumerate(losses)
                 ]
             places = {
-                rank: case([(f"{text} IS NOT NULL", _sum(["1", *(_if(test, "1") for test in tests)]))], None)
-                for rank, text, tests in zip(ranks, texts, ahead, strict=True)
+                rank: case(
+                    [(f"{text} IS NOT NULL", _sum(["1", *(_if(written, "1") for written in conditions)]))], None
+                )
+                for rank, text, conditions in zip(ranks, texts, ahead, strict=True)
             }
             self.layers = [found, places]
             self.ranked = [
@@ -74,7 +76,7 @@ class Reasons:
     def _gate(self, gate: Gate, *more: str) -> str:
         return self._sql.all_of([*more, *map(self._sql.holds, gate)])
 
-    def _by_leaf(self, slot: Slot, value: Callable[[int], str], otherwise: str | None) -> str:
+    def _by_leaf(self, slot: ReasonSlot, value: Callable[[int], str], otherwise: str | None) -> str:
         by_leaf = {}
         for leaf, wordings in slot.by_leaf.items():
             (last_gate, last) = wordings[-1]
@@ -82,12 +84,12 @@ class Reasons:
             by_leaf[leaf] = case(gated, otherwise if last_gate else value(last))
         return self._sql.chosen(self._leaves[slot.tree], by_leaf, otherwise, self._settled)
 
-    def _loss(self, slots: list[Slot]) -> str:
+    def _loss(self, slots: list[ReasonSlot]) -> str:
         return _sum(
             [self._by_leaf(slot, lambda number: str(self._ranking.rises[number]), "0") for slot in slots]
         )
 
-    def _text(self, slots: list[Slot], otherwise: str | None) -> str:
+    def _text(self, slots: list[ReasonSlot], otherwise: str | None) -> str:
         def text(number: int) -> str:
             return self._sql.constant(self._ranking.texts[number])
 
@@ -104,8 +106,8 @@ class Reasons:
         return case(whens, otherwise)
 
 
-def _if(test: str, value: str) -> str:
-    return f"CASE WHEN {test} THEN {value} ELSE 0 END"
+def _if(written: str, value: str) -> str:
+    return f"CASE WHEN {written} THEN {value} ELSE 0 END"
 
 
 def _sum(terms: Sequence[str]) -> str:

@@ -9,7 +9,7 @@ from bitao.compiler.engines.base import SCRATCH_TABLE, Database
 from bitao.compiler.engines.databases import ENGINES, connect
 from bitao.compiler.sql.dialects import DIALECTS, LOCAL_ENGINES, dialect_name
 from bitao.compiler.sql.query import from_clause, view_clause
-from bitao.compiler.verification.artefacts import Answers, Artefact, Rejected, Runner
+from bitao.compiler.verification.artefacts import Artefact, OutputColumns, Rejected, Runner
 from bitao.compiler.verification.probes import Probes
 from bitao.errors import BitaoError
 
@@ -40,16 +40,16 @@ def _runner(artefact: Artefact, database: Database) -> Runner:
     if stamp["view"]:
         sql = _replace_last(sql, view_clause(dialect, stamp["view"]), "")
     model = artefact.outputs.model
-    # Kept columns must exist; and a table needs one column even if the tree tests none.
+    # Kept columns must exist; and a table needs one column even if the model reads none.
     blank = stamp["keep"] or (() if model.used_features else ["unused"])
 
-    def answer(sample: Probes) -> Answers:
+    def predict(sample: Probes) -> OutputColumns:
         columns = {name: np.zeros(len(sample)) for name in blank} | sample.given
-        found = list(database.answer(sql, columns).values())[len(stamp["keep"]) :]
+        found = list(database.query_rows(sql, columns).values())[len(stamp["keep"]) :]
         # By position, since an engine may shorten a name.
         return dict(zip(artefact.output_names, found, strict=False))
 
-    return Runner(database.version, answer)
+    return Runner(database.version, predict)
 
 
 def _replace_last(sql: str, old: str, new: str) -> str:

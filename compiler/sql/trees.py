@@ -25,7 +25,7 @@ class Expressions(Logic):
         self.longest_list = 0
 
     def compare(self, line: Bounds, below: bool, bound: float) -> str:
-        total = "-" * (line.weights[0] < 0) + self.values[line.features[0]]
+        total = ("-" if line.weights[0] < 0 else "") + self.values[line.features[0]]
         for feature, weight in zip(line.features[1:], line.weights[1:], strict=True):
             factor = "" if abs(weight) == 1 else f"{self.dialect.double(abs(weight))} * "
             total += f" {'-' if weight < 0 else '+'} {factor}{self.values[feature]}"
@@ -44,20 +44,22 @@ class Expressions(Logic):
         return self.dialect.exact_constant.format(string(self.dialect, text))
 
     def is_missing(self, feature: int) -> str:
-        own, test = self.schema[feature], f"{self.values[feature]} IS NULL"
-        return test if own.is_numeric else f"({test} OR {self.among(feature, ['', *own.missing_texts])})"
+        own, written = self.schema[feature], f"{self.values[feature]} IS NULL"
+        return (
+            written if own.is_numeric else f"({written} OR {self.among(feature, ['', *own.missing_texts])})"
+        )
 
     def is_present(self, feature: int) -> str:
         if self.schema[feature].is_numeric:
             return f"{self.values[feature]} IS NOT NULL"
         return f"NOT {self.is_missing(feature)}"
 
-    def negated(self, test: str) -> str:
-        """NULL meets no comparison, so the side that takes gaps is where the other's test is not true."""
-        return self.dialect.not_true.format(test)
+    def negated(self, written: str) -> str:
+        """NULL meets no comparison, so missing values go where the other side's condition is not true."""
+        return self.dialect.not_true.format(written)
 
-    def joined(self, tests: Sequence[str], every: bool) -> str:
-        return f"({(' AND ' if every else ' OR ').join(tests)})"
+    def joined(self, conditions: Sequence[str], every: bool) -> str:
+        return f"({(' AND ' if every else ' OR ').join(conditions)})"
 
     def constant(self, value: ClassLabel) -> str:
         if isinstance(value, str):
@@ -67,7 +69,7 @@ class Expressions(Logic):
         return str(value) if isinstance(value, int) else self.dialect.double(value)
 
     def encoded(self, feature: int) -> str:
-        """The number, or the level's code: NULL for a gap, and -1 for an unseen level."""
+        """The number, or the level's code: NULL if missing, and -1 for an unseen level."""
         own = self.schema[feature]
         if own.is_numeric:
             return self.values[feature]
@@ -75,44 +77,44 @@ class Expressions(Logic):
         unseen = f"CASE WHEN {self.values[feature]} IS NOT NULL THEN {int(UNSEEN)} END"
         return case(codes, unseen, self.values[feature])
 
-    def tree(self, chain: Chain, worth: Sequence[int]) -> str:
-        """A CASE that gives the worth of the row's leaf."""
+    def tree(self, chain: Chain, values: Sequence[int]) -> str:
+        """A CASE that gives the value of the row's leaf."""
         if not chain.branches:
-            return str(worth[chain.leaf])
+            return str(values[chain.leaf])
         body = []
         for branch in chain.branches:
             # A CASE below starts on the line of its WHEN, before that line's comment.
-            start, *rest = self.tree(branch.then, worth).partition(BREAK)
-            body.append(f"WHEN {branch.test(self)} THEN {start} -- node {branch.node}{''.join(rest)}")
-        return lines("CASE", indented(*body, f"ELSE {worth[chain.leaf]}"), "END")
+            start, *rest = self.tree(branch.then, values).partition(BREAK)
+            body.append(f"WHEN {branch.written(self)} THEN {start} -- node {branch.node}{''.join(rest)}")
+        return lines("CASE", indented(*body, f"ELSE {values[chain.leaf]}"), "END")
 
     def walk(self, walk: Walk, row: str, features: Sequence[int], array: Callable[[str, list], str]) -> str:
         """The leaf, by a walk that costs only the tree's depth. `row` is an array of the encoded features.
 
-        A state above zero is the place of a test in the arrays, and any other is minus the leaf.
+        A state above zero is the place of a split in the arrays, and any other is minus the leaf.
         """
         assert self.dialect.arrays is not None
-        tests, arrays = walk.steps[: walk.n_tests], self.dialect.arrays
-        ways = [walk.ways(step) for step in tests]
+        splits, arrays = walk.steps[: walk.n_splits], self.dialect.arrays
+        ways = [walk.ways(step) for step in splits]
         place = {feature: at for at, feature in enumerate(features, 1)}
 
         def of_state(name: str, entries: list) -> str:
             return arrays.item.format(array(name, entries), "state")
 
         x, y = (
-            arrays.item.format(row, of_state(name, [place[getattr(step, name)] for step in tests]))
+            arrays.item.format(row, of_state(name, [place[getattr(step, name)] for step in splits]))
             for name in ("feature1", "feature2")
         )
         w1, w2, threshold = (
-            of_state(name, [float(getattr(step, name)) for step in tests])
+            of_state(name, [float(getattr(step, name)) for step in splits])
             for name in ("w1", "w2", "threshold")
         )
         whens, start = [(f"{w1} * {x} + {w2} * {y} < {threshold}", "1")], "2 * state - 1"
-        if any(step.levels for step in tests):
-            is_set = of_state("is_set", [int(bool(step.levels)) for step in tests])
+        if any(step.levels for step in splits):
+            is_set = of_state("is_set", [int(bool(step.levels)) for step in splits])
             whens.insert(0, (f"{is_set} = 1", f"CAST(COALESCE({x}, -1) AS INT) + 1"))
             start = of_state("start", list(accumulate(map(len, ways[:-1]), initial=1)))
-        states = [to + 1 if to < walk.n_tests else walk.n_tests - to for way in ways for to in way]
+        states = [to + 1 if to < walk.n_splits else walk.n_splits - to for way in ways for to in way]
         onward = arrays.item.format(array("next", states), f"{start} + {case(whens, '0')}")
         return "-" + arrays.fold.format(step=case([("state > 0", onward)], "state"), depth=walk.depth)
 

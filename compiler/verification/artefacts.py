@@ -11,8 +11,8 @@ from bitao.compiler.verification.probes import Probes
 from bitao.errors import BitaoError
 from bitao.explanation.outputs import Outputs
 
-Answers = dict[str, NDArray[Any]]
-# C finds the key in two ways, and both must be right.
+OutputColumns = dict[str, NDArray[Any]]
+# C finds the total in two ways, and both must be right.
 IN_A_BATCH = "{} in a batch"
 
 
@@ -22,10 +22,10 @@ class Rejected(BitaoError):
 
 @dataclass(frozen=True)
 class Runner:
-    """A loaded export. `answer` gives a column for each output."""
+    """A loaded export. `predict` gives a column for each output."""
 
     version: str
-    answer: Callable[[Probes], Answers]
+    predict: Callable[[Probes], OutputColumns]
 
 
 @contextmanager

@@ -7,35 +7,38 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.compiler.program import Program
-from bitao.compiler.verification.artefacts import IN_A_BATCH, Answers, Rejected
+from bitao.compiler.verification.artefacts import IN_A_BATCH, OutputColumns, Rejected
 from bitao.compiler.verification.probes import Probes
 from bitao.compiler.verification.results import Mismatch, Value
 from bitao.explanation.outputs import Outputs
 
 
-def expected_answers(outputs: Outputs, sample: Probes) -> Answers:
+def expected_outputs(outputs: Outputs, sample: Probes) -> OutputColumns:
     """Every output, from the plain NumPy predictor."""
     program, model = Program(outputs.model), outputs.model
     leaves = np.column_stack([tree.apply(sample.encoded) for tree in program.trees])
-    key = program.base + np.sum([*map(np.take, program.worth, leaves.T)], axis=0)
-    place = key - program.keys.start
-    answers: Answers = {outputs.key_name: key, "prediction": np.array(model.predicted_labels, object)[place]}
+    key = program.base + np.sum([*map(np.take, program.leaf_values, leaves.T)], axis=0)
+    place = key - program.totals.start
+    results: OutputColumns = {
+        outputs.key_name: key,
+        "prediction": np.array(model.predicted_labels, object)[place],
+    }
     if model.predictions.probabilities is not None:
-        answers |= zip(outputs.probability_names, model.predictions.probabilities[place].T, strict=True)
+        results |= zip(outputs.probability_names, model.predictions.probabilities[place].T, strict=True)
     if outputs.rule:
-        answers["rule"] = np.array(outputs.rule_texts, object)[place]
+        results["rule"] = np.array(outputs.rule_texts, object)[place]
     if outputs.reason_table:
         texts = outputs.reason_table.for_rows(sample.encoded, leaves[:, : len(model.trees)])
-        answers |= zip(outputs.reason_names, texts.T, strict=True)
-    return answers
+        results |= zip(outputs.reason_names, texts.T, strict=True)
+    return results
 
 
 class Comparison:
     """Which rows differ in any output. Numbers must be equal to the bit. The first of `names` is the key."""
 
-    def __init__(self, outputs: Outputs, sample: Probes, found: Answers, names: list[str]) -> None:
+    def __init__(self, outputs: Outputs, sample: Probes, found: OutputColumns, names: list[str]) -> None:
         self._program, self._sample, self._found = Program(outputs.model), sample, found
-        self._expected = expected_answers(outputs, sample)
+        self._expected = expected_outputs(outputs, sample)
         key, in_batch = self._keys = names[0], IN_A_BATCH.format(names[0])
         self._expected[in_batch] = self._expected[key]
         self._differs: dict[str, NDArray[np.bool_]] = {}
@@ -71,7 +74,7 @@ class Comparison:
     def _forks(self, leaves: list[int], error: float) -> Iterator[tuple[int, int]]:
         """Each tree and node at which one wrong turn could make the key err by this much."""
         for index, (tree, worth, leaf) in enumerate(
-            zip(self._program.trees, self._program.worth, leaves, strict=True)
+            zip(self._program.trees, self._program.leaf_values, leaves, strict=True)
         ):
             own = tree.path_to(int(tree.leaf_nodes[leaf]))
             for other in np.flatnonzero(np.subtract(worth, worth[leaf]) == error):

@@ -51,7 +51,7 @@ class Probes:
 
 
 def sample_of(model: Ensemble, X: Any, raw: Any = None) -> Probes:
-    """A user's rows. `raw` is the same table before its spellings were mended."""
+    """A user's rows. `raw` is the same table before its spellings were normalised."""
     encoded = model.encode(X)
     by_name = model.schema.select(X if raw is None else raw, model.used_indices).by_name
     given = {}
@@ -66,7 +66,7 @@ def sample_of(model: Ensemble, X: Any, raw: Any = None) -> Probes:
 
 
 def probes(model: Ensemble, asked: Sequence[Outputs] = ()) -> Probes:
-    """A row in every leaf, on both sides of every line, and for each gap and level at every node.
+    """A row in every leaf, on both sides of every line, and for each missing value and level at every node.
 
     Rows also lie on both sides of each bound that decides one of the reasons that are `asked` for.
     """

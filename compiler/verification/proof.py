@@ -1,4 +1,4 @@
-"""The proof: run each export for real, and compare every answer with the reference's."""
+"""The proof: run each export for real, and compare every output with the reference's."""
 
 import hashlib
 import os
@@ -68,7 +68,7 @@ def verify(
         server = None if url is None else stack.enter_context(closing(connect(url.engine, url)))
         report("Making rows")
         made = probes(model, [outputs, *(artefact.outputs for _, artefact in artefacts)])
-        trial = Trial(made if data is None else made + data, len(made), row_numbers)
+        trial = ExportTrial(made if data is None else made + data, len(made), row_numbers)
         results = []
         for name in named or (() if files else DEFAULT_TRIALS):
             report(f"Running {name}")
@@ -114,7 +114,7 @@ def _check_target(name: str) -> None:
         raise BitaoError(f"verify cannot run {name!r}.{hint} Its targets are {', '.join(TRIALS)}.")
 
 
-class Trial:
+class ExportTrial:
     """The rows that every target is put through: the made ones, then the data."""
 
     def __init__(self, sample: Probes, n_made: int, row_numbers: Sequence[int] | None = None) -> None:
@@ -148,7 +148,7 @@ class Trial:
         count, examples = 0, dict[object, Mismatch]()
         for start in range(0, len(self.sample), _BATCH_ROWS):
             batch = self.sample[start : start + _BATCH_ROWS]
-            comparison = Comparison(artefact.outputs, batch, runner.answer(batch), artefact.output_names)
+            comparison = Comparison(artefact.outputs, batch, runner.predict(batch), artefact.output_names)
             count += len(comparison.rows)
             # Examples are of different faults, where the first rows show several.
             for row in comparison.rows[:100].tolist():

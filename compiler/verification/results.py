@@ -14,7 +14,7 @@ class Mismatch:
     """A row on which an export's output is not the model's.
 
     `row` is its number in the data, or None for one that `verify` made. Where the leaves differ, `node` is
-    where the two paths part and `test` is that node's test. `values` are the row's, along the model's path.
+    where the two paths part and `test` is that node's condition. `values` are the row's, along its path.
     A scorecard's has a `tree` and a `node` only where just one wrong turn could explain the points.
     """
 
@@ -30,14 +30,12 @@ class Mismatch:
     def __str__(self) -> str:
         row = "A made row" if self.row is None else f"Row {self.row} of the data"
         outcome = f"{name_text(self.output)} is {value_text(self.found)}, not {value_text(self.expected)}"
-        node = f"node {self.node}" + f" of tree {self.tree}" * (self.tree is not None)
-        place = (
-            f" The paths part at {node}: {self.test}"
-            if self.test
-            else f" At {node}" * (self.node is not None)
-        )
+        text = f"{row}: {outcome}."
+        if self.node is not None:
+            node = f"node {self.node}" if self.tree is None else f"node {self.node} of tree {self.tree}"
+            text += f" The paths part at {node}: {self.test}" if self.test else f" At {node}"
         values = ", ".join(f"{name_text(name)} = {value_text(v)}" for name, v in self.values.items())
-        return f"{row}: {outcome}.{place}" + f"\n    {values}" * bool(values)
+        return f"{text}\n    {values}" if values else text
 
 
 @dataclass(frozen=True)
@@ -91,12 +89,13 @@ class Verification:
 
     def __str__(self) -> str:
         rows = counted(self.made_rows, "made row")
-        rows += f" and {counted(self.data_rows, 'row')} of data" * bool(self.data_rows)
+        if self.data_rows:
+            rows += f" and {counted(self.data_rows, 'row')} of data"
         reached = f"{self.leaves - len(self.unreached_leaves):,} of {counted(self.leaves, 'leaf')}"
         if self.unreached_leaves:
-            listed = ", ".join(map(str, self.unreached_leaves[:10])) + ", ..." * (
-                len(self.unreached_leaves) > 10
-            )
+            listed = ", ".join(map(str, self.unreached_leaves[:10]))
+            if len(self.unreached_leaves) > 10:
+                listed += ", ..."
             reached += f"; the conditions of the others ({listed}) leave no room for a row"
         blocks = [f"Model {self.fingerprint}\n{rows}, reaching {reached}.", self._table()]
         for result in self.results:
@@ -122,7 +121,8 @@ class Verification:
             is_unproven = {result.status for result in self.results} <= {"passed", "not run"}
             holds = all(direction.violation is None for direction in self.directions)
             return f"NOT VERIFIED: {idle} could not run." if is_unproven and holds else "FAILED."
-        return "Passed: every target that ran gives the model's answers." + f" Not run: {idle}." * bool(idle)
+        verdict = "Passed: every target that ran gives the model's predictions."
+        return f"{verdict} Not run: {idle}." if idle else verdict
 
 
 def _direction_text(result: DirectionResult) -> str:

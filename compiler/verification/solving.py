@@ -40,7 +40,7 @@ def unseen_texts(feature: Feature) -> list[str]:
         for level in (feature.levels or ())[:4]
         for text in (f"{level} ", level[0] + level[1:].swapcase(), f"{level}\N{COMBINING ACUTE ACCENT}")
     )
-    return [new, *(text for text in near if text not in feature.codes), *[" "] * (" " not in feature.codes)]
+    return [text for text in (new, *near, " ") if text not in feature.codes]
 
 
 def _mask(features: Any) -> int:
@@ -82,12 +82,12 @@ class Maker:
         elif isinstance(node, Line | LevelSet | IsMissing):
             changes = [{own: value} for own in node.features for value in self._spellings(own)]
             if isinstance(node, Line) and node.feature2 >= 0:
-                gaps = [
-                    (own, gap) for own in node.features for gap in (math.nan, *schema[own].missing_numbers)
+                missing = [
+                    (own, code) for own in node.features for code in (math.nan, *schema[own].missing_numbers)
                 ]
-                changes += [{own: gap} | _exposing(node, own, np.nan_to_num(gap)) for own, gap in gaps]
+                changes += [{own: code} | _exposing(node, own, np.nan_to_num(code)) for own, code in missing]
         else:
-            raise BitaoError(f"verify cannot make rows for a test of the kind {type(node).__name__}.")
+            raise BitaoError(f"verify cannot make rows for a split of the kind {type(node).__name__}.")
         for within, lines in parts:
             for line in lines:
                 yield self._beside(index, region & within, line), []
@@ -112,19 +112,19 @@ class Maker:
         )
 
     def _spellings(self, index: int) -> list[Any]:
-        """Each way to write a gap or a level."""
+        """Each way to write a missing value or a level."""
         feature = self.model.schema[index]
         return [*self._unknown(index), *(() if feature.is_numeric else feature.codes)]
 
     def _in_cases(self, node: Cases) -> Iterator[Change]:
         """Every value of either feature, with each value of the other that the node tells apart."""
         telling: list[list[Any]] = []
-        for tests in ([when for when, _ in node.cases if when], [test for _, test in node.cases]):
-            levels = self.model.schema[tests[0].feature1].levels or ()
+        for splits in ([when for when, _ in node.cases if when], [split for _, split in node.cases]):
+            levels = self.model.schema[splits[0].feature1].levels or ()
             by_sets = {
-                tuple(code in test.levels for test in tests): level for code, level in enumerate(levels)
+                tuple(code in split.levels for split in splits): level for code, level in enumerate(levels)
             }
-            edges = [(line.w1, line.threshold) for test in tests for line in test.lines()]
+            edges = [(line.w1, line.threshold) for split in splits for line in split.lines()]
             # Next to zero lie numbers too small for some engines.
             beside = (
                 sign * value for sign, edge in edges for value in (edge, math.nextafter(edge, -math.inf))
@@ -148,7 +148,7 @@ class Maker:
         return next((row for row in found if row is not None), None)
 
     def _point(self, region: Region, own: int, more: list[Inequality]) -> NDArray[np.float64] | None:
-        """A row with few gaps, or else with all that the region allows, since gaps only loosen it."""
+        """A row with few missing values, or else with all that the region allows, which only loosen it."""
         if region.choices:
             region = next(
                 (region & Region(own, 0, {}, tuple((own, limit) for limit in more))).pieces(), region
@@ -213,10 +213,10 @@ class Maker:
         return rows[_most_telling(node, rows)]
 
 
-def _exposing(node: Line, gapped: int, mistaken_for: float) -> dict[int, float]:
-    """A value of the other feature with which a gap would go the wrong way, if it were read as a number."""
+def _exposing(node: Line, absent: int, mistaken_for: float) -> dict[int, float]:
+    """A value of the other feature with which a missing one would go the wrong way, if read as a number."""
     weights = dict(zip(node.features, (node.w1, node.w2), strict=True))
-    rest = node.threshold - weights.pop(gapped) * mistaken_for
+    rest = node.threshold - weights.pop(absent) * mistaken_for
     ((other, weight),) = weights.items()
     value = (rest + (1 if node.missing_left else -1) * (abs(rest) or 1.0) / 64) / weight
     return {other: value} if abs(value) < _HUGE else {}

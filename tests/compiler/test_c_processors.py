@@ -8,8 +8,8 @@ from string import Template
 import pytest
 
 from bitao.compiler import to_c
-from bitao.compiler.c.source import key_functions
-from bitao.compiler.verification.comparing import expected_answers
+from bitao.compiler.c.source import total_functions
+from bitao.compiler.verification.comparing import expected_outputs
 from bitao.explanation.outputs import Outputs
 from support.exports import trial_of
 from support.needs import need
@@ -74,7 +74,7 @@ def sources():
     for name, make in MODELS.items():
         model = make()
         outputs, sample = Outputs(model, reasons=1), trial_of(model, n_random=50).sample[:1200]
-        answers, (key, batch) = expected_answers(outputs, sample), key_functions(outputs)
+        answers, (key, batch) = expected_outputs(outputs, sample), total_functions(outputs)
         right = zip(answers[key], answers["p_bad"].copy().view("u8"), answers["reason_1"], strict=True)
         files[f"{name}.c"] = to_c(model, prefix=name, reasons=1)
         checks.append(

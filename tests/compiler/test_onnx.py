@@ -14,7 +14,7 @@ from bitao import BitaoError, Model
 from bitao.compiler import to_onnx
 from bitao.compiler.onnx.blocks import BLOCK_ROWS
 from bitao.compiler.onnx.runner import onnx_feeds
-from bitao.compiler.verification.comparing import expected_answers
+from bitao.compiler.verification.comparing import expected_outputs
 from bitao.explanation.outputs import Outputs
 from bitao.model.schema import Feature, Schema
 from support.exports import AWKWARD_SCHEMA, assert_agrees, trial_of
@@ -112,7 +112,7 @@ def test_onnxruntime_1_18_gives_the_same_answers(tmp_path):
         # One model's rows fill more than a block.
         sample = trial_of(model, n_random=200 if jobs else BLOCK_ROWS).sample
         outputs = Outputs(model, isinstance(model, Model), 2)
-        answers = expected_answers(outputs, sample)
+        answers = expected_outputs(outputs, sample)
         columns = [answers[name].tolist() for name in (*outputs.names[:2], *outputs.text_names)]
         if model.is_classifier:
             columns.insert(2, np.column_stack([answers[name] for name in outputs.probability_names]).tolist())

@@ -9,7 +9,7 @@ import pytest
 
 from bitao.compiler.verification.exports import export, running
 from bitao.compiler.verification.probes import sample_of
-from bitao.compiler.verification.proof import Trial
+from bitao.compiler.verification.proof import ExportTrial
 from bitao.explanation.outputs import Outputs
 from bitao.explanation.reasons import ReasonCode
 from bitao.model.schema import Feature, Schema
@@ -110,7 +110,7 @@ def prepared(case, thinned=False):
     if thinned:
         model, trial = prepared(case, False)
         sample = trial.sample[:: 1 + trial.sample.encoded.size // MOST_CELLS]
-        return model, Trial(sample, len(sample))
+        return model, ExportTrial(sample, len(sample))
     model = random_model(18, 2000, numeric_schema(20)) if case == "large" else CASES[case][0]()
     return model, trial_of(model, **CASES[case][1]) if case in CASES else trial_of(model)
 
@@ -147,7 +147,7 @@ def on_printed_lines():
 def test_a_row_on_a_printed_line_goes_where_decimal_arithmetic_sends_it(target, reach):
     card, columns, points = on_printed_lines()
     with running(export(target, Outputs(card)), server_for(target, reach)) as runner:
-        answers = runner.answer(sample_of(card, columns))
+        answers = runner.predict(sample_of(card, columns))
     assert answers["points"].tolist() == answers.get("points in a batch", points).tolist() == points.tolist()
 
 
@@ -155,5 +155,5 @@ def test_an_empty_batch_gives_empty_answers(target, reach):
     model, trial = prepared("rule and reasons")
     outputs = Outputs(model, True, 2)
     with running(export(target, outputs), server_for(target, reach)) as runner:
-        answers = runner.answer(trial.sample[:0])
+        answers = runner.predict(trial.sample[:0])
     assert {name: len(answers[name]) for name in outputs.names} == dict.fromkeys(outputs.names, 0)

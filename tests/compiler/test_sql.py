@@ -18,7 +18,7 @@ from bitao.compiler.program import Program
 from bitao.compiler.sql.columns import quoted
 from bitao.compiler.sql.dialects import DIALECTS
 from bitao.compiler.sql.literals import ratio_double
-from bitao.compiler.verification.comparing import expected_answers
+from bitao.compiler.verification.comparing import expected_outputs
 from bitao.compiler.verification.exports import artefact_of
 from bitao.explanation.outputs import Outputs
 from bitao.model.schema import Feature, Schema
@@ -64,7 +64,7 @@ def test_kept_columns_come_first_and_untouched(database):
         model, dialect=database.engine, table=SCRATCH_TABLE, keep=["id", "income"], rule=True, reasons=1
     )
     columns = rows.given | {"id": np.arange(50.0), "income": income}
-    answers = database.answer(sql, columns)
+    answers = database.query_rows(sql, columns)
     assert list(answers) == ["id", "income", "leaf", "prediction", "p_bad", "p_good", "rule", "reason_1"]
     assert answers["income"].tolist() == income.tolist()
     assert answers["leaf"].tolist() == model.tree.apply(model.schema.encode(columns, exact=True)).tolist()
@@ -89,7 +89,7 @@ def test_a_view_over_a_table_in_another_schema(database):
         database.execute(f"{create} AS SELECT * FROM {SCRATCH_TABLE}")
         database.execute(sql.replace("CREATE VIEW", "CREATE TEMPORARY VIEW") if engine == "spark" else sql)
         rows = database.execute(f"SELECT leaf, p_bad, reason_1 FROM {view}")[1]
-    right = expected_answers(Outputs(model, reasons=1), sample)
+    right = expected_outputs(Outputs(model, reasons=1), sample)
     expected = zip(right["leaf"], right["p_bad"], right["reason_1"], strict=True)
     assert list(map(tuple, rows)) == list(expected)
 

@@ -180,7 +180,7 @@ def test_levels_stored_as_numbers_match_as_in_python(database, kind, values):
 def test_nan_is_a_missing_level(database):
     model, columns = leaf_for_each_level(Feature("x", ("1", "2"))), {"x": np.array([2, np.nan, np.nan, 5])}
     sql = to_sql(model, dialect=database.engine, table=SCRATCH_TABLE)
-    assert database.answer(sql, columns)["leaf"].tolist() == [2, 0, 0, 3]
+    assert database.query_rows(sql, columns)["leaf"].tolist() == [2, 0, 0, 3]
 
 
 def test_any_usual_spelling_of_yes_and_no_scores_a_boolean_column(database):

@@ -7,7 +7,7 @@ import numpy as np
 from bitao.compiler.engines.databases import ENGINES
 from bitao.compiler.targets import TRIALS
 from bitao.compiler.verification.probes import probes, sample_of
-from bitao.compiler.verification.proof import Trial
+from bitao.compiler.verification.proof import ExportTrial
 from bitao.explanation.outputs import Outputs
 from bitao.model.schema import Feature, Schema
 from bitao.model.tree import Kind, Node, Tree
@@ -59,7 +59,7 @@ def trial_of(model, n_random=200, **outputs):
     """The rows that verify makes, and some random ones."""
     made = probes(model, [Outputs(model, **outputs)])
     rows = decoded(model.schema, random_encoded(np.random.default_rng(1), model.schema, n_random))
-    return Trial(made + sample_of(model, rows), len(made))
+    return ExportTrial(made + sample_of(model, rows), len(made))
 
 
 def server_for(target, reach):

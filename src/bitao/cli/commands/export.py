@@ -158,8 +158,8 @@ def verify(
 ) -> None:
     """Run each export for real, and prove that it gives the model's predictions.
 
-    The rows reach every leaf, lie on both sides of every line and take every route for missing values and levels.
-    DATA adds your own. Monotone constraints are checked exactly. Any difference ends in status 1.
+    The rows reach every leaf, lie on both sides of every line and take every route for missing values and
+    levels. DATA adds your own. Monotone constraints are checked exactly. Any difference ends in status 1.
 
     \b
     Example:
