@@ -19,7 +19,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from bitao.compiler.lowering import Chain, Logic
-from bitao.compiler.program import Program, ReasonSlot
+from bitao.compiler.program import Program
+from bitao.compiler.ranking import ReasonSlot
 from bitao.compiler.stamp import MARK
 from bitao.errors import BitaoError
 from bitao.explanation.outputs import Outputs
@@ -27,7 +28,7 @@ from bitao.explanation.reasons import ReasonCodes
 from bitao.explanation.wording.labels import Labels
 from bitao.formatting import level_text, name_text
 from bitao.model.conditions import Bounds
-from bitao.model.ensemble import Ensemble, ensemble_of
+from bitao.model.ensemble import ensemble_of
 
 _LONGEST_STRING = 4095  # The most that C99 promises for a literal.
 _ESCAPES = {ord('"'): '\\"', ord("\\"): "\\\\", ord("?"): "\\?"}
@@ -88,7 +89,7 @@ class _Source(Logic):
                 f"The prefix {prefix!r} must start with a letter and hold only ASCII letters, digits and _."
             )
         self.program = program = Program(
-            model, isinstance(ensemble_of(model), Ensemble), reasons, reason_codes, labels
+            model, ensemble_of(model).is_single_tree, reasons, reason_codes, labels
         )
         super().__init__(program.schema)
         self.prefix = prefix

@@ -9,7 +9,7 @@ import numpy as np
 import yaml
 
 from bitao.compiler.program import Program
-from bitao.compiler.sql.columns import quoted
+from bitao.compiler.sql.columns import name_key, quoted
 from bitao.compiler.sql.layout import finished, lines
 from bitao.compiler.sql.query import Query
 from bitao.compiler.stamp import WRITTEN_BY
@@ -94,40 +94,44 @@ def _inert(text: str) -> str:
 
 def _described(query: Query, name: str) -> dict[str, Any]:
     program, model = query.program, query.program.model
-    meanings = [
-        "The row's total of points." if program.is_sum else "The number of the row's leaf.",
-        f"The predicted {model.target.name}.",
-        *(f"The probability of {text}." for text in model.target.class_texts),
-        *["The rule that the row meets."] * program.outputs.rule,
-        *["What counted against the row, by rank. Empty where it has fewer reasons."]
-        * program.outputs.reasons,
-    ]
+    outputs = program.outputs
+    meanings = {
+        outputs.key_name: f"The row's {outputs.key_name}.",
+        "prediction": f"The predicted {model.target.name}.",
+        "rule": "The rule that the row meets.",
+    }
+    meanings |= zip(
+        outputs.probability_names,
+        (f"The probability of {text}." for text in model.target.class_texts),
+        strict=True,
+    )
+    meanings |= dict.fromkeys(
+        outputs.reason_names, "What counted against the row, by rank. Empty where it has fewer reasons."
+    )
     columns: list[dict[str, Any]] = [
-        {"name": _inert(column), "description": _inert(meaning)}
-        for column, meaning in zip(program.outputs.names, meanings, strict=True)
+        {"name": _inert(column), "description": _inert(meanings[column])} for column in outputs.names
     ]
-    # dbt pastes accepted values into Jinja and then into SQL, so only plain ones are safe with it.
     classes = [query.sql.constant(label) for label in model.classes or ()]
+    # dbt pastes accepted values into Jinja and then into SQL, so only plain ones are safe with it.
     are_plain = all(re.fullmatch(r"'?[\w .<>=+-]+'?", constant) for constant in classes)
-    for column, values in zip(
-        columns, ([] if program.is_sum else list(program.totals), classes * are_plain), strict=False
-    ):
-        accepted = {"accepted_values": {"arguments": {"values": values, "quote": False}}}
-        column |= {
-            "quote": not query.dialect.names_fold_up,
-            "data_tests": ["not_null", *[accepted] * bool(values)],
-        }
+    accepted = list(program.totals) if program.total_is_leaf else [], classes if are_plain else []
+    for column, values in zip(columns, accepted, strict=False):
+        column |= {"quote": not query.dialect.names_fold_up, "data_tests": ["not_null"]}
+        if values:
+            column["data_tests"].append(
+                {"accepted_values": {"arguments": {"values": values, "quote": False}}}
+            )
     about = f"{program.title} for {model.target.name}, with the fingerprint {model.fingerprint}."
     return {"name": name, "description": _inert(about), "columns": columns}
 
 
 def _unit_test(query: Query, name: str, relation: str) -> dict[str, Any]:
-    """Some of the rows that `verify` makes, so that dbt proves the answers on the warehouse itself."""
-    model, key = query.program.model, query.program.outputs.key_name
+    """Some of the rows that `verify` makes, so that dbt proves the outputs on the warehouse itself."""
+    model, total = query.program.model, query.program.outputs.key_name
     made = probes(model)
-    keys = expected_outputs(Outputs(model), made)[key]
-    # A row for each answer first, and then any others.
-    order = [*np.unique(keys, return_index=True)[1], *np.random.default_rng(0).permutation(len(made))]
+    totals = expected_outputs(Outputs(model), made)[total]
+    # A row for each total first, and then any others.
+    order = [*np.unique(totals, return_index=True)[1], *np.random.default_rng(0).permutation(len(made))]
     rows = list(dict.fromkeys(order))[:_TESTED_ROWS]
 
     def constant(value: Any) -> str:
@@ -139,21 +143,22 @@ def _unit_test(query: Query, name: str, relation: str) -> dict[str, Any]:
 
     # A row with every value comes first, since some engines take a column's type from it.
     rows.sort(key=lambda row: np.isnan(made.encoded[row]).sum())
-    given = {column: [0] * len(rows) for column in query.keep or ["unused"]}
-    given |= {column: values[rows].tolist() for column, values in made.given.items()}
-    selects = (
-        ", ".join(
-            constant(values[at]) + f" AS {quoted(query.dialect, column)}" * (not at)
-            for column, values in given.items()
-        )
-        for at in range(len(rows))
-    )
+    # A kept column may be a feature's own, under a name that the engine takes for the same.
+    features = {name_key(query.dialect, column) for column in made.given}
+    others = [
+        column for column in query.keep or ["unused"] if name_key(query.dialect, column) not in features
+    ]
+    given = {column: ["0"] * len(rows) for column in others}
+    given |= {column: [*map(constant, values[rows].tolist())] for column, values in made.given.items()}
+    for column, constants in given.items():
+        constants[0] += f" AS {quoted(query.dialect, column)}"
+    source = " FROM dual" if query.engine == "oracle" else ""
     fixture = "\nUNION ALL ".join(
-        f"SELECT {row}{' FROM dual' * (query.engine == 'oracle')}" for row in selects
+        f"SELECT {', '.join(row)}{source}" for row in zip(*given.values(), strict=True)
     )
     return {
         "name": f"{name}_gives_the_answers_of_the_model",
         "model": name,
         "given": [{"input": relation, "format": "sql", "rows": _inert(_inert(fixture))}],
-        "expect": {"format": "csv", "rows": "\n".join([key, *map(str, keys[rows])])},
+        "expect": {"format": "csv", "rows": "\n".join([total, *map(str, totals[rows])])},
     }

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bitao.compiler.onnx.blocks import INT64, Block
-from bitao.compiler.program import Ranking, ReasonSlot
+from bitao.compiler.ranking import Ranking, ReasonSlot
 from bitao.explanation.reasons import Gate
 
 

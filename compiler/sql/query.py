@@ -1,4 +1,4 @@
-"""A model as SQL: read the columns, find the leaf or add up the points, then look up the answers.
+"""A model as SQL: read the columns, find the leaf or add up the points, then look up the predictions.
 
 SELECT leaf, CASE leaf WHEN 0 THEN 'bad' ELSE 'good' END AS prediction, ...
 FROM (
@@ -19,7 +19,7 @@ from bitao.compiler.program import Program
 from bitao.compiler.sql.columns import name_parts, qualified, quoted, refuse_same_names
 from bitao.compiler.sql.dialects import DIALECTS, Dialect, dialect_name
 from bitao.compiler.sql.layout import BREAK, finished, from_query, lines, select
-from bitao.compiler.sql.reasons import Reasons
+from bitao.compiler.sql.reasons import ReasonColumns
 from bitao.compiler.sql.scoring import Scoring
 from bitao.compiler.stamp import MARK, WRITTEN_BY
 from bitao.errors import BitaoError, Option
@@ -45,7 +45,7 @@ def to_sql(
     check_limits: bool = True,
     exact_names: bool = False,
 ) -> str:
-    """One SELECT over `table`, giving the columns in `keep` and then the model's answers.
+    """One SELECT over `table`, giving the columns in `keep` and then the model's outputs.
 
     `view` names a view to create instead; `form="expression"` gives the bare leaf or points.
     `check_limits=False` is for a server whose limits are above its defaults. `exact_names` keeps lower-case
@@ -93,7 +93,7 @@ class Query:
         # A view has no barrier, so that a filter on it can still use the table's indexes. But ranking a
         # scorecard's reasons without one would copy its trees thousands of times.
         self.barrier = (
-            self.dialect.barrier if form == "select" or (program.is_sum and program.ranking) else ""
+            self.dialect.barrier if form == "select" or (len(program.trees) > 1 and program.ranking) else ""
         )
 
         used, names = program.model.used_features, program.outputs.names
@@ -102,7 +102,7 @@ class Query:
         if form != "expression":
             refuse_same_names(self.dialect, names, (), "Rename one of these classes.")
             refuse_same_names(self.dialect, self.keep, names, "Keep that column once, or under another name.")
-        self.scoring = Scoring(program, self.dialect, [*self.keep, *names] * (form != "expression"))
+        self.scoring = Scoring(program, self.dialect, [] if form == "expression" else [*self.keep, *names])
         self.sql = self.scoring.sql
         self._widest = 0
 
@@ -118,40 +118,40 @@ class Query:
 
     def expression(self) -> str:
         self.scoring.values.update({index: self.scoring.read(index, "") for index in self.scoring.values})
-        return f"({self._key()})" if self.program.is_sum else self._key()
+        return self._total() if self.program.total_is_leaf else f"({self._total()})"
 
-    def _key(self, leaves: Sequence[str] = ()) -> str:
-        """The leaf or the points: from the trees' tests, or from their leaves if those are columns."""
+    def _total(self, leaves: Sequence[str] = ()) -> str:
+        """The leaf or the points: from the trees' splits, or from their leaves if those are columns."""
         program, sql = self.program, self.sql
         if leaves:
             terms = [
-                sql.looked_up(leaf, worth) for leaf, worth in zip(leaves, program.leaf_values, strict=True)
+                sql.looked_up(leaf, values) for leaf, values in zip(leaves, program.leaf_values, strict=True)
             ]
         else:
             terms = [
-                sql.tree(chain, worth)
-                for chain, worth in zip(program.chains, program.leaf_values, strict=True)
+                sql.tree(chain, values)
+                for chain, values in zip(program.chains, program.leaf_values, strict=True)
             ]
-        return f"{BREAK}+ ".join([str(program.base)] * program.is_sum + terms)
+        return f"{BREAK}+ ".join([str(program.base), *terms] if program.base else terms)
 
     def select(self, source: str) -> str:
         program, scoring, ranking = self.program, self.scoring, self.program.ranking
         kept = [quoted(self.dialect, name) for name in self.keep]
-        key, *names = (quoted(self.dialect, name) for name in program.outputs.names)
-        leaves = [key]
-        if not program.is_sum:
-            layers = [{key: scoring.leaf(0)}]
+        total, *names = (quoted(self.dialect, name) for name in program.outputs.names)
+        leaves = [total]
+        if program.total_is_leaf:
+            layers = [{total: scoring.leaf(0)}]
         elif ranking:
             leaves = [scoring.spare(f"leaf_{tree}") for tree in range(len(program.trees))]
             layers = [
                 {name: scoring.leaf(tree) for tree, name in enumerate(leaves)},
-                {key: self._key(leaves)},
+                {total: self._total(leaves)},
             ]
         else:
-            layers = [{key: self._key()}]
-        results, passed = self._predictions(key), list(kept)
+            layers = [{total: self._total()}]
+        results, passed = self._predictions(total), list(kept)
         if ranking:
-            reasons = Reasons(ranking, self.sql, leaves, scoring.spare, bool(self.barrier))
+            reasons = ReasonColumns(ranking, self.sql, leaves, scoring.spare, bool(self.barrier))
             layers, results = layers + reasons.layers, results + reasons.ranked
             gated = {part.features[0] for gate in ranking.gates for part in gate}
             passed += [scoring.values[feature] for feature in sorted(gated)]
@@ -159,7 +159,7 @@ class Query:
         reads_once = sum(tree.n_leaves for tree in program.trees) >= self.dialect.reads_once_from
         if scoring.values:
             source = scoring.inputs(
-                source, {name: f"source.{name}" for name in kept}, self.barrier * reads_once
+                source, {name: f"source.{name}" for name in kept}, self.barrier if reads_once else ""
             )
         for depth, made in enumerate(layers):
             source = from_query(
@@ -168,33 +168,33 @@ class Query:
             passed += made
         self._widest = max(len(passed), len(kept) + max(len(scoring.values), 1 + len(names)))
         return select(
-            [*kept, key], dict(zip(names, results, strict=True)), f"{source} {self.dialect.ending}".rstrip()
+            [*kept, total], dict(zip(names, results, strict=True)), f"{source} {self.dialect.ending}".rstrip()
         )
 
-    def _predictions(self, key: str) -> list[str]:
+    def _predictions(self, total: str) -> list[str]:
         model, sql = self.program.model, self.sql
-        if isinstance(scale := getattr(model, "scale", None), StepLink):
-            numerator, denominator = map(self.dialect.double, scale.fraction)
-            return [f"{key} * {numerator} / {denominator}"]
+        if isinstance(model.link, StepLink):
+            numerator, denominator = map(self.dialect.double, model.link.fraction)
+            return [f"{total} * {numerator} / {denominator}"]
         columns: list[Sequence[Any]] = [model.predicted_labels]
         if model.predictions.probabilities is not None:
             columns += model.predictions.probabilities.T.tolist()
         if self.program.outputs.rule:
             columns.append(self.program.outputs.rule_texts)
         return [
-            sql.looked_up(key, column, self.program.totals.start, bool(self.barrier)) for column in columns
+            sql.looked_up(total, column, self.program.totals.start, bool(self.barrier)) for column in columns
         ]
 
     def check_limits(self, text: str) -> None:
         dialect = self.dialect
-        # A negated test may be a CASE itself; in the bare expression, so is the reading of a column.
+        # A negated condition may be a CASE itself; in the bare expression, so is the reading of a column.
         nesting = max(chain.nesting for chain in self.program.chains) + (
             4 if self.form == "expression" else 1
         )
         for size, limit, unit in (
             (nesting, dialect.max_nesting, "levels of nested CASE"),
             (len(text.encode()), dialect.max_bytes, "bytes of text"),
-            (len(text) * (self.form == "view"), dialect.max_view_characters, "characters in a view"),
+            (len(text) if self.form == "view" else 0, dialect.max_view_characters, "characters in a view"),
             (self._widest, dialect.max_columns, "columns"),
             (self.sql.longest_list, dialect.max_list, "texts in one IN list"),
         ):

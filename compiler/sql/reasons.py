@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
-from bitao.compiler.program import Ranking, ReasonSlot
+from bitao.compiler.ranking import Ranking, ReasonSlot
 from bitao.compiler.sql.layout import BREAK, case
 from bitao.compiler.sql.trees import Expressions
 from bitao.explanation.reasons import Gate
@@ -11,7 +11,7 @@ from bitao.explanation.reasons import Gate
 Columns = dict[str, str]
 
 
-class Reasons:
+class ReasonColumns:
     """`layers` are the columns of further subqueries, innermost first, and `ranked` reads the last of them.
 
     `leaves` name each tree's leaf, and `spare` gives a name that no other column has.
@@ -45,10 +45,8 @@ class Reasons:
                     for at, own in enumerate(losses)
                 ]
             places = {
-                rank: case(
-                    [(f"{text} IS NOT NULL", _sum(["1", *(_if(written, "1") for written in conditions)]))], None
-                )
-                for rank, text, conditions in zip(ranks, texts, ahead, strict=True)
+                rank: case([(f"{text} IS NOT NULL", _place(rivals))], None)
+                for rank, text, rivals in zip(ranks, texts, ahead, strict=True)
             }
             self.layers = [found, places]
             self.ranked = [
@@ -106,8 +104,9 @@ class Reasons:
         return case(whens, otherwise)
 
 
-def _if(written: str, value: str) -> str:
-    return f"CASE WHEN {written} THEN {value} ELSE 0 END"
+def _place(rivals: Sequence[str]) -> str:
+    """One more than the number of conditions that hold."""
+    return _sum(["1", *(f"CASE WHEN {is_ahead} THEN 1 ELSE 0 END" for is_ahead in rivals)])
 
 
 def _sum(terms: Sequence[str]) -> str:

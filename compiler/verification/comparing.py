@@ -1,4 +1,4 @@
-"""Holding an export's answers against the reference's."""
+"""Holding an export's outputs against the reference's."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -17,10 +17,10 @@ def expected_outputs(outputs: Outputs, sample: Probes) -> OutputColumns:
     """Every output, from the plain NumPy predictor."""
     program, model = Program(outputs.model), outputs.model
     leaves = np.column_stack([tree.apply(sample.encoded) for tree in program.trees])
-    key = program.base + np.sum([*map(np.take, program.leaf_values, leaves.T)], axis=0)
-    place = key - program.totals.start
+    total = program.base + np.sum([*map(np.take, program.leaf_values, leaves.T)], axis=0)
+    place = total - program.totals.start
     results: OutputColumns = {
-        outputs.key_name: key,
+        outputs.key_name: total,
         "prediction": np.array(model.predicted_labels, object)[place],
     }
     if model.predictions.probabilities is not None:
@@ -34,33 +34,33 @@ def expected_outputs(outputs: Outputs, sample: Probes) -> OutputColumns:
 
 
 class Comparison:
-    """Which rows differ in any output. Numbers must be equal to the bit. The first of `names` is the key."""
+    """Which rows differ in an output. Numbers must be equal to the bit. `names` start with the total."""
 
     def __init__(self, outputs: Outputs, sample: Probes, found: OutputColumns, names: list[str]) -> None:
         self._program, self._sample, self._found = Program(outputs.model), sample, found
         self._expected = expected_outputs(outputs, sample)
-        key, in_batch = self._keys = names[0], IN_A_BATCH.format(names[0])
-        self._expected[in_batch] = self._expected[key]
+        total, in_batch = self._totals = names[0], IN_A_BATCH.format(names[0])
+        self._expected[in_batch] = self._expected[total]
         self._differs: dict[str, NDArray[np.bool_]] = {}
-        for name in (key, *[in_batch] * (in_batch in found), *names[1:]):
+        for name in [total, in_batch, *names[1:]] if in_batch in found else names:
             if name not in found:
                 raise Rejected(f"It gives no output {name!r}.")
             if found[name].shape != (len(sample),):
                 raise Rejected(f"It gives {found[name].size:,} values of {name!r} for {len(sample):,} rows.")
             self._differs[name] = found[name].astype(object) != self._expected[name].astype(object)
         rows = np.flatnonzero(np.logical_or.reduce(list(self._differs.values())))
-        # A wrong key says most about the fault, so those rows come first.
-        self.rows = rows[np.argsort(~self._differs[key][rows], kind="stable")]
+        # A wrong total says most about the fault, so those rows come first.
+        self.rows = rows[np.argsort(~self._differs[total][rows], kind="stable")]
 
     def describe(self, row: int, number: int | None) -> Mismatch:
         program, schema = self._program, self._program.schema
         output = next(name for name, differs in self._differs.items() if differs[row])
         expected, found = _plain(self._expected[output][row]), _plain(self._found[output][row])
         leaves = [int(tree.apply(self._sample.encoded[row : row + 1])[0]) for tree in program.trees]
-        is_key = output in self._keys and isinstance(found, int | float) and isinstance(expected, int)
-        forks = set(self._forks(leaves, found - expected)) if is_key else set()  # type: ignore[operator]
+        is_total = output in self._totals and isinstance(found, int | float) and isinstance(expected, int)
+        forks = set(self._forks(leaves, found - expected)) if is_total else set()  # type: ignore[operator]
         features, index, node, test = program.model.used_indices, None, None, None
-        if len(forks) == 1 or not program.is_sum:
+        if len(forks) == 1 or len(program.trees) == 1:
             index, node = next(iter(forks), (0, int(program.trees[0].leaf_nodes[leaves[0]])))
             tree = program.trees[index]
             test = tree.nodes[node].side(True, schema).text(schema) if forks else None
@@ -68,16 +68,16 @@ class Comparison:
             features = tuple(feature for above in path for feature in tree.nodes[above].features)
         values = {schema.names[f]: _plain(self._sample.given[schema.names[f]][row]) for f in features}
         return Mismatch(
-            number, output, expected, found, node, test, values, index if program.is_sum else None
+            number, output, expected, found, node, test, values, index if len(program.trees) > 1 else None
         )
 
     def _forks(self, leaves: list[int], error: float) -> Iterator[tuple[int, int]]:
-        """Each tree and node at which one wrong turn could make the key err by this much."""
-        for index, (tree, worth, leaf) in enumerate(
+        """Each tree and node at which one wrong turn could make the total err by this much."""
+        for index, (tree, values, leaf) in enumerate(
             zip(self._program.trees, self._program.leaf_values, leaves, strict=True)
         ):
             own = tree.path_to(int(tree.leaf_nodes[leaf]))
-            for other in np.flatnonzero(np.subtract(worth, worth[leaf]) == error):
+            for other in np.flatnonzero(np.subtract(values, values[leaf]) == error):
                 steps = zip(own, tree.path_to(int(tree.leaf_nodes[other])), strict=False)
                 yield index, next(step[0] for step, other_step in steps if step != other_step)
 

@@ -25,7 +25,7 @@ from bitao.explanation.outputs import Outputs
 from bitao.explanation.reasons import ReasonCodes
 from bitao.explanation.wording.labels import Labels
 from bitao.formatting import counted
-from bitao.model.ensemble import ensemble_of, single_tree_of
+from bitao.model.ensemble import ensemble_of
 
 _BATCH_ROWS = 50_000
 _EXAMPLES = 3
@@ -83,8 +83,7 @@ def verify(
 
     report("Checking directions")
     # A sum of trees is monotone if each of them is, which is what training holds it to.
-    parts = model.parts if not model.is_single_tree else [single_tree_of(model)]
-    broken = {violation.feature: str(violation) for part in parts for violation in violations(part)}
+    broken = {violation.feature: str(violation) for part in model.parts for violation in violations(part)}
     # The leaves of all the trees, one after another.
     reached = [
         bool(rows)
