@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+MARKS ?= not slow
 BIN := $(abspath $(VENV))/bin
 KERNELS := setup.py trainer/search/_kernels.pyx $(wildcard trainer/search/kernels/*)
 WITH_DATA := "noisy.py --all-peers" accuracy.py rounding.py "scorecards.py --peers" rates.py monotone.py \
@@ -12,8 +13,10 @@ WITHOUT_DATA := promises.py growth.py "reading.py reading large sampled" exports
 demo: $(VENV)/has-bitao
 	$(BIN)/bitao demo
 
+# The workers share the cores, so idle OpenMP and BLAS threads must not spin.
 test: $(VENV)/has-test
-	$(BIN)/python -m pytest $(ARGS)
+	OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 \
+		$(BIN)/python -m pytest -n auto --dist loadgroup -m "$(MARKS)" $(ARGS)
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .

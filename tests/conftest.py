@@ -1,4 +1,25 @@
 import numpy as np
+import pytest
+
+# Each takes seconds to start. DuckDB, SQLite and Chromium run the same tests in `make test`.
+SLOW_TO_START = ("postgresql", "mysql", "mariadb", "clickhouse", "spark", "firefox")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Mark the tests that start one of those programs as slow, and give each program to one worker."""
+    for item in items:
+        program = program_started_by(item)
+        if program:
+            item.add_marker(pytest.mark.slow)
+        item.add_marker(pytest.mark.xdist_group(program or item.path.stem))
+
+
+def program_started_by(item):
+    if not hasattr(item, "callspec") or not {"reach", "browser"} & set(item.fixturenames):
+        return None
+    names = [value for value in item.callspec.params.values() if isinstance(value, str)]
+    return next((name for name in names if name in SLOW_TO_START), None)
 
 
 def pytest_runtest_setup():

@@ -10,6 +10,8 @@ import pytest
 
 from support.needs import need
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 WORKOUT = [sys.executable, str(ROOT / "tests/support/kernel_workout.py")]
 
