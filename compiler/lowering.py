@@ -9,8 +9,8 @@ from math import inf
 from bitao.errors import BitaoError
 from bitao.model.conditions import Bounds, Condition, Levels, Plain, Presence
 from bitao.model.schema import Schema
-from bitao.model.splits import Leaf
-from bitao.model.steps import WalkStep, steps
+from bitao.model.splits import Leaf, WalkStep
+from bitao.model.steps import steps
 from bitao.model.tree import Tree
 
 

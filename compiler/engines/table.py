@@ -169,7 +169,7 @@ class Table:
                     f"Column {feature.name!r} of {self._title} holds {shown(str(text))}, which the database "
                     "cannot read as a number. Make it a number in a view."
                 )
-            if (code := feature.codes.get(feature.mend(text))) is not None:
+            if (code := feature.codes.get(feature.normalise(text))) is not None:
                 (gaps if math.isnan(code) else spellings[int(code)]).append(text)
                 rows[text] = int(count)
         if not rows:

@@ -17,7 +17,7 @@ from bitao.explanation.regions import EVERYWHERE, Region, Regions, region_of
 from bitao.model.conditions import Bounds
 from bitao.model.ensemble import Ensemble
 from bitao.model.schema import UNSEEN, Feature
-from bitao.model.splits import Cases, IsMissing, Leaf, LevelSet, Line
+from bitao.model.splits import lines_of, Cases, IsMissing, Leaf, LevelSet, Line
 from bitao.model.tree import Tree
 
 Matrix = NDArray[np.float64]
@@ -62,7 +62,7 @@ class Maker:
     def at(self, index: int, gates: list[Gate]) -> Iterator[tuple[Matrix, list[Change]]]:
         """Rows that reach a node, with the values in them that are spelled in a way of their own."""
         node, schema, region = self.tree.nodes[index], self.model.schema, self.regions.region(index)
-        parts: list[tuple[Region, list[Line]]] = [(EVERYWHERE, node.lines())]
+        parts: list[tuple[Region, list[Line]]] = [(EVERYWHERE, lines_of(node))]
         if isinstance(node, Leaf):
             # A leaf's reasons depend on which features of its path are missing or unseen, and on its gates.
             path = sorted(
@@ -77,7 +77,7 @@ class Maker:
                     changes += [{part.features[0]: level} for level in schema[part.features[0]].levels or ()]
         elif isinstance(node, Cases):
             whens = [region_of(when, schema) for when in node.case_conditions(schema)]
-            parts += [(when, case.test.lines()) for when, case in zip(whens, node.cases, strict=True)]
+            parts += [(when, lines_of(case.test)) for when, case in zip(whens, node.cases, strict=True)]
             changes = list(self._in_cases(node))
         elif isinstance(node, Line | LevelSet | IsMissing):
             changes = [{own: value} for own in node.features for value in self._spellings(own)]
@@ -124,7 +124,7 @@ class Maker:
             by_sets = {
                 tuple(code in split.levels for split in splits): level for code, level in enumerate(levels)
             }
-            edges = [(line.w1, line.threshold) for split in splits for line in split.lines()]
+            edges = [(line.w1, line.threshold) for split in splits for line in lines_of(split)]
             # Next to zero lie numbers too small for some engines.
             beside = (
                 sign * value for sign, edge in edges for value in (edge, math.nextafter(edge, -math.inf))

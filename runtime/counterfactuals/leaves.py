@@ -11,8 +11,9 @@ from dataclasses import dataclass, replace
 from functools import cache
 from itertools import count
 
-from bitao.model.conditions import Bounds, Condition, Plain, Presence, conditions_to, merge
+from bitao.model.conditions import Bounds, Condition, Plain, Presence, merge
 from bitao.model.ensemble import Ensemble
+from bitao.model.tree import conditions_to
 from bitao.runtime.counterfactuals import polytope
 from bitao.runtime.counterfactuals.goal import Room
 from bitao.runtime.counterfactuals.polytope import Coordinate, Point

@@ -11,9 +11,9 @@ from bitao.columns import TextColumn
 from bitao.errors import DataError, suggest
 from bitao.explanation.reasons import ReasonTable
 from bitao.explanation.results import Row, blank_rows_notices
-from bitao.model.levels import TRUTH_VALUES, LevelMender, fold, shown
+from bitao.model.levels import TRUTH_VALUES, fold, shown
 from bitao.model.schema import UNSEEN, Feature, as_level
-from bitao.model.statistics import new_gap_notices
+from bitao.model.statistics import new_missing_notices
 from bitao.runtime.service.served import Served
 
 _MAY_BE_THOUSANDS = re.compile(r"\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*").fullmatch
@@ -76,7 +76,7 @@ class Batch:
                 elif code == UNSEEN:
                     # As the file reader does, so that JSON and CSV get the same leaf.
                     self._strange[index][text := as_level(value) or ""] += 1
-                    if (code := feature.encode_value(feature.mend(text))) == UNSEEN:
+                    if (code := feature.encode_value(feature.normalise(text))) == UNSEEN:
                         unseen[index] = text
                 encoded[index] = code
         except KeyError:
@@ -105,9 +105,9 @@ class Batch:
     def _notices(self) -> list[str]:
         model = self._served.model
         notices = [*blank_rows_notices(self._n_blank), *self._doubts.values()]
-        notices += new_gap_notices(model.schema, model.statistics, self.gaps)
+        notices += new_missing_notices(model.schema, model.statistics, self.gaps)
         for index, rows in self._strange.items():
-            mender = LevelMender(model.schema[index])
-            mender.mend(TextColumn(np.repeat(np.arange(len(rows)), list(rows.values())), list(rows)))
+            mender = model.schema[index].normaliser()
+            mender.normalise(TextColumn(np.repeat(np.arange(len(rows)), list(rows.values())), list(rows)))
             notices += mender.notices()
         return notices

@@ -12,8 +12,7 @@ from bitao import BitaoError
 from bitao.compiler import to_c, to_c_header
 from bitao.explanation.outputs import Outputs
 from bitao.model.schema import Feature, Schema
-from bitao.model.splits import IsMissing
-from bitao.model.tree import Kind, Node
+from bitao.model.splits import IsMissing, LevelSet
 from support.exports import AWKWARD, AWKWARD_SCHEMA, assert_passed, stump, trial_of
 from support.needs import need
 from support.trees import numeric_schema, random_model, random_scorecard
@@ -53,7 +52,7 @@ def verified(model, monkeypatch, compiler, flags):
         (random_model(0, 5, numeric_schema(3), classes=None, missing_nodes=False), 0),
         (random_model(0, 30, AWKWARD_SCHEMA, classes=tuple(sorted(AWKWARD))), 0),
         (random_model(0, 3, LONG_NAMES), 1),
-        (stump(Feature("x", ("a", "b")), Node(Kind.LEVELS, 0, levels=(0, 1), missing_left=True)), 0),
+        (stump(Feature("x", ("a", "b")), LevelSet(0, levels=(0, 1), missing_left=True)), 0),
         (random_model(0, 9, Schema(tuple(map(Feature, ["a b", "a_b", "a_b_1", "é", "3", "NAN"])))), 0),
     ],
 )
@@ -146,4 +145,4 @@ def test_a_prefix_must_be_a_c_name(prefix):
 
 def test_a_level_with_nul_is_refused():
     with pytest.raises(BitaoError, match="NUL"):
-        to_c(stump(Feature("x", ("a\0b", "a")), Node(Kind.LEVELS, 0, levels=(0,))))
+        to_c(stump(Feature("x", ("a\0b", "a")), LevelSet(0, levels=(0,))))

@@ -13,8 +13,8 @@ from bitao.compiler.verification.proof import ExportTrial
 from bitao.explanation.outputs import Outputs
 from bitao.explanation.reasons import ReasonCode
 from bitao.model.schema import Feature, Schema
-from bitao.model.splits import Line
-from bitao.model.tree import Kind, Node, Tree
+from bitao.model.splits import Leaf, Line
+from bitao.model.tree import Tree
 from support.exports import (
     AWKWARD,
     AWKWARD_LEVELS,
@@ -39,7 +39,7 @@ MANY_CODES = Schema((Feature("x", missing_numbers=(-1.0, 0.0, 99.5)), Feature("y
 
 def chain_of(nodes, n_features):
     return model_of(
-        numeric_schema(n_features), Tree([*(n for node in nodes for n in (node, Node())), Node()])
+        numeric_schema(n_features), Tree([*(n for node in nodes for n in (node, Leaf())), Leaf()])
     )
 
 
@@ -54,16 +54,7 @@ def extreme_constants():
         0.1 + 0.2,
     ]
     nodes = [
-        Node(
-            Kind.LINE,
-            2 * at,
-            2 * at + 1,
-            (-1.0) ** at,
-            float(sizes[at - 5]) or -1.0,
-            float(size),
-            (),
-            at % 3 == 0,
-        )
+        Line(2 * at, 2 * at + 1, (-1.0) ** at, float(sizes[at - 5]) or -1.0, float(size), at % 3 == 0)
         for at, size in enumerate(sizes)
     ]
     return chain_of(nodes, 2 * len(nodes))
@@ -86,7 +77,7 @@ CASES = {
     "scorecard without a test": (lambda: random_scorecard(3, 0, cutoff=0.0), {"reasons": 1}),
     "one leaf": (lambda: random_model(11, 0), {"rule": True, "reasons": 1}),
     "depth 40": (lambda: random_model(12, 40, lopsided=True), {}),
-    "depth 300": (lambda: chain_of([Node(Kind.LINE, 0, threshold=at / 10) for at in range(300)], 1), {}),
+    "depth 300": (lambda: chain_of([Line(0, threshold=at / 10) for at in range(300)], 1), {}),
     "300 columns": (lambda: random_model(13, 300, numeric_schema(300)), {}),
     "300 levels": (lambda: random_model(14, 8, MANY_LEVELS), {}),
     "missing codes": (lambda: random_model(15, 12, MANY_CODES), {"reasons": 2}),
@@ -137,7 +128,7 @@ def on_printed_lines():
         ]
         columns |= {f"x{2 * at}": np.array(x, float), f"x{2 * at + 1}": np.array(y, float)}
         line = Line(2 * at, 2 * at + 1, 1.0, float(weight), float(bound), at % 2 == 0)
-        trees.append(Tree([line.stated(float(max(map(abs, x))), float(max(y))), Node(), Node()]))
+        trees.append(Tree([line.stated(float(max(map(abs, x))), float(max(y))), Leaf(), Leaf()]))
         points += [2**at * (a + Decimal(weight) * b < Decimal(bound)) for a, b in zip(x, y, strict=True)]
     card = random_scorecard(0, 5, numeric_schema(10), classes=None)
     worth = tuple(np.array([2**at, 0]) for at in range(5))

@@ -22,8 +22,8 @@ from bitao.compiler.verification.comparing import expected_outputs
 from bitao.compiler.verification.exports import artefact_of
 from bitao.explanation.outputs import Outputs
 from bitao.model.schema import Feature, Schema
-from bitao.model.splits import Line
-from bitao.model.tree import Kind, Node, Tree
+from bitao.model.splits import Leaf, Line
+from bitao.model.tree import Tree
 from support.exports import AWKWARD_LEVELS, AWKWARD_SCHEMA, assert_agrees, assert_passed, trial_of
 from support.trees import model_of, numeric_schema, random_model, random_scorecard
 
@@ -43,9 +43,7 @@ def with_names(*names):
 def balanced(depth):
     def nodes(depth):
         return (
-            [Node(Kind.LINE, 0, threshold=float(depth), missing_left=True), *nodes(depth - 1) * 2]
-            if depth
-            else [Node()]
+            [Line(0, threshold=float(depth), missing_left=True), *nodes(depth - 1) * 2] if depth else [Leaf()]
         )
 
     return model_of(Schema((Feature("x", missing_numbers=(-9.0,)),)), Tree(nodes(depth)))
@@ -261,7 +259,7 @@ def test_a_kind_of_test_that_the_exports_lack_is_an_error():
             unknown = SimpleNamespace(features=(0,), missing=False, text=lambda _: "in a circle")
             return SimpleNamespace(**vars(unknown), alternatives=lambda: [[unknown]])
 
-    model = model_of(numeric_schema(1), Tree([Circle(0), Node(), Node()]))
+    model = model_of(numeric_schema(1), Tree([Circle(0), Leaf(), Leaf()]))
     for export in (to_sql, to_c):
         with pytest.raises(BitaoError, match="No export can write a test of the kind"):
             export(model)

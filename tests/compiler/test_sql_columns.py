@@ -10,8 +10,9 @@ import pytest
 from bitao.compiler import to_sql
 from bitao.compiler.engines.databases import SCRATCH_TABLE
 from bitao.model.schema import Feature, Schema
+from bitao.model.splits import IsMissing, Leaf, Line
 from bitao.model.statistics import ColumnSummary
-from bitao.model.tree import Kind, Node, Tree
+from bitao.model.tree import Tree
 from support.exports import leaf_for_each_level
 from support.trees import model_of
 
@@ -78,9 +79,9 @@ def leaves_in(database, model, kind, literals):
 def pinning(values, feature=Feature("x"), summary=None):  # noqa: B008
     """A model in which each of these doubles has a leaf to itself, and gaps reach leaf 0."""
     edges = sorted({float(edge) for value in values for edge in (value, np.nextafter(value, np.inf))})
-    nodes = [Node(Kind.MISSING, 0, missing_left=True), Node()]
-    nodes += [node for edge in edges for node in (Node(Kind.LINE, 0, threshold=edge), Node())]
-    model = model_of(Schema((feature,)), Tree([*nodes, Node()]))
+    nodes = [IsMissing(0), Leaf()]
+    nodes += [node for edge in edges for node in (Line(0, threshold=edge), Leaf())]
+    model = model_of(Schema((feature,)), Tree([*nodes, Leaf()]))
     return replace(model, statistics=replace(model.statistics, columns=(summary,))) if summary else model
 
 

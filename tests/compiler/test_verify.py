@@ -23,8 +23,9 @@ from bitao.explanation.outputs import Outputs
 from bitao.explanation.regions import Regions
 from bitao.model.links import LeafLink
 from bitao.model.schema import Feature, Schema
+from bitao.model.splits import Leaf, LevelSet, Line, lines_of
 from bitao.model.target import Predictions
-from bitao.model.tree import Kind, Node, Tree
+from bitao.model.tree import Tree
 from support.exports import TARGETS, assert_passed, server_for, stump, trial_of
 from support.needs import need
 from support.servers import PASSWORD, absent, free_port
@@ -38,9 +39,9 @@ from support.trees import (
     random_scorecard,
 )
 
-LINE = Node(Kind.LINE, 1, 0, 1.0, -0.42, 12.505)
-LEVELS = Node(Kind.LEVELS, 2, levels=(0,), missing_left=True)
-MODEL = model_of(MIXED, Tree([LEVELS, LINE, Node(), Node(), Node()]))
+LINE = Line(1, 0, 1.0, -0.42, 12.505)
+LEVELS = LevelSet(2, levels=(0,), missing_left=True)
+MODEL = model_of(MIXED, Tree([LEVELS, LINE, Leaf(), Leaf(), Leaf()]))
 
 
 def with_node(model, index, **changes):
@@ -88,7 +89,9 @@ def test_a_sabotaged_export_fails_at_the_right_node(target, fault, reach):
 def test_made_rows_notice_any_slip_in_a_test_by_cases(seed):
     model = random_model(seed, 1, cases=1.0)
     node, made = model.tree.nodes[0], probes(model).encoded
-    edges = [v for line in node.lines() for v in (line.threshold, math.nextafter(line.threshold, -math.inf))]
+    edges = [
+        v for line in lines_of(node) for v in (line.threshold, math.nextafter(line.threshold, -math.inf))
+    ]
     every = np.zeros(((len(edges) + 6) ** 2, len(MIXED)))
     values = [
         [*edges, *range(-2, 3), np.nan] if MIXED[f].is_numeric else [*range(-1, len(MIXED[f].levels)), np.nan]
@@ -121,11 +124,11 @@ def test_made_rows_notice_any_slip_in_a_test_by_cases(seed):
 
 def test_a_scorecard_with_a_slip_fails_at_the_right_tree():
     card = random_scorecard(0, 3)
-    tree = Tree([LINE, Node(), Node()])
+    tree = Tree([LINE, Leaf(), Leaf()])
     right = replace(
         card, trees=(*card.trees[:2], tree), leaf_values=(*card.leaf_values[:2], np.array([0, 500]))
     )
-    slipped = Tree([replace(LINE, threshold=math.nextafter(LINE.threshold, 99)), Node(), Node()])
+    slipped = Tree([replace(LINE, threshold=math.nextafter(LINE.threshold, 99)), Leaf(), Leaf()])
     wrong = replace(right, trees=(*card.trees[:2], slipped))
     (first, *_) = trial_of(right).run("sqlite", forged("sqlite", wrong, Outputs(right))).examples
     assert (first.output, first.tree, first.node, first.found - first.expected) == ("points", 2, 0, -500)
@@ -226,7 +229,7 @@ def test_raw_text_that_only_the_reader_would_mend_shows_with_its_row():
 
 
 def test_directions_are_checked():
-    model = stump(Feature("x"), Node(Kind.LINE, 0, threshold=1.0), classes=None)
+    model = stump(Feature("x"), Line(0, threshold=1.0), classes=None)
     model = replace(model, link=LeafLink(Predictions(np.array([1.0, 2.0]))))
     for direction, holds in ((1, True), (-1, False)):
         constrained = replace(model, provenance={"constraints": {"monotonic": {"x": direction}}})

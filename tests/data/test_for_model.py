@@ -7,7 +7,8 @@ import pytest
 from bitao.data.files import read_for_model, read_reason_codes, stream_for_model
 from bitao.explanation.reasons import ReasonCode
 from bitao.model.schema import Feature, Schema
-from bitao.model.tree import Kind, Node, Tree
+from bitao.model.splits import Leaf, LevelSet, Line
+from bitao.model.tree import Tree
 from support.messages import refused
 from support.trees import model_of
 
@@ -18,7 +19,7 @@ SCHEMA = Schema(
         Feature("unused"),
     )
 )
-TREE = Tree([Node(Kind.LINE, 0, threshold=10.5), Node(), Node(Kind.LEVELS, 1, levels=(0,)), Node(), Node()])
+TREE = Tree([Line(0, threshold=10.5), Leaf(), LevelSet(1, levels=(0,)), Leaf(), Leaf()])
 MODEL = model_of(SCHEMA, TREE)
 
 

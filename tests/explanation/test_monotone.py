@@ -9,16 +9,16 @@ from bitao.explanation.effects import effects, find_violation, violations
 from bitao.explanation.regions import Regions
 from bitao.model.links import LeafLink
 from bitao.model.schema import Feature, Schema
-from bitao.model.splits import Case, Cases
+from bitao.model.splits import Case, Cases, IsMissing, Leaf, LevelSet, Line
 from bitao.model.target import Predictions
-from bitao.model.tree import Kind, Node, Tree
+from bitao.model.tree import Tree
 from support.trees import MIXED, model_of, numeric_schema, random_model
 
-LEAF = Node()
+LEAF = Leaf()
 
 
 def line(first, threshold, second=-1, w2=0.0, w1=1.0, missing_left=False):
-    return Node(Kind.LINE, first, second, w1, w2, threshold, (), missing_left)
+    return Line(first, second, w1, w2, threshold, missing_left)
 
 
 def regression(nodes, values, schema=None):
@@ -76,7 +76,7 @@ def test_a_violation_that_needs_a_gap():
 
 def test_a_violation_that_needs_an_unseen_level():
     schema = Schema((Feature("x"), Feature("job", ("a", "unseen"))))
-    is_a, gap = Node(Kind.LEVELS, 1, levels=(0,)), Node(Kind.MISSING, 1, missing_left=True)
+    is_a, gap = LevelSet(1, levels=(0,)), IsMissing(1)
     nodes = [line(0, 0.0), gap, LEAF, is_a, LEAF, LEAF, replace(is_a, missing_left=True), LEAF, LEAF]
     model = regression(nodes, [0, 0, 10, 1, 11], schema)
     violation = find_violation(model, "x", 1)
@@ -85,7 +85,7 @@ def test_a_violation_that_needs_an_unseen_level():
 
 
 def test_the_features_own_gap_is_outside_the_promise():
-    model = regression([Node(Kind.MISSING, 0, missing_left=True), LEAF, line(0, 0.0), LEAF, LEAF], [9, 1, 2])
+    model = regression([IsMissing(0), LEAF, line(0, 0.0), LEAF, LEAF], [9, 1, 2])
     assert effects(model)[0].shape == "increasing"
 
 

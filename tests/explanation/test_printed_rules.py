@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 
 from bitao.errors import BitaoError
 from bitao.explanation.wording.parsing import parse_rule, parse_test
-from bitao.model.conditions import Bounds, ByCase, conditions_to
+from bitao.model.conditions import Bounds, ByCase
 from bitao.model.schema import Feature, Schema
-from bitao.model.tree import Kind
+from bitao.model.splits import Kind
+from bitao.model.tree import conditions_to
 from support.trees import MIXED, meets, random_encoded, random_model
 
 AWKWARD = Schema(

@@ -163,7 +163,7 @@ def test_levels_match_exactly_and_whole_numbers_have_no_point():
 
 def test_mending_finds_one_meaning_or_none():
     feature = Feature("town", ("Zürich", "us", "US"))
-    assert [feature.mend(text) for text in (" ZU\u0308RICH", "Us", "US", "Bern")] == [
+    assert [feature.normalise(text) for text in (" ZU\u0308RICH", "Us", "US", "Bern")] == [
         "Zürich",
         "Us",
         "US",

@@ -9,7 +9,7 @@ import pytest
 
 from bitao.faces import loads
 from bitao.model.decimals import printed_threshold, stored_threshold
-from bitao.model.splits import Case, Cases, Kind, LevelSet, Line, Node
+from bitao.model.splits import Case, Cases, LevelSet, Line
 from bitao.model.steps import steps, walk_depth
 from bitao.model.storage.modelfile import dumps
 from support.trees import MIXED, numeric_schema, random_encoded, random_model
@@ -22,10 +22,6 @@ def test_a_case_chooses_the_threshold_and_gaps_take_one_side():
     rows = np.array([[1, 44], [1, 45], [0, 29], [2, 30], [-1, 0], [NAN, 0], [0, NAN]])
     assert node.goes_left(rows).tolist() == [True, False, True, False, False, False, False]
     assert Cases(node.cases, missing_left=True).goes_left(rows)[4:].all()
-
-
-def test_a_record_of_flat_fields_gives_a_node_of_its_own_kind():
-    assert Node(Kind.LEVELS, 2, -1, 1.0, 0.0, 0.0, (0,), True) == LevelSet(2, (0,), True)
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -12,7 +12,8 @@ import pytest
 
 from bitao import DataError
 from bitao.model.predictor import FEW_ROWS, MANY_ROWS
-from bitao.model.tree import Kind, Node, Tree
+from bitao.model.splits import Kind, Leaf, LevelSet, Line
+from bitao.model.tree import Tree
 from support.trees import MIXED, decoded, model_of, numeric_schema, random_encoded, random_model
 
 SIZES = [0, 1, FEW_ROWS, FEW_ROWS + 1, MANY_ROWS + 7]
@@ -74,8 +75,8 @@ def test_a_few_records_or_frame_rows_agree_with_their_table():
 
 
 def test_a_chain_of_nodes_is_walked_to_its_end():
-    nodes = [Node(Kind.LINE, 0, w1=-1.0, threshold=-step) for step in range(1500)]
-    model = model_of(numeric_schema(1), Tree([*nodes, *[Node()] * 1501]))
+    nodes = [Line(0, w1=-1.0, threshold=-step) for step in range(1500)]
+    model = model_of(numeric_schema(1), Tree([*nodes, *[Leaf()] * 1501]))
     rows = np.arange(MANY_ROWS, dtype=float)[:, None] % 1600
     np.testing.assert_array_equal(model.apply(rows), model.tree.apply(rows))
     assert model.apply(rows[1599:1600]) == [0]
@@ -83,13 +84,13 @@ def test_a_chain_of_nodes_is_walked_to_its_end():
 
 @pytest.mark.parametrize("n_rows", [1, MANY_ROWS])
 def test_declared_codes_in_a_float_array_are_missing(n_rows):
-    tree = Tree([Node(Kind.LINE, 0, threshold=0.0), Node(), Node()])
+    tree = Tree([Line(0, threshold=0.0), Leaf(), Leaf()])
     assert model_of(MIXED, tree).apply(np.full((n_rows, 6), -999.0)).min() == 1
 
 
 @pytest.mark.parametrize("n_rows", [5, 500, MANY_ROWS])
 def test_infinity_is_refused_in_used_columns_only(n_rows):
-    tree = Tree([Node(Kind.LINE, 0), Node(), Node(Kind.LINE, 1), Node(), Node()])
+    tree = Tree([Line(0), Leaf(), Line(1), Leaf(), Leaf()])
     model = model_of(numeric_schema(3), tree)
     rows = np.full((n_rows, 3), -1.0)
     rows[:, 2] = np.inf
@@ -111,7 +112,7 @@ def test_big_tables_of_the_wrong_shape_are_refused():
 
 
 def test_a_stray_level_code_is_not_used_as_an_index():
-    model = model_of(MIXED, Tree([Node(Kind.LEVELS, 2, levels=(0,)), Node(), Node()]))
+    model = model_of(MIXED, Tree([LevelSet(2, levels=(0,)), Leaf(), Leaf()]))
     assert model.apply_encoded(np.full((MANY_ROWS, 6), 1e12)).min() == 1
 
 

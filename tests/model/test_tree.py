@@ -5,9 +5,10 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+from bitao.model.splits import IsMissing, Kind, Leaf, LevelSet, Line
 from bitao.model.statistics import impurity_shares
 from bitao.model.target import Target
-from bitao.model.tree import Kind, Node, Tree
+from bitao.model.tree import Tree
 from support.trees import MIXED, gather, numeric_schema, random_encoded, random_model
 
 NAN = np.nan
@@ -18,31 +19,31 @@ def goes_left(node, *rows):
 
 
 def test_a_row_on_the_line_goes_right():
-    node = Node(Kind.LINE, 0, threshold=0.1)
+    node = Line(0, threshold=0.1)
     assert goes_left(node, [np.nextafter(0.1, 0)], [0.1], [np.nextafter(0.1, 1)]) == [True, False, False]
 
 
 def test_the_product_is_rounded_before_the_sum():
     x, w2, y = -(0.1 * 3), 0.1, 3.0
     assert Fraction(x) + Fraction(w2) * Fraction(y) < 0  # A fused multiply-add would go left.
-    assert goes_left(Node(Kind.LINE, 0, 1, 1.0, w2, 0.0), [x, y]) == [False]
+    assert goes_left(Line(0, 1, 1.0, w2, 0.0), [x, y]) == [False]
 
 
 @pytest.mark.parametrize("side", [True, False])
 def test_gaps_and_unseen_levels_take_the_named_side(side):
-    assert goes_left(Node(Kind.LINE, 0, 1, 1.0, 2.0, missing_left=side), [NAN, 1], [-5, NAN]) == [side] * 2
-    assert goes_left(Node(Kind.LINE, 0, missing_left=side), [-5, NAN], [5, NAN]) == [True, False]
-    levels = Node(Kind.LEVELS, 0, levels=(0, 2), missing_left=side)
+    assert goes_left(Line(0, 1, 1.0, 2.0, missing_left=side), [NAN, 1], [-5, NAN]) == [side] * 2
+    assert goes_left(Line(0, missing_left=side), [-5, NAN], [5, NAN]) == [True, False]
+    levels = LevelSet(0, levels=(0, 2), missing_left=side)
     assert goes_left(levels, [0], [1], [2], [-1], [NAN]) == [True, False, True, side, side]
 
 
 def test_an_unseen_level_is_not_missing():
-    assert goes_left(Node(Kind.MISSING, 0, missing_left=True), [NAN], [-1], [0]) == [True, False, False]
+    assert goes_left(IsMissing(0), [NAN], [-1], [0]) == [True, False, False]
 
 
 def test_nodes_are_numbered_in_preorder():
-    test = Node(Kind.LINE, 0)
-    tree = Tree([test, test, Node(), Node(), Node()])
+    test = Line(0)
+    tree = Tree([test, test, Leaf(), Leaf(), Leaf()])
     assert (tree.left.tolist(), tree.right.tolist()) == ([1, 2, -1, -1, -1], [4, 3, -1, -1, -1])
     assert tree.leaf_number.tolist() == [-1, -1, 0, 1, 2]
     assert tree.path_to(3) == [(0, True), (1, False)]
@@ -52,7 +53,7 @@ def test_nodes_are_numbered_in_preorder():
 
 @pytest.mark.parametrize(
     ("nodes", "message"),
-    [([], "no nodes"), ([Node(), Node()], "no parent"), ([Node(Kind.LINE, 0), Node()], "lacks a child")],
+    [([], "no nodes"), ([Leaf(), Leaf()], "no parent"), ([Line(0), Leaf()], "lacks a child")],
 )
 def test_nodes_that_are_no_tree_are_refused(nodes, message):
     with pytest.raises(ValueError, match=message):
@@ -88,7 +89,7 @@ def test_counts_are_those_of_the_rows_below_each_node():
 
 @pytest.mark.parametrize("target", [Target("y"), Target("y", (0, 1), 1)])
 def test_a_pair_splits_its_importance_and_a_useless_test_has_none(target):
-    tree = Tree([Node(Kind.LINE, 0, 1, 1.0, 1.0), Node(), Node(Kind.LINE, 2), Node(), Node()])
+    tree = Tree([Line(0, 1, 1.0, 1.0), Leaf(), Line(2), Leaf(), Leaf()])
     encoded = np.array([[-1.0, 0, 0], [1, 0, -1], [1, 0, 1]])
     statistics = gather(numeric_schema(3), tree, target, encoded, np.array([0, 1, 1]))
     assert impurity_shares(tree, statistics) == pytest.approx([0.5, 0.5, 0])

@@ -120,7 +120,9 @@ def test_two_columns_of_levels_make_a_grid():
 def test_every_row_is_a_dot_or_is_counted_in_a_note(seed):
     model, X, y = random_case(seed)
     scene = Scene(model, X, y)
-    for node in np.flatnonzero((model.tree.feature2 >= 0) & (model.statistics.rows > 0)):
+    for node in np.flatnonzero(
+        np.array([node.feature2 >= 0 for node in model.tree.nodes]) & (model.statistics.rows > 0)
+    ):
         chart = decision_chart(scene, node, LARGE)
         noted = sum(int(word) for note in chart.notes for word in note.split() if word.isdigit())
         assert len(dots_of(chart)) + noted == model.statistics.rows[node]

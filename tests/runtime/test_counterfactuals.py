@@ -8,9 +8,9 @@ import pytest
 from bitao import BitaoError
 from bitao.faces import Model
 from bitao.model.schema import Feature, Schema
-from bitao.model.splits import Leaf, LevelSet, Line
+from bitao.model.splits import IsMissing, Leaf, LevelSet, Line
 from bitao.model.target import Predictions, Target
-from bitao.model.tree import Kind, Node, Tree
+from bitao.model.tree import Tree
 from support.trees import (
     MIXED,
     decoded,
@@ -110,7 +110,7 @@ def test_the_first_suggestion_is_the_nearest_of_all_whole_points(seed):
 @pytest.mark.parametrize("size", [1e-9, 1.0, 1e9])
 def test_a_line_is_crossed_along_the_cheaper_axis_at_any_scale(size):
     encoded = np.random.default_rng(0).normal(0, [size, 5], (500, 2))
-    model = model_with([Node(Kind.LINE, 0, 1, 1.0, 0.1 * size, 0.5 * size), Node(), Node()], [0, 1], encoded)
+    model = model_with([Line(0, 1, 1.0, 0.1 * size, 0.5 * size), Leaf(), Leaf()], [0, 1], encoded)
     for start, crossing in ((0.0, 0.5), (1.0, 0.5)):
         [move] = moves(model.explain([start * size, 0.0]))
         assert move == {"x0": pytest.approx(crossing * size, abs=0.011 * size)}
@@ -119,13 +119,13 @@ def test_a_line_is_crossed_along_the_cheaper_axis_at_any_scale(size):
 
 
 def test_a_lower_line_may_be_touched_and_an_upper_one_may_not():
-    model = model_with([Node(Kind.LINE, 0, 1, 1.0, -1.0, -45.0), Node(), Node()], [0, 1], GRID)
+    model = model_with([Line(0, 1, 1.0, -1.0, -45.0), Leaf(), Leaf()], [0, 1], GRID)
     assert moves(model.explain([5, 60])) == [{"x1": 50}]
     assert moves(model.explain([5, 50])) == [{"x1": 51}]
 
 
 def test_both_values_move_when_one_runs_out_of_range():
-    model = model_with([Node(Kind.LINE, 0, 1, 1.0, 0.01, 10.555), Node(), Node()], [0, 1], GRID)
+    model = model_with([Line(0, 1, 1.0, 0.01, 10.555), Leaf(), Leaf()], [0, 1], GRID)
     assert moves(model.explain([2, 0])) == [{"x0": 10, "x1": 56}]
     held = model.explain([2, 0], fixed=["x1"])
     assert not held.counterfactuals
@@ -133,23 +133,21 @@ def test_both_values_move_when_one_runs_out_of_range():
 
 
 def test_a_gap_may_be_supplied_but_is_never_suggested():
-    model = model_with([Node(Kind.MISSING, 0, missing_left=True), Node(), Node()], [0, 1], GRID + 18)
+    model = model_with([IsMissing(0), Leaf(), Leaf()], [0, 1], GRID + 18)
     assert moves(model.explain([None, 20])) == [{"x0": 18}]
     assert moves(model.explain([20, 20])) == []
 
 
 def test_a_missing_code_is_never_suggested_as_a_value():
     schema = Schema((Feature("x0", missing_numbers=(5.0,)), Feature("x1")))
-    model = model_with(
-        [Node(Kind.LINE, 0, threshold=4.5, missing_left=True), Node(), Node()], [0, 1], GRID, schema
-    )
+    model = model_with([Line(0, threshold=4.5, missing_left=True), Leaf(), Leaf()], [0, 1], GRID, schema)
     assert moves(model.explain([2, 0])) == [{"x0": 6}]
 
 
 def test_an_ordered_column_moves_to_the_nearest_level():
     schema = Schema((Feature("stage", ("I", "II", "III", "IV"), ordered=True),))
     encoded = np.array([[0.0], [1], [2], [3], [3]])
-    model = model_with([Node(Kind.LEVELS, 0, levels=(0, 1)), Node(), Node()], [0, 1], encoded, schema)
+    model = model_with([LevelSet(0, levels=(0, 1)), Leaf(), Leaf()], [0, 1], encoded, schema)
     assert moves(model.explain(["I"])) == [{"stage": "III"}]
 
 
@@ -189,7 +187,7 @@ def test_a_trifle_is_not_asked_for_where_a_little_more_of_the_main_change_will_d
 
 
 def test_more_of_the_same_change_is_not_offered():
-    cuts = [Node(Kind.LINE, 0, threshold=2.5), Node(), Node(Kind.LINE, 0, threshold=6.5), Node(), Node()]
+    cuts = [Line(0, threshold=2.5), Leaf(), Line(0, threshold=6.5), Leaf(), Leaf()]
     assert moves(model_with(cuts, [0, 1, 1], GRID).explain([0, 0])) == [{"x0": 3}]
 
 

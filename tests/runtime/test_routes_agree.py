@@ -12,16 +12,17 @@ from bitao import BitaoWarning
 from bitao.compiler import to_sql, verify
 from bitao.data.files import read_for_model
 from bitao.model.schema import Feature, Schema
+from bitao.model.splits import Leaf, LevelSet
 from bitao.model.target import Target
-from bitao.model.tree import Kind, Node, Tree
+from bitao.model.tree import Tree
 from bitao.runtime import create_app
 from support.trees import model_of
 
 
 def two_levels_apart(levels):
     """Leaves 0 and 1 are for the first two levels, and leaf 2 is for all else."""
-    first, second = (Node(Kind.LEVELS, 0, levels=(code,)) for code in (0, 1))
-    return model_of(Schema((Feature("x", levels),)), Tree([first, Node(), second, Node(), Node()]))
+    first, second = (LevelSet(0, levels=(code,)) for code in (0, 1))
+    return model_of(Schema((Feature("x", levels),)), Tree([first, Leaf(), second, Leaf(), Leaf()]))
 
 
 @pytest.mark.parametrize(

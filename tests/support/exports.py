@@ -10,7 +10,8 @@ from bitao.compiler.verification.probes import probes, sample_of
 from bitao.compiler.verification.proof import ExportTrial
 from bitao.explanation.outputs import Outputs
 from bitao.model.schema import Feature, Schema
-from bitao.model.tree import Kind, Node, Tree
+from bitao.model.splits import IsMissing, Leaf, LevelSet
+from bitao.model.tree import Tree
 from support.needs import need
 from support.trees import decoded, model_of, random_encoded
 
@@ -44,15 +45,15 @@ AWKWARD_SCHEMA = Schema(
 
 
 def stump(feature, node, **options):
-    return model_of(Schema((feature,)), Tree([node, Node(), Node()]), **options)
+    return model_of(Schema((feature,)), Tree([node, Leaf(), Leaf()]), **options)
 
 
 def leaf_for_each_level(feature):
     """Level `i` reaches leaf `i + 1`. Gaps reach leaf 0, and unseen levels the last."""
-    nodes = [Node(Kind.MISSING, 0, missing_left=True), Node()]
+    nodes = [IsMissing(0), Leaf()]
     for code in range(len(feature.levels)):
-        nodes += [Node(Kind.LEVELS, 0, levels=(code,)), Node()]
-    return model_of(Schema((feature,)), Tree([*nodes, Node()]))
+        nodes += [LevelSet(0, levels=(code,)), Leaf()]
+    return model_of(Schema((feature,)), Tree([*nodes, Leaf()]))
 
 
 def trial_of(model, n_random=200, **outputs):

@@ -6,8 +6,9 @@ import numpy as np
 
 from bitao.faces import Model
 from bitao.model.schema import Feature, Schema
+from bitao.model.splits import Leaf, LevelSet, Line
 from bitao.model.target import Predictions, Target
-from bitao.model.tree import Kind, Node, Tree
+from bitao.model.tree import Tree
 from support.trees import gather
 
 
@@ -21,8 +22,8 @@ def loans(threshold=25.5):
             Feature("age"),
         )
     )
-    line, fixed_job = Node(Kind.LINE, 1, 0, 1.0, -0.5, threshold), Node(Kind.LEVELS, 2, levels=(0,))
-    tree, target = Tree([line, Node(), fixed_job, Node(), Node()]), Target("status", ("bad", "good"), 0)
+    line, fixed_job = Line(1, 0, 1.0, -0.5, threshold), LevelSet(2, levels=(0,))
+    tree, target = Tree([line, Leaf(), fixed_job, Leaf(), Leaf()]), Target("status", ("bad", "good"), 0)
     encoded = np.array(list(product(range(0, 201, 20), range(0, 101, 10), range(3), [30, 50])), float)
     probabilities = np.array([[0.1, 0.9], [0.25, 0.75], [0.8, 0.2]])
     labels = (np.arange(len(encoded)) % 19 / 19 >= probabilities[tree.apply(encoded), 0]).astype(np.int32)

@@ -6,8 +6,9 @@ from scipy.optimize import nnls
 from sklearn.isotonic import isotonic_regression
 
 from bitao.explanation.regions import Regions
+from bitao.model.splits import Leaf, Line
 from bitao.model.target import Target
-from bitao.model.tree import Kind, Node, Tree
+from bitao.model.tree import Tree
 from bitao.trainer.losses import LOSSES
 from bitao.trainer.losses.isotonic import isotonic
 from bitao.trainer.losses.leaves import (
@@ -19,7 +20,7 @@ from bitao.trainer.losses.leaves import (
 )
 from support.trees import MIXED, numeric_schema, random_encoded, random_model
 
-THREE = Tree([Node(Kind.LINE, 0), Node(), Node(Kind.LINE, 0, threshold=1.0), Node(), Node()])
+THREE = Tree([Line(0), Leaf(), Line(0, threshold=1.0), Leaf(), Leaf()])
 
 
 def projection(values, weight, edges):
@@ -44,7 +45,7 @@ def test_an_empty_leaf_takes_its_parents_value(smoothing):
     loss, target = replace(LOSSES["log"], smoothing=smoothing), Target("y", ("a", "b"), 1)
     totals = row_totals(loss, target, np.array([0, 0, 1]), np.array([4.0, 1, 3]), None)
     values = leaf_values(loss, THREE, target, np.array([0, 2, 2]), totals)
-    pruned = Tree([Node(Kind.LINE, 0), Node(), Node()])
+    pruned = Tree([Line(0), Leaf(), Leaf()])
     assert values[1] == pytest.approx(leaf_values(loss, pruned, target, np.array([0, 1, 1]), totals)[1])
     assert values.sum(axis=1) == pytest.approx(1)
 

@@ -9,8 +9,8 @@ import pytest
 from bitao import BitaoError, BitaoWarning, BivariateTreeClassifier, BivariateTreeRegressor
 from bitao.explanation.effects import violations
 from bitao.faces import loads
+from bitao.model.splits import Kind
 from bitao.model.storage.modelfile import dumps
-from bitao.model.tree import Kind
 from bitao.trainer import edit, refit
 
 pytestmark = pytest.mark.filterwarnings("ignore::bitao.BitaoWarning")

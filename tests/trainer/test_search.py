@@ -7,7 +7,7 @@ import pytest
 from scipy.special import xlogy
 
 from bitao import BivariateTreeClassifier, BivariateTreeRegressor
-from bitao.model.tree import Kind
+from bitao.model.splits import Kind
 from support.tables import slanted
 
 pytestmark = pytest.mark.filterwarnings("ignore::bitao.BitaoWarning")

@@ -114,7 +114,7 @@ def test_a_prohibitive_cost_gives_no_line_either():
     X = people(7)[1]
     model = fitted(X, X["age"] > X["income"], max_leaves=8, bivariate_cost=1e9)
     assert model.n_leaves == 8
-    assert (model.tree.feature2 < 0).all()
+    assert all(node.feature2 < 0 for node in model.tree.nodes)
 
 
 def test_a_two_valued_number_is_in_a_line_only_without_cases():

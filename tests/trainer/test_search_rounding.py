@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from bitao import BivariateTreeClassifier, BivariateTreeRegressor
+from bitao.model.splits import lines_of
 from support.tables import applicants, smooth
 
 pytestmark = pytest.mark.filterwarnings("ignore::bitao.BitaoWarning")
@@ -17,7 +18,7 @@ def fitted(X, y, **arguments):
 
 
 def lines(model):
-    return [line for node in model.tree.nodes for line in node.lines()]
+    return [line for node in model.tree.nodes for line in lines_of(node)]
 
 
 def digits(number):

@@ -85,7 +85,7 @@ def test_tao_turns_a_univariate_start_or_a_given_model_into_pairs():
     X, y = slanted(0, noise=0)
     common = {"alpha": 0, "max_leaves": 6, "loss": "zero_one"}
     plain = BivariateTreeClassifier(algorithm="cart", init="univariate", **common).fit(X, y)
-    assert (plain.model_.tree.feature2 < 0).all()
+    assert all(node.feature2 < 0 for node in plain.model_.tree.nodes)
     for init in ("univariate", plain.model_):
         assert BivariateTreeClassifier(init=init, **common).fit(X, y).score(X, y) > plain.score(X, y) + 0.03
 
@@ -157,4 +157,7 @@ def test_a_given_model_is_cut_to_the_limits():
         ).min()
         >= 40
     )
-    assert (BivariateTreeClassifier(init=given, alpha=0, pairs=[]).fit(X, y).model_.tree.feature2 < 0).all()
+    assert all(
+        node.feature2 < 0
+        for node in BivariateTreeClassifier(init=given, alpha=0, pairs=[]).fit(X, y).model_.tree.nodes
+    )

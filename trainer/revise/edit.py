@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 from bitao.errors import BitaoError, DataError
 from bitao.explanation.wording.parsing import parse_rule, parse_test
 from bitao.formatting import counted
-from bitao.model.conditions import conditions_to
 from bitao.model.ensemble import Ensemble, single_tree_of
 from bitao.model.splits import Kind, Leaf, LevelSet, Line, Node
-from bitao.model.tree import Tree
+from bitao.model.tree import Tree, conditions_to
 from bitao.trainer.revise.evidence import Evidence
 from bitao.trainer.revise.labelled import LabelledRows
 from bitao.trainer.revise.leaves import renewed_tree

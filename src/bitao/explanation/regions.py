@@ -13,7 +13,7 @@ from typing import NamedTuple
 from bitao.explanation.inequalities import Inequality, combined, inequality, is_feasible
 from bitao.model.conditions import Condition, Levels, Plain, Presence
 from bitao.model.schema import Schema
-from bitao.model.splits import Line
+from bitao.model.splits import Line, lines_of
 from bitao.model.tree import Tree
 
 
@@ -146,7 +146,7 @@ class Regions:
 
     def _crossings(self, features: Container[int]) -> Iterator[tuple[int, Line, int, float]]:
         for fork, node in enumerate(self.tree.nodes):
-            for line in node.lines():
+            for line in lines_of(node):
                 for feature, weight in zip(line.features, line.weights, strict=True):
                     if feature in features:
                         yield fork, line, feature, weight

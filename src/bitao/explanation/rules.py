@@ -13,8 +13,9 @@ from bitao.explanation.wording.evidence import Evidence
 from bitao.explanation.wording.labels import Labels
 from bitao.explanation.wording.people import Wording
 from bitao.intervals import Estimate
-from bitao.model.conditions import conditions_to, conjunction
+from bitao.model.conditions import conjunction
 from bitao.model.target import ClassLabel
+from bitao.model.tree import conditions_to
 
 if TYPE_CHECKING:
     from bitao.model.ensemble import Ensemble

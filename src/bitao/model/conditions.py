@@ -6,16 +6,13 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from bitao.formatting import level_text, name_text, number_text
 from bitao.model.decimals import printed_threshold
 from bitao.model.schema import UNSEEN, Schema
-
-if TYPE_CHECKING:
-    from bitao.model.tree import Tree
 
 # An "else" outside quoted names and sets of levels.
 _ELSE = re.compile(r'(?:"(?:[^"\\]|\\.)*"|\{(?:"(?:[^"\\]|\\.)*"|[^"}])*\}|[^"{])*?, else ')
@@ -94,7 +91,9 @@ class Levels(_Plain):
             text = f"{name_text(feature.name)} {'!=' if negated else '='} {listed[0]}"
         else:
             text = f"{name_text(feature.name)} {'not in' if negated else 'in'} {{{', '.join(listed)}}}"
-        return text + " or unseen" * (self.unseen and not negated) + " or missing" * self.missing
+        if self.unseen and not negated:
+            text += " or unseen"
+        return f"{text} or missing" if self.missing else text
 
 
 @dataclass(frozen=True)
@@ -148,8 +147,10 @@ class ByCase:
         clauses = [
             f"{then} if {when.text(schema)}" for then, (when, _) in zip(thens, self.cases, strict=True)
         ]
-        gaps = ", or unseen or missing" if self.has_levels else ", or missing"
-        return ", ".join([*clauses[:-1], f"else {thens[-1]}"]) + gaps * self.missing
+        text = ", ".join([*clauses[:-1], f"else {thens[-1]}"])
+        if not self.missing:
+            return text
+        return f"{text}, or unseen or missing" if self.has_levels else f"{text}, or missing"
 
 
 Condition = Plain | ByCase
@@ -190,10 +191,10 @@ def merge(conditions: Sequence[Condition]) -> list[Condition]:
                 new.features, old.codes & new.codes, old.missing and new.missing, old.unseen and new.unseen
             )
         merged[key] = new
-    return _settle_gaps(list(merged.values()))
+    return _settle_missing(list(merged.values()))
 
 
-def _settle_gaps(conditions: list[Condition]) -> list[Condition]:
+def _settle_missing(conditions: list[Condition]) -> list[Condition]:
     """Drop what is said twice about missing values."""
     present = {feature for condition in conditions if not condition.missing for feature in condition.features}
     absent = {c.features[0] for c in conditions if isinstance(c, Presence) and c.missing}
@@ -207,11 +208,6 @@ def _settle_gaps(conditions: list[Condition]) -> list[Condition]:
             settled.append(condition)
     implied = {f for c in settled if not isinstance(c, Presence) and not c.missing for f in c.features}
     return [c for c in settled if not isinstance(c, Presence) or c.missing or c.features[0] not in implied]
-
-
-def conditions_to(tree: Tree, schema: Schema, node: int) -> list[Condition]:
-    """The merged conditions that hold for exactly the rows that reach a node."""
-    return merge([tree.nodes[above].side(left, schema) for above, left in tree.path_to(node)])
 
 
 def conjunction(texts: list[str] | tuple[str, ...]) -> str:

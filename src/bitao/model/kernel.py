@@ -31,10 +31,10 @@ NODE = np.dtype(
         ("threshold", np.float64),
         ("feature1", np.uint64),
         ("feature2", np.uint64),
-        # A set of levels is a run of `members`; other tests have no levels.
+        # A set of levels is a run of `members`; other splits have no levels.
         ("levels_at", np.uint64),
         ("n_levels", np.int64),
-        # The children for rows that pass and that fail the test. A missing value always fails.
+        # The children for rows that pass and that fail the split. A missing value always fails.
         ("passed", np.int64),
         ("failed", np.int64),
         ("leaf", np.int64),
@@ -157,7 +157,7 @@ def _walk(
     """Fill `leaves` by splitting each block's rows at every node, as a trainer would.
 
     Cell (r, c) is `cells[r*row_step + c*column_step]`. Infinity in a `used` column ends the work with
-    False. A node's test stays in registers, and no branch depends on a number.
+    False. A node's split stays in registers, and no branch depends on a number.
     Indices are unsigned, which spares numba's check for negative ones.
     """
     index, width = np.uint64, np.int64(row_step)
@@ -186,7 +186,7 @@ def _walk(
                 continue
             w1, w2, threshold = node.w1, node.w2, node.threshold
             column1, column2 = node.feature1 * column_step, node.feature2 * column_step
-            # Each row is written to both ends of the gap, and the end that it belongs to moves on.
+            # Each row is written to both ends of the free space, and the end that it belongs to moves on.
             shift = block_rows if low < block_rows else -block_rows
             front, back = low + shift, high + shift - 1
             if n_levels:

@@ -1,19 +1,15 @@
-"""Matching a text to a column's levels: exactly, or after mending its spelling."""
+"""Matching a text to a column's levels: exactly, or after normalising its spelling."""
 
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bitao.columns import TextColumn
 from bitao.formatting import counted
-
-if TYPE_CHECKING:
-    from bitao.model.schema import Feature
 
 TRUTH_VALUES = {"true": 1.0, "false": 0.0}
 _NO_AND_YES = [
@@ -51,7 +47,7 @@ def loosely(text: str) -> str:
 
 
 def means_missing(text: str) -> bool:
-    """Whether text that is not one of a column's levels stands for a gap."""
+    """Whether text that is not one of a column's levels stands for a missing value."""
     return fold(text) in _MISSING
 
 
@@ -68,7 +64,7 @@ def listed(texts: Iterable[str], most: int = 5) -> str:
 
 
 class Spellings:
-    """Finds, for any text, the one that it means among those with a code. A gap's code is NaN."""
+    """Finds, for any text, the one that it means among those with a code. Missing has the code NaN."""
 
     def __init__(self, codes: Mapping[str, float], n_levels: int) -> None:
         self._codes, self._n_levels = codes, n_levels
@@ -91,13 +87,13 @@ class Spellings:
             found = {
                 float(truth): text for truth, word in enumerate(words) if (text := self._by_fold.get(word))
             }
-            # Among other letters, f and t are no truth values. A tick box has one word, and gaps.
+            # Among other letters, f and t are no truth values. A tick box has one word, and blanks.
             if len(found) == self._n_levels > 0 or (len(found) == 2 and len(words[0]) > 1):
                 return found
         return {}
 
-    def mend(self, text: str) -> str:
-        """The known text that this is a slip of, the empty text for a gap, or else itself."""
+    def normalise(self, text: str) -> str:
+        """The known text that this is a slip of, the empty text if it means missing, or else itself."""
         key = loosely(text)
         known = self._by_fold.get(fold(text), self._by_slip.get(key))
         if known is None and (truth := {**TRUTH_VALUES, "1": 1.0, "0": 0.0}.get(key)) is not None:
@@ -105,45 +101,47 @@ class Spellings:
         return known if known is not None else "" if means_missing(text) else text
 
 
-class LevelMender:
-    """Mends one feature's columns, batch after batch, and keeps count for the notices."""
+class LevelNormaliser:
+    """Normalises one feature's columns, batch after batch, and keeps count for the notices."""
 
-    def __init__(self, feature: "Feature") -> None:
-        self._feature = feature
+    def __init__(self, name: str, codes: Mapping[str, float], normalise: Callable[[str], str]) -> None:
+        self._name, self._codes, self._normalise = name, codes, normalise
         self._rows = Counter[str]()
-        self._mended: dict[str, str] = {}
+        self._respelled: dict[str, str] = {}
         self._unseen: dict[str, None] = {}
 
-    def mend(self, column: TextColumn) -> TextColumn:
-        if all(map(self._feature.codes.__contains__, column.values)):
+    def normalise(self, column: TextColumn) -> TextColumn:
+        if all(map(self._codes.__contains__, column.values)):
             return column
         code_of: dict[str, int] = {}
         codes = []
         for text, count in zip(column.values, column.counts().tolist(), strict=True):
-            known = self._feature.mend(text)
-            if count and known not in self._feature.codes:
+            known = self._normalise(text)
+            if count and known not in self._codes:
                 self._rows["unseen"] += count
                 if len(self._unseen) <= _EXAMPLES:
                     self._unseen[text] = None
             elif count and known != text:
-                self._rows["mended"] += count
-                if len(self._mended) < _EXAMPLES:
-                    self._mended[text] = known
+                self._rows["respelled"] += count
+                if len(self._respelled) < _EXAMPLES:
+                    self._respelled[text] = known
             codes.append(code_of.setdefault(known, len(code_of)))
         return TextColumn(np.array([*codes, -1], np.int32)[column.codes], list(code_of))
 
     def notices(self, unseen: bool = True) -> list[str]:
-        column, notices = f"Column {shown(self._feature.name)}", []
-        if self._mended:
+        column, notices = f"Column {shown(self._name)}", []
+        if self._respelled:
             pairs = (
-                f"{shown(old)} as {shown(new) if new else 'missing'}" for old, new in self._mended.items()
+                f"{shown(old)} as {shown(new) if new else 'missing'}" for old, new in self._respelled.items()
             )
             notices.append(
-                f"{column}: mended the spelling in {counted(self._rows['mended'], 'row')}, reading "
+                f"{column}: mended the spelling in {counted(self._rows['respelled'], 'row')}, reading "
                 f"{', '.join(pairs)}. Exports match only the spellings of training."
             )
         if unseen and self._unseen:
-            examples = listed(list(self._unseen)[:_EXAMPLES]) + ", ..." * (len(self._unseen) > _EXAMPLES)
+            examples = listed(list(self._unseen)[:_EXAMPLES])
+            if len(self._unseen) > _EXAMPLES:
+                examples += ", ..."
             notices.append(
                 f"{column}: {counted(self._rows['unseen'], 'row')} with a level that training never saw "
                 f"({examples}) went the way of missing values."

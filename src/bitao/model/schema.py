@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from bitao.columns import Column, Columns, TextColumn, holds_codes, is_interval, is_null, to_columns
 from bitao.errors import BitaoWarning, DataError, suggest
 from bitao.formatting import number_text
-from bitao.model.levels import TRUTH_VALUES, LevelMender, Spellings
+from bitao.model.levels import TRUTH_VALUES, LevelNormaliser, Spellings
 
 UNSEEN = -1.0
 _NARROW = (np.float32, np.float16)
@@ -118,12 +118,15 @@ class Feature:
             return text
         return self.levels_by_number.get(float(value if isinstance(value, _NARROW) else text), text)
 
-    def mend(self, text: str) -> str:
-        """The known text that this is a slip of, the empty text for a gap, or else itself."""
-        return text if text in self.codes else self._spellings.mend(text)
+    def normalise(self, text: str) -> str:
+        """The known text that this is a slip of, the empty text if it means missing, or else itself."""
+        return text if text in self.codes else self._spellings.normalise(text)
+
+    def normaliser(self) -> LevelNormaliser:
+        return LevelNormaliser(self.name, self.codes, self.normalise)
 
     def encode_value(self, value: Any) -> float:
-        """Encode one value, mending nothing. The error says what is wrong with it, but not where."""
+        """Encode one value, normalising nothing. The error says what is wrong with it, but not where."""
         if self.levels is not None:
             return self.codes.get(value if type(value) is str else self.level_of(value) or "", UNSEEN)
         if type(value) is float or (type(value) is int and -(2**63) < value < 2**63):
@@ -156,7 +159,7 @@ class Feature:
     def encode(self, column: Column, first_row: int = 1, *, exact: bool = False) -> NDArray[np.float64]:
         """Encode a column, whose rows count from `first_row` in messages.
 
-        Slips in the spelling of a level are mended with a warning, unless `exact`, as exports are.
+        Slips in the spelling of a level are normalised with a warning, unless `exact`, as exports are.
         """
         if not isinstance(column, TextColumn) and column.dtype.kind in "mM":
             raise DataError(f"Column {self.name!r} holds dates or times. Turn it into a number, or drop it.")
@@ -182,8 +185,8 @@ class Feature:
         if isinstance(column, TextColumn) or self.levels is not None:
             text = as_text_column(column, self.level_of)
             if self.levels is not None and not exact:
-                text = (mender := LevelMender(self)).mend(text)
-                for notice in mender.notices(unseen=False):
+                text = (normaliser := self.normaliser()).normalise(text)
+                for notice in normaliser.notices(unseen=False):
                     warnings.warn(notice, BitaoWarning, stacklevel=2)
             return np.array([*map(self.encode_value, text.values), math.nan])[text.codes]
         if column.dtype.kind not in "biuf":

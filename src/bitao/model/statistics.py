@@ -199,14 +199,14 @@ def points_shares(
     return shares / (shares.sum() or 1)
 
 
-def new_gap_notices(schema: Schema, statistics: Statistics, gaps: Mapping[int, int]) -> list[str]:
-    """Given each feature's number of gaps in rows being scored, name those that had none in training."""
+def new_missing_notices(schema: Schema, statistics: Statistics, missing: Mapping[int, int]) -> list[str]:
+    """Given each feature's number of missing values in new rows, name those that had none in training."""
     new = [
         f"{schema.names[index]!r} ({counted(rows, 'row')})"
-        for index, rows in sorted(gaps.items())
+        for index, rows in sorted(missing.items())
         if rows and not statistics.columns[index].missing
     ]
     side = "the commoner side"
-    if any(column.missing for column in statistics.columns):  # A pair has one side for a gap in either.
+    if any(column.missing for column in statistics.columns):  # A pair has one side for both.
         side += " or, in a test shared with a column that had gaps, the side learned for those"
     return [f"Training saw no gaps in {', '.join(new)}. Those rows took {side}."] if new else []

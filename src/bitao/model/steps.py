@@ -1,31 +1,10 @@
 """A tree as a table of like steps, which the batch kernel, C and ONNX all walk without branching."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from bitao.model.schema import Schema
-    from bitao.model.tree import Tree
-
-
-@dataclass(frozen=True)
-class WalkStep:
-    """Go to step `taken` when `w1*x + w2*y < threshold` or x is one of `levels`, and else to `otherwise`.
-
-    A gap meets neither test, so `otherwise` is always its side. A leaf leads to itself.
-    """
-
-    otherwise: int
-    taken: int
-    feature1: int
-    feature2: int
-    w1: float = 0.0
-    w2: float = 0.0
-    threshold: float = 0.0
-    levels: tuple[int, ...] = ()
+from bitao.model.schema import Schema
+from bitao.model.splits import WalkStep
+from bitao.model.tree import Tree
 
 
 def steps(tree: Tree, schema: Schema) -> list[WalkStep]:

@@ -1,4 +1,4 @@
-"""What a model predicts, and what each leaf answers."""
+"""What a model predicts, and a table of its predictions."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -38,7 +38,7 @@ class Target:
 
     @cached_property
     def as_feature(self) -> Feature:
-        """The column of true answers, read as a feature would be."""
+        """The column of true outcomes, read as a feature would be."""
         if self.classes is None:
             return Feature(self.name)
         spellings = tuple((as_level(label) or "",) for label in self.classes)
@@ -48,7 +48,7 @@ class Target:
         """The position of a class, given as itself or as text."""
         feature = self.as_feature
         text = as_level(label) or ""
-        code = feature.codes.get(feature.mend(text), UNSEEN)
+        code = feature.codes.get(feature.normalise(text), UNSEEN)
         if not code >= 0:
             known = ", ".join(map(repr, self.class_texts[:20]))
             hint = suggest(text, self.class_texts)
@@ -80,11 +80,11 @@ class Target:
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """Each leaf's answer. Both are stored, since a cut-off may set the prediction."""
+    """A prediction for each leaf, or each total. Both are stored, since a cut-off may set the prediction."""
 
-    # [leaves]: a class's index (int32), or the value (float64).
+    # [entries]: a class's index (int32), or the value (float64).
     prediction: NDArray[Any]
-    # [leaves, classes], or None for a regression.
+    # [entries, classes], or None for a regression.
     probabilities: NDArray[np.float64] | None = None
 
     def take(self, numbers: NDArray[Any]) -> "Predictions":

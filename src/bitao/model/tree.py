@@ -1,4 +1,4 @@
-"""A tree: its nodes in preorder, and the same as flat arrays."""
+"""A tree: its nodes in preorder, and the links between them."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bitao.model.conditions import Condition, merge
+from bitao.model.schema import Schema
 from bitao.model.splits import Kind, Node
-
-__all__ = ["Kind", "Node", "Tree"]  # Format 1 pickles look for all three here.
 
 
 class Tree:
@@ -22,22 +22,11 @@ class Tree:
     def __init__(self, nodes: Sequence[Node]) -> None:
         self.nodes = tuple(nodes)
         self.kind = np.array([node.kind for node in nodes], np.int8)
-        self.feature1 = np.array([node.feature1 for node in nodes], np.int32)
-        self.feature2 = np.array([node.feature2 for node in nodes], np.int32)
-        self.w1 = np.array([node.w1 for node in nodes], np.float64)
-        self.w2 = np.array([node.w2 for node in nodes], np.float64)
-        self.threshold = np.array([node.threshold for node in nodes], np.float64)
-        self.missing_left = np.array([node.missing_left for node in nodes], np.bool_)
         self.left, self.right, self.parent, self.depth = _link(self.nodes)
         self.leaf_nodes = np.flatnonzero(self.kind == Kind.LEAF).astype(np.int32)
         self.decision_nodes = np.flatnonzero(self.kind != Kind.LEAF).astype(np.int32)
         self.leaf_number = np.full(len(nodes), -1, np.int32)
         self.leaf_number[self.leaf_nodes] = np.arange(len(self.leaf_nodes))
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # In a pickle from release 1.0, every node is a bare Node that holds the flat fields.
-        nodes = [Node(**vars(node)) if type(node) is Node else node for node in state["nodes"]]
-        vars(self).update(state, nodes=tuple(nodes))
 
     @property
     def n_nodes(self) -> int:
@@ -92,6 +81,11 @@ class Tree:
                 left = self.nodes[node].goes_left(encoded, rows)
                 pending += [(self.left[node], rows[left]), (self.right[node], rows[~left])]
         return leaves
+
+
+def conditions_to(tree: Tree, schema: Schema, node: int) -> list[Condition]:
+    """The merged conditions that hold for exactly the rows that reach a node."""
+    return merge([tree.nodes[above].side(left, schema) for above, left in tree.path_to(node)])
 
 
 def leaves_in(trees: Sequence[Tree], encoded: NDArray[np.float64]) -> NDArray[np.int32]:

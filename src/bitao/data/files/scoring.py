@@ -23,9 +23,9 @@ from bitao.errors import DataError, Message
 from bitao.explanation.results import blank_rows_notices
 from bitao.formatting import counted
 from bitao.model.ensemble import Ensemble
-from bitao.model.levels import TRUTH_VALUES, LevelMender, fold, listed, means_missing, shown
+from bitao.model.levels import TRUTH_VALUES, fold, listed, means_missing, shown
 from bitao.model.schema import Feature, as_level, as_text_column
-from bitao.model.statistics import new_gap_notices
+from bitao.model.statistics import new_missing_notices
 
 _BATCH_CELLS = 1_000_000
 # Below the size at which a model would stop to start numba.
@@ -163,7 +163,7 @@ class RowStream:
         self._sql |= {("text", position): f"c{position}" for position in as_text}
         self._gaps = dict.fromkeys(model.used_indices, 0)
         self._blank = 0
-        self._menders = {f: LevelMender(f) for f in read if not f.is_numeric and not raw}
+        self._menders = {f: f.normaliser() for f in read if not f.is_numeric and not raw}
 
     @property
     def notices(self) -> list[str | Message]:
@@ -171,7 +171,7 @@ class RowStream:
         if self._unlabelled:
             what = counted(self._unlabelled, "row")
             notices.append(f"Skipped {what} without a value for {shown(self._model.target.name)}.")
-        notices += new_gap_notices(self._model.schema, self._model.statistics, self._gaps)
+        notices += new_missing_notices(self._model.schema, self._model.statistics, self._gaps)
         return notices + [notice for mender in self._menders.values() for notice in mender.notices()]
 
     def __iter__(self) -> Iterator[FileRows]:
@@ -223,7 +223,7 @@ class RowStream:
         if feature.is_numeric:
             return fetched[position]
         column = _text(fetched, position, feature)
-        return self._menders[feature].mend(column) if feature in self._menders else column
+        return self._menders[feature].normalise(column) if feature in self._menders else column
 
     def _labels(self, fetched: dict[Any, Column], numbers: NDArray[np.int64]) -> Column:
         assert self._label is not None
@@ -235,7 +235,7 @@ class RowStream:
         if target.classes is None:
             return fetched[self._label]
         classes = target.as_feature
-        labels = LevelMender(classes).mend(_text(fetched, self._label, classes))
+        labels = classes.normaliser().normalise(_text(fetched, self._label, classes))
         encoded = classes.encode(labels)
         if (encoded < 0).any():
             row = (encoded < 0).argmax()

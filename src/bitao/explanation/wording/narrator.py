@@ -13,9 +13,10 @@ from bitao.explanation.results import Change, Counterfactual, Explanation, Row, 
 from bitao.explanation.rules import Rules
 from bitao.explanation.wording.labels import Labels
 from bitao.formatting import level_text, number_text, rounded_text, telling_digits, value_text
-from bitao.model.conditions import ByCase, Condition, Presence, conditions_to, conjunction, verdict
+from bitao.model.conditions import ByCase, Condition, Presence, conjunction, verdict
 from bitao.model.ensemble import Ensemble
 from bitao.model.splits import Cases, IsMissing, Line, Node
+from bitao.model.tree import conditions_to
 
 # A sum this close to its threshold, for the size of its terms, is on the line by a calculator.
 _ROUNDING = 2**-50

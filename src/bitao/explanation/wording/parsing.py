@@ -287,7 +287,7 @@ class _Reader:
         text = self.quoted() if self.peek('"') else self.take(_LEVEL)
         if text is None:
             self.expected("a level, in double quotes if it has punctuation,")
-        code = feature.codes.get(feature.mend(text), UNSEEN)
+        code = feature.codes.get(feature.normalise(text), UNSEEN)
         if not code >= 0:
             self.fail(f"{feature.name!r} has no level {text!r}.{suggest(text, feature.levels or ())}")
         return int(code)

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 
 from bitao.explanation.wording.labels import Labels, checked_labels
 from bitao.formatting import level_text, name_text, number_text, words_text
-from bitao.model.conditions import Bounds, ByCase, Condition, Levels, Presence, conditions_to, verdict
+from bitao.model.conditions import Bounds, ByCase, Condition, Levels, Presence, verdict
 from bitao.model.splits import IsMissing, Node
+from bitao.model.tree import conditions_to
 
 if TYPE_CHECKING:
     from bitao.model.ensemble import Ensemble

@@ -1,7 +1,7 @@
 """The kinds of node. Each owns its side for a row, its condition, its form in the file and its lowering."""
 
-from bitao.model.splits.base import Kind, Leaf, Node
+from bitao.model.splits.base import Kind, Leaf, Node, WalkStep
 from bitao.model.splits.cases import Case, Cases
-from bitao.model.splits.plain import IsMissing, LevelSet, Line
+from bitao.model.splits.plain import IsMissing, LevelSet, Line, lines_of
 
-__all__ = ["Case", "Cases", "IsMissing", "Kind", "Leaf", "LevelSet", "Line", "Node"]
+__all__ = ["Case", "Cases", "IsMissing", "Kind", "Leaf", "LevelSet", "Line", "Node", "WalkStep", "lines_of"]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -12,8 +13,6 @@ if TYPE_CHECKING:
 
     from bitao.model.conditions import Condition
     from bitao.model.schema import Schema
-    from bitao.model.splits.plain import Line
-    from bitao.model.steps import WalkStep
     from bitao.model.storage.entry import Entry
 
 
@@ -27,25 +26,31 @@ class Kind(IntEnum):
     CASES = 4
 
 
-class _Kinds(type):
-    def __call__(cls, *values: Any, **named: Any) -> Any:
-        """`Node(kind, ...)` takes the flat fields of a record, and gives a node of that kind's own class."""
-        if cls is not Node:
-            return super().__call__(*values, **named)
-        flat = ("kind", "feature1", "feature2", "w1", "w2", "threshold", "levels", "missing_left")
-        named |= dict(zip(flat, values, strict=False))
-        own: Any = Node.class_of(named.get("kind", Kind.LEAF))
-        return own(**{field.name: named[field.name] for field in fields(own) if field.name in named})
+@dataclass(frozen=True)
+class WalkStep:
+    """Go to step `taken` when `w1*x + w2*y < threshold` or x is one of `levels`, and else to `otherwise`.
+
+    A missing value meets neither, so `otherwise` is always its side. A leaf leads to itself.
+    """
+
+    otherwise: int
+    taken: int
+    feature1: int
+    feature2: int
+    w1: float = 0.0
+    w2: float = 0.0
+    threshold: float = 0.0
+    levels: tuple[int, ...] = ()
 
 
-class Node(metaclass=_Kinds):
-    """One node's test, apart from its place in a tree."""
+class Node:
+    """A split or a leaf, apart from its place in a tree."""
 
     kind: ClassVar[Kind]
     # The lowest format of model file that can hold this kind.
     format: ClassVar[int] = 1
 
-    # A tree's arrays hold these for every node, so a kind that has no use for one keeps the default.
+    # A kind that has no use for one of these keeps the default.
     feature1: int = -1
     feature2: int = -1
     w1: float = 1.0
@@ -71,16 +76,16 @@ class Node(metaclass=_Kinds):
         """The condition that holds for exactly the rows sent to one side. Words and regions come from it."""
         raise NotImplementedError
 
-    def lines(self) -> list[Line]:
-        """The lines across which a row whose numbers move can change its side."""
-        return []
+    def parts(self) -> Sequence[Node]:
+        """The plain splits that this one is made of."""
+        return [self]
 
     def steps(self, schema: Schema, left: int, right: int, spare: int) -> list[WalkStep]:
         """The node as branch-free steps. The walk enters at the first; the rest are numbered from `spare`."""
         raise NotImplementedError
 
     def renumbered(self, old: Schema, new: Schema) -> Node:
-        """The same test, for a table whose features and levels have other positions."""
+        """The same split, for a table whose features and levels have other positions."""
         return self
 
     def entry(self) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""A test on one feature that depends on another's level: `age >= 45 if married, else age >= 30`."""
+"""A split on one feature that depends on another's level: `age >= 45 if married, else age >= 30`."""
 
 from __future__ import annotations
 
@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 
 from bitao.model.conditions import Bounds, ByCase, Levels
 from bitao.model.schema import UNSEEN, Schema
-from bitao.model.splits.base import Kind, Node
+from bitao.model.splits.base import Kind, Node, WalkStep
 from bitao.model.splits.plain import LevelSet, Line
-from bitao.model.steps import WalkStep
 
 if TYPE_CHECKING:
     from bitao.model.storage.entry import Entry
@@ -31,10 +30,10 @@ class Case(NamedTuple):
 
 @dataclass(frozen=True)
 class Cases(Node):
-    """The first feature chooses a case, whose test on the second gives the side.
+    """The first feature chooses a case, whose split on the second gives the side.
 
-    Levels make any number of cases, and a number makes two. A gap or an unseen level in either feature
-    takes the side of `missing_left`.
+    Levels make any number of cases, and a number makes two. A missing value or an unseen level in either
+    feature takes the side of `missing_left`.
     """
 
     kind = Kind.CASES
@@ -43,7 +42,7 @@ class Cases(Node):
     missing_left: bool = False
 
     def __post_init__(self) -> None:
-        # Only the node says where gaps go, so that equal nodes compare equal.
+        # Only the node says where missing values go, so that equal nodes compare equal.
         cases = tuple(
             Case(when and replace(when, missing_left=False), replace(test, missing_left=self.missing_left))
             for when, test in self.cases
@@ -52,7 +51,7 @@ class Cases(Node):
         vars(self).update(cases=cases, feature1=cases[0].when.feature1, feature2=cases[0].test.feature1)
 
     def case_of(self, encoded: NDArray[np.float64], rows: Any = slice(None)) -> NDArray[np.intp]:
-        """The case of each chosen row, or -1 for a gap or an unseen level in the first feature."""
+        """The case of each chosen row, or -1 where the first feature is missing or unseen."""
         x = encoded[rows, self.feature1]
         unknown = np.isnan(x) | ((x == UNSEEN) & isinstance(self.cases[0].when, LevelSet))
         chosen = [when.goes_left(encoded, rows) for when, _ in self.cases if when]
@@ -77,25 +76,23 @@ class Cases(Node):
         cases = tuple(zip(self.case_conditions(schema), thens, strict=True))
         return ByCase((self.feature1, self.feature2), cases, self.missing_left == left)
 
-    def lines(self) -> list[Line]:
-        return list(
-            dict.fromkeys(line for case in self.cases for part in case if part for line in part.lines())
-        )
+    def parts(self) -> list[Line | LevelSet]:
+        return list(dict.fromkeys(part for case in self.cases for part in case if part))
 
     def steps(self, schema: Schema, left: int, right: int, spare: int) -> list[WalkStep]:
-        # Each case takes two steps: is the row of this case, and then its test. Gaps are of no case.
+        # Each case takes two steps: is the row of this case, and then its split. Missing is no case.
         steps: list[WalkStep] = []
-        gap_side = left if self.missing_left else right
+        missing_side = left if self.missing_left else right
         for case, own in zip(self.cases, self.case_conditions(schema), strict=True):
             test = spare + len(steps)
             if isinstance(own, Levels):
                 choice = LevelSet(self.feature1, tuple(own.codes))
-                steps += choice.steps(schema, test, test + 1 if case.when else gap_side, spare)
+                steps += choice.steps(schema, test, test + 1 if case.when else missing_side, spare)
             elif case.when:
                 steps += case.when.steps(schema, test, test + 1, spare)
             else:
                 rest = Line(self.feature1, w1=own.weights[0], threshold=own.low, missing_left=True)
-                steps += rest.steps(schema, gap_side, test, spare)
+                steps += rest.steps(schema, missing_side, test, spare)
             steps += case.test.steps(schema, left, right, spare)
         return steps
 

@@ -1,4 +1,4 @@
-"""The three plain tests: a line, a set of levels, and a gap."""
+"""The three plain splits: a line, a set of levels, and whether a value is missing."""
 
 from __future__ import annotations
 
@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from bitao.model.conditions import Bounds, Levels, Presence
 from bitao.model.decimals import printed_threshold, stored_threshold
 from bitao.model.schema import UNSEEN, Schema
-from bitao.model.splits.base import Kind, Node
-from bitao.model.steps import WalkStep
+from bitao.model.splits.base import Kind, Node, WalkStep
 
 if TYPE_CHECKING:
     from bitao.model.storage.entry import Entry
@@ -60,16 +59,12 @@ class Line(Node):
         low, high = (-math.inf, self.threshold) if left else (self.threshold, math.inf)
         return Bounds(self.features, self.weights, low, high, self.missing_left == left)
 
-    def lines(self) -> list[Line]:
-        return [self] if math.isfinite(self.threshold) else []
-
     def steps(self, schema: Schema, left: int, right: int, spare: int) -> list[WalkStep]:
         ends = self.features[0], self.features[-1]
         if math.isinf(self.threshold):
             present = left if self.threshold > 0 else right
-            return IsMissing(self.feature1).steps(
-                schema, left if self.missing_left else right, present, spare
-            )
+            missing = left if self.missing_left else right
+            return IsMissing(self.feature1).steps(schema, missing, present, spare)
         if self.missing_left:
             # s >= t is -s <= -t, and negation is exact.
             bound = math.nextafter(-self.threshold, math.inf)
@@ -111,9 +106,9 @@ class LevelSet(Node):
         return np.where(np.isnan(x) | (x == UNSEEN), self.missing_left, np.isin(x, self.levels))
 
     def side(self, left: bool, schema: Schema) -> Levels:
-        codes, takes_gaps = frozenset(self.levels), self.missing_left == left
+        codes, takes_missing = frozenset(self.levels), self.missing_left == left
         others = frozenset(range(len(schema[self.feature1].levels or ()))) - codes
-        return Levels((self.feature1,), codes if left else others, takes_gaps, takes_gaps)
+        return Levels((self.feature1,), codes if left else others, takes_missing, takes_missing)
 
     def steps(self, schema: Schema, left: int, right: int, spare: int) -> list[WalkStep]:
         sides = (left, right) if self.missing_left else (right, left)
@@ -162,3 +157,8 @@ class IsMissing(Node):
         entry.require(len(features) == 1, "test one feature")
         entry.require(missing_left, "send missing values left")
         return cls(features[0])
+
+
+def lines_of(node: Node) -> list[Line]:
+    """The lines across which a row whose numbers move can change its side of a split."""
+    return [part for part in node.parts() if isinstance(part, Line) and math.isfinite(part.threshold)]

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bitao.model.conditions import Levels, conditions_to
+from bitao.model.conditions import Levels
 from bitao.model.schema import UNSEEN
 from bitao.model.splits import IsMissing
+from bitao.model.tree import conditions_to
 from bitao.report.decisions.counts import Tally, disclosed, omissions, tally
 from bitao.report.decisions.panels import Detail, Panel, side_name
 from bitao.report.graphics.chart import Axis, Chart
