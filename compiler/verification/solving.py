@@ -17,7 +17,7 @@ from bitao.explanation.regions import EVERYWHERE, Region, Regions, region_of
 from bitao.model.conditions import Bounds
 from bitao.model.ensemble import Ensemble
 from bitao.model.schema import UNSEEN, Feature
-from bitao.model.splits import lines_of, Cases, IsMissing, Leaf, LevelSet, Line
+from bitao.model.splits import Cases, IsMissing, Leaf, LevelSet, Line, lines_of
 from bitao.model.tree import Tree
 
 Matrix = NDArray[np.float64]

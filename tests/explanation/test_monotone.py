@@ -7,12 +7,12 @@ import pytest
 from bitao.errors import BitaoError
 from bitao.explanation.effects import effects, find_violation, violations
 from bitao.explanation.regions import Regions
-from bitao.model.links import LeafLink
+from bitao.model.links import LeafLink, StepLink
 from bitao.model.schema import Feature, Schema
 from bitao.model.splits import Case, Cases, IsMissing, Leaf, LevelSet, Line
 from bitao.model.target import Predictions
 from bitao.model.tree import Tree
-from support.trees import MIXED, model_of, numeric_schema, random_model
+from support.trees import MIXED, counted_scorecard, model_of, numeric_schema, random_model, random_scorecard
 
 LEAF = Leaf()
 
@@ -31,15 +31,16 @@ def assert_shows(model, violation):
     assert low[violation.feature] < high[violation.feature]
     assert {name for name in low if low[name] != high[name]} == {violation.feature}
     leaves = model.apply([low, high])
-    assert tuple(leaves) == violation.leaves
-    assert np.diff(model.risks[leaves])[0] * violation.direction < 0
+    assert tuple(model.total_of(leaves)) == violation.totals
+    assert tuple(model.risks[model.prediction_index(leaves)]) == violation.risks
+    assert np.diff(violation.risks)[0] * violation.direction < 0
 
 
 def test_right_signs_at_each_node_are_not_enough():
     # The left side's mean is below the right's, yet with x1 high the value falls from 5 to 4.
     model = regression([line(0, 0.0), line(1, 0.0), LEAF, LEAF, LEAF], [0, 5, 4])
     violation = find_violation(model, "x0", 1)
-    assert violation.leaves == (1, 2)
+    assert violation.totals == (1, 2)
     assert_shows(model, violation)
     assert "target falls from 5 (leaf 1) to 4 (leaf 2), where x1 = " in str(violation)
     assert [(effect.feature, effect.shape) for effect in effects(model)] == [
@@ -53,7 +54,7 @@ def test_leaves_on_opposite_sides_of_a_shared_line_never_meet():
     nodes = [line(0, 0.0), shared, LEAF, LEAF, shared, LEAF, LEAF]
     assert find_violation(regression(nodes, [0, 10, 1, 11]), "x0", 1) is None
     nodes[4] = replace(shared, threshold=0.3001)
-    assert find_violation(regression(nodes, [0, 10, 1, 11]), "x0", 1).leaves == (1, 2)
+    assert find_violation(regression(nodes, [0, 10, 1, 11]), "x0", 1).totals == (1, 2)
 
 
 def test_leaves_that_share_a_single_value_do_meet():
@@ -147,6 +148,65 @@ def test_every_violation_in_a_random_model_comes_with_rows_that_show_it(schema):
                 assert_shows(model, violation)
                 shown += 1
     assert shown > 40
+
+
+def scorecard(*trees_and_points):
+    trees, points = zip(*((Tree(nodes), np.array(own)) for nodes, own in trees_and_points), strict=True)
+    model = regression([LEAF], [0], numeric_schema(2))
+    encoded = np.random.default_rng(0).normal(size=(50, 2))
+    parts = (model.target, points, 0, StepLink(), model.statistics.columns, encoded, encoded[:, 0])
+    return counted_scorecard(model.schema, trees, *parts)
+
+
+def test_one_tree_can_make_up_for_another_only_on_the_same_line():
+    fall = ([line(0, 1.0), LEAF, LEAF], [5, 2])
+    assert effects(scorecard(fall, ([line(0, 1.0), LEAF, LEAF], [0, 4])))[0].shape == "increasing"
+    assert effects(scorecard(fall, ([line(0, 1.0), LEAF, LEAF], [0, 3])))[0].shape == "flat"
+    card = scorecard(fall, ([line(0, 1.5), LEAF, LEAF], [0, 4]), ([line(1, -9.0), LEAF, LEAF], [0, 10]))
+    effect = effects(card)[0]
+    assert effect.shape == "mixed"
+    assert_shows(card, effect.falls)
+    assert "falls from 15 (15 points) to 12 (12 points), where the other features are typical." in str(
+        effect.falls
+    )
+
+
+def test_a_scorecards_constraint_is_checked_on_the_sum():
+    fall, constraints = ([line(0, 1.0), LEAF, LEAF], [5, 2]), {"monotonic": {"x0": 1}}
+    for gain, broken in ((3, []), (2, ["x0"])):
+        card = scorecard(fall, ([line(0, 1.0), LEAF, LEAF], [0, gain])).with_provenance(
+            constraints=constraints
+        )
+        assert [violation.feature for violation in violations(card)] == broken
+
+
+def test_the_effects_of_a_sum_are_exactly_those_that_a_fine_grid_finds():
+    grid = np.array(list(itertools.product([np.nan, *np.arange(-4, 4.1, 0.25)], np.arange(-7, 7.1, 0.125))))
+    made_up_for = 0
+    for seed in range(120):
+        rng = np.random.default_rng(seed)
+        nodes, points = grid_tree(rng, 3), rng.integers(0, 4, 4)
+        # The second tree nearly undoes the first, so that the verdict hangs on where they change together.
+        undoing = (nodes, rng.integers(0, 2, 4) * (rng.random() < 0.5) - points)
+        card = scorecard((nodes, points), undoing, (grid_tree(rng, 2), rng.integers(0, 2, 3)))
+        moves = np.diff(card.total_of(card.leaves_in(grid)).reshape(34, -1))
+        for direction in (1, -1):
+            violation = find_violation(card, "x1", direction)
+            assert (violation is not None) == (moves * direction < 0).any()
+            if violation:
+                assert_shows(card, violation)
+            else:
+                made_up_for += find_violation(card.parts[0], "x1", direction) is not None
+    assert made_up_for > 20
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_every_violation_in_a_random_scorecard_comes_with_rows_that_show_it(seed):
+    card = random_scorecard(seed, 6)
+    found = [violation for one in effects(card) for violation in (one.falls, one.rises) if violation]
+    assert found
+    for violation in found:
+        assert_shows(card, violation)
 
 
 def test_violations_are_those_of_the_models_own_constraints():

@@ -1,20 +1,26 @@
 """The set of rows that reaches each node, and which leaves meet as one feature rises.
 
 A row whose one feature rises passes through a chain of leaves, each meeting the next on the line of their
-lowest common ancestor. So the effect is monotone exactly when every two leaves that meet are in order.
+lowest common ancestor. So a tree's effect is monotone exactly when every two leaves that meet are in order.
+In a sum, two that are not may be made up for by other trees that change leaf at the very same points.
 """
 
 import math
 from collections.abc import Callable, Container, Iterator, Sequence
-from functools import reduce
+from functools import cached_property, reduce
+from itertools import islice, product
 from operator import and_
 from typing import NamedTuple
 
 from bitao.explanation.inequalities import Inequality, combined, inequality, is_feasible
 from bitao.model.conditions import Condition, Levels, Plain, Presence
+from bitao.model.ensemble import Ensemble
 from bitao.model.schema import Schema
 from bitao.model.splits import Line, lines_of
 from bitao.model.tree import Tree
+
+# How many ways through the other trees are offered for each disorder of one, to find a lifelike example in.
+_CROSSINGS_EACH = 4
 
 
 class Region(NamedTuple):
@@ -50,7 +56,7 @@ class Region(NamedTuple):
 
     def pieces(self) -> Iterator["Region"]:
         """Regions without choices that together make up this one. None is empty."""
-        # A feature that may be missing is best so, since that satisfies every step that tests it.
+        # A feature that may be missing is best so, since that satisfies every step that reads it.
         system = self.system(self.present)
         if system is None or not is_feasible(system):
             return
@@ -68,6 +74,10 @@ class Region(NamedTuple):
 
     def is_empty(self) -> bool:
         return next(self.pieces(), None) is None
+
+    def needs_missing_value(self) -> bool:
+        """Whether no row of the region has a value in every feature."""
+        return self._replace(present=-1).is_empty()
 
 
 EVERYWHERE = Region(0, 0, {}, ())
@@ -124,10 +134,18 @@ class Regions:
 
     def disorders(self, values: Sequence[float], directions: dict[int, int]) -> Iterator[tuple[int, int]]:
         """Pairs of leaves that meet, of which the first should be no higher than the second, and is."""
+        for _, under, over, order in self.disordered_nodes(values, directions):
+            first, second = (under, over)[::order]
+            yield self.leaf[first], self.leaf[second]
+
+    def disordered_nodes(
+        self, values: Sequence[float], directions: dict[int, int]
+    ) -> Iterator[tuple["_Border", int, int, int]]:
+        """The same as a border, the nodes under and over it, and 1 if `over` should be the higher, or -1."""
         least, most = self._extremes(values)
         for fork, line, feature, weight in self._crossings(directions):
             children = fork + 1, self.right[fork]
-            # The left of a node's own line is its left child. A line within a test can lead either way.
+            # The left of a node's own line is its left child. A line within a split can lead either way.
             pending = [children] if line is self.tree.nodes[fork] else [children, children[::-1]]
             order = 1 if (weight > 0) == (directions[feature] > 0) else -1
             while pending:
@@ -136,7 +154,7 @@ class Regions:
                 if most[first] <= least[second] or not self._border(fork, line, feature).meets(under, over):
                     continue
                 if self.leaf[first] >= 0 and self.leaf[second] >= 0:
-                    yield self.leaf[first], self.leaf[second]
+                    yield self._border(fork, line, feature), under, over, order
                     continue
                 if self.leaf[first] < 0 and most[first] - least[first] >= most[second] - least[second]:
                     halves = [(first + 1, second), (self.right[first], second)]
@@ -181,22 +199,32 @@ class _Border:
         self._nudge = -1 if at_most.coefficient(feature) > 0 else 1
         self._upper, self._lower = (at_most, at_least) if self._nudge < 0 else (at_least, at_most)
         above = regions.region(fork) & Region(sum(1 << feature for feature in line.features), 0, {}, ())
-        self._on_line = {(fork, nudged): self._restrict(above, nudged) for nudged in (True, False)}
+        self._on_line = {(fork, nudged): self.restrict(above, nudged) for nudged in (True, False)}
         self._met: dict[tuple[int, int], bool] = {}
 
     def meets(self, under: int, over: int) -> bool:
         if (under, over) not in self._met:
-            self._met[under, over] = not (self._reach(under, True) & self._reach(over, False)).is_empty()
+            self._met[under, over] = not self.between(under, over).is_empty()
         return self._met[under, over]
+
+    def rising(self, under: int, over: int) -> tuple[int, int]:
+        """The two sides in the order in which a rising feature meets them."""
+        return (under, over) if self._nudge < 0 else (over, under)
+
+    def between(self, under: int, over: int) -> Region:
+        """The points of the line at which two nodes meet."""
+        return self._reach(under, True) & self._reach(over, False)
 
     def _reach(self, node: int, nudged: bool) -> Region:
         # The search goes downwards, so the parent is known by now.
         if (node, nudged) not in self._on_line:
-            step = self._restrict(self._regions.step(node), nudged)
+            step = self.restrict(self._regions.step(node), nudged)
             self._on_line[node, nudged] = self._on_line[self._regions.parent[node], nudged] & step
         return self._on_line[node, nudged]
 
-    def _restrict(self, region: Region, nudged: bool) -> Region:
+    def restrict(self, region: Region, nudged: bool) -> Region:
+        """The points of the line that lie in a region, as they are or after the nudge."""
+
         def substituted(limit: Inequality) -> Inequality:
             weight = limit.coefficient(self._feature)
             if not weight:
@@ -207,3 +235,89 @@ class _Border:
             return combined(upper, lower, self._feature)
 
         return region.with_limits(substituted)
+
+
+# For each tree that reads a feature, a row's leaf just before and just after a point where the feature rises.
+Crossing = dict[int, tuple[int, int]]
+
+
+class _Passage(NamedTuple):
+    """The leaves of one tree under and over a border, and the points where it has those two."""
+
+    under: int
+    over: int
+    points: Region
+    # How far they move the total against the direction.
+    harm: float
+
+
+class SumRegions:
+    """The regions of a model's trees, and the places where their sum moves against a direction."""
+
+    def __init__(self, model: Ensemble) -> None:
+        self.trees = [Regions(tree, model.schema) for tree in model.trees]
+        self._model = model
+        self._rows = [
+            statistics.rows[tree.leaf_nodes].tolist()
+            for tree, statistics in zip(model.trees, model.tree_statistics, strict=True)
+        ]
+
+    @cached_property
+    def _scores(self) -> list[list[float]]:
+        return [scores.tolist() for scores in self._model.leaf_scores]
+
+    def leaf_region(self, tree: int, leaf: int) -> Region:
+        return self.trees[tree].region(int(self.trees[tree].tree.leaf_nodes[leaf]))
+
+    def crossings_against(self, feature: int, direction: int) -> Iterator[Crossing]:
+        """Some crossings at which the total moves the wrong way. There are none only if it never does.
+
+        Wherever the total does, some tree does. So each tree's own disorders are the places to look.
+        """
+        readers = [index for index, own in enumerate(self.trees) if feature in own.tree.used_features]
+        for index in readers:
+            own, scores = self.trees[index], self._scores[index]
+            for border, under, over, order in own.disordered_nodes(scores, {feature: direction}):
+                leaves = own.leaf[under], own.leaf[over]
+                harm = order * (scores[leaves[0]] - scores[leaves[1]])
+                start = _Passage(*leaves, border.between(under, over), harm)
+                others = [
+                    (tree, self._passages(tree, border, start, order)) for tree in readers if tree != index
+                ]
+                # A tree that keeps its leaf cannot change the verdict, so the search never returns past it.
+                others.sort(key=lambda other: all(one.under == one.over for one in other[1]))
+                for chosen in islice(_harmful(start.points, harm, others), _CROSSINGS_EACH):
+                    passages = {index: start} | chosen
+                    yield {tree: border.rising(one.under, one.over) for tree, one in passages.items()}
+
+    def _passages(self, tree: int, border: _Border, start: _Passage, order: int) -> list[_Passage]:
+        """What a tree can do at the points of `start`: the most usual first, since they become examples."""
+
+        def reached(nudged: bool) -> list[tuple[int, Region]]:
+            leaves = range(len(self._scores[tree]))
+            found = ((leaf, border.restrict(self.leaf_region(tree, leaf), nudged)) for leaf in leaves)
+            return [(leaf, points) for leaf, points in found if not (start.points & points).is_empty()]
+
+        scores, rows = self._scores[tree], self._rows[tree]
+        passages = [
+            _Passage(under, over, below & above, order * (scores[under] - scores[over]))
+            for (under, below), (over, above) in product(reached(True), reached(False))
+            if not (start.points & below & above).is_empty()
+        ]
+        return sorted(passages, key=lambda one: (one.under != one.over, -rows[one.under]))
+
+
+def _harmful(
+    points: Region, harm: float, others: Sequence[tuple[int, list[_Passage]]]
+) -> Iterator[dict[int, _Passage]]:
+    """Choices of a passage for each other tree that share a point, and leave some harm."""
+    if harm + sum(max(one.harm for one in passages) for _, passages in others) <= 0:
+        return
+    if not others:
+        yield {}
+        return
+    (tree, passages), *rest = others
+    shared = [(one, both) for one in passages if not (both := points & one.points).is_empty()]
+    for one, both in sorted(shared, key=lambda pair: pair[1].needs_missing_value()):
+        for chosen in _harmful(both, harm + one.harm, rest):
+            yield {tree: one} | chosen

@@ -230,6 +230,13 @@ class Ensemble:
             )
         return self.predictions.probabilities[:, self.target.event]
 
+    @property
+    def leaf_scores(self) -> list[NDArray[Any]]:
+        """For each tree, what each leaf adds to a sum that rises with the risk."""
+        if self.is_single_tree:
+            return [self.risks]
+        return [values * self.link.risk_sign for values in self.leaf_values]
+
     @cached_property
     def bands(self) -> Tree:
         """The tree whose leaves are the bands, and at whose nodes `statistics` counts."""

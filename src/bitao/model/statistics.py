@@ -37,6 +37,16 @@ class ColumnSummary:
         """The size of the value furthest from zero."""
         return max(abs(self.minimum or 0.0), abs(self.maximum or 0.0))
 
+    @property
+    def typical(self) -> float:
+        """About the median, and above the least value, so that a flag which is off is never too high."""
+        if self.cuts and self.bin_rows:
+            below = np.cumsum(self.bin_rows)
+            return self.cuts[int(np.abs(below[:-1] - below[-1] / 2).argmin())]
+        # A model from release 1.0 knows only the range and spread, and amounts crowd at the low end.
+        low, high = self.minimum or 0.0, self.maximum or 0.0
+        return min(low / 2 + high / 2, low + (self.std or math.inf))
+
 
 @dataclass(frozen=True, eq=False)
 class Statistics:

@@ -1,4 +1,4 @@
-"""Which of a test's features sent a row to the riskier side, and by being too high or too low."""
+"""Which of a split's features sent a row to the riskier side, and by being too high or too low."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -50,12 +50,12 @@ def _way(condition: Bounds | Levels, position: int = 0) -> Way:
 
 
 def _in_pair(condition: Bounds, columns: Sequence[ColumnSummary]) -> Iterator[Blame]:
-    """A value counts if it is worse than that of a reference row, which is typical and passes the test.
+    """A value counts if it is worse than that of a reference row, which is typical and passes the split.
 
     A row that is no worse in either feature would pass too, so one of the two always counts.
     """
     ways, seen = [_way(condition, at) for at in (0, 1)], [columns[feature] for feature in condition.features]
-    typical = np.array([_typical(column) for column in seen])
+    typical = np.array([column.typical for column in seen])
     best = np.array(
         [(one.minimum if way == "high" else one.maximum) or 0.0 for way, one in zip(ways, seen, strict=True)]
     )
@@ -74,18 +74,8 @@ def _in_pair(condition: Bounds, columns: Sequence[ColumnSummary]) -> Iterator[Bl
         yield Blame(feature, way, (worse, *present[1 - at : 2 - at]))
 
 
-def _typical(column: ColumnSummary) -> float:
-    """About the median, and above the least value, so that a flag which is off is never too high."""
-    if column.cuts and column.bin_rows:
-        below = np.cumsum(column.bin_rows)
-        return column.cuts[int(np.abs(below[:-1] - below[-1] / 2).argmin())]
-    # A model from release 1.0 knows only the range and spread, and amounts crowd at the low end.
-    low, high = column.minimum or 0.0, column.maximum or 0.0
-    return min(low / 2 + high / 2, low + (column.std or math.inf))
-
-
 def _in_cases(condition: ByCase, schema: Schema) -> Iterator[Blame]:
-    """The second feature counts if its case tests it. The first counts if another case would let it pass."""
+    """The second feature counts if its case reads it. The first counts if another case would let it pass."""
     first, second = condition.features
     for when, then in condition.cases:
         outcome = verdict(then, schema)
