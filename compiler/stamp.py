@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-import bitao
+from bitao.version import __version__
 
 MARK = "bitao-export"
 WRITTEN_BY = "Written by bitao: export it again, do not edit it."
@@ -12,7 +12,7 @@ WRITTEN_BY = "Written by bitao: export it again, do not edit it."
 
 def stamp(fingerprint: str, target: str, **options: Any) -> str:
     """One line of JSON that is safe inside a comment of any target."""
-    record = {"version": bitao.__version__, "fingerprint": fingerprint, "target": target, **options}
+    record = {"version": __version__, "fingerprint": fingerprint, "target": target, **options}
     return re.sub(r"[*?$]|(?<!^)\{", lambda found: f"\\u{ord(found[0]):04x}", json.dumps(record))
 
 

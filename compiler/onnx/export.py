@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from onnx import ModelProto, TensorProto, ValueInfoProto, helper
 from onnx.helper import make_tensor_value_info as declare
 
-import bitao
 from bitao.compiler.onnx.blocks import Block, Inputs, blockwise
 from bitao.compiler.onnx.graph import Graph
 from bitao.compiler.onnx.reasons import ranked_wordings
@@ -23,6 +22,7 @@ from bitao.explanation.outputs import Outputs
 from bitao.explanation.reasons import ReasonCodes
 from bitao.explanation.wording.labels import Labels
 from bitao.model.schema import UNSEEN, Feature
+from bitao.version import __version__
 
 IR_VERSION, OPSET, ML_OPSET = 8, 15, 2
 PACKED_INPUT = "rows"
@@ -76,7 +76,7 @@ def to_onnx(
         ir_version=IR_VERSION,
         opset_imports=[helper.make_opsetid("", OPSET), helper.make_opsetid("ai.onnx.ml", ML_OPSET)],
         producer_name="bitao",
-        producer_version=bitao.__version__,
+        producer_version=__version__,
     )
     stamped = program.stamp("onnx", inputs=inputs, packed=packed)
     helper.set_model_props(exported, {MARK: stamped, **_metadata(outputs)})

@@ -3,8 +3,8 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-import bitao
 from bitao.formatting import counted, name_text, value_text
+from bitao.version import __version__
 
 Value = str | int | float | bool | None
 
@@ -85,7 +85,7 @@ class Verification:
         return holds and {result.status for result in counting} == {"passed"}
 
     def to_dict(self) -> dict[str, Any]:
-        return {"passed": self.passed, "bitao_version": bitao.__version__, **asdict(self)}
+        return {"passed": self.passed, "bitao_version": __version__, **asdict(self)}
 
     def __str__(self) -> str:
         rows = counted(self.made_rows, "made row")

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 from urllib.parse import quote
 
-from bitao import __version__
 from bitao.model.schema import Feature
 from bitao.model.statistics import ColumnSummary
 from bitao.runtime.service.parameters import CSV_READING, CSV_WRITING, EXPLAIN, PREDICT, Parameter, drawing
@@ -12,6 +11,7 @@ from bitao.runtime.service.served import Served
 from bitao.runtime.service.settings import ServiceOptions
 from bitao.runtime.service.tensors import DATATYPES
 from bitao.runtime.service.v2 import output_types
+from bitao.version import __version__
 
 Json = dict[str, Any]
 

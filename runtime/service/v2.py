@@ -6,7 +6,6 @@ from typing import Any
 import orjson
 from flask import Response
 
-from bitao import __version__
 from bitao.errors import DataError, suggest
 from bitao.explanation.outputs import Outputs
 from bitao.runtime.service.batch import Batch
@@ -15,6 +14,7 @@ from bitao.runtime.service.call import Call
 from bitao.runtime.service.replies import json_reply
 from bitao.runtime.service.served import Served
 from bitao.runtime.service.tensors import Tensor, pack, parameters_of, read_inputs
+from bitao.version import __version__
 
 JSON_LENGTH = "Inference-Header-Content-Length"
 _DATATYPES = {"text": "BYTES", "integer": "INT64", "number": "FP64", "boolean": "BOOL"}

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from bitao.lazy import lazy_names
+from bitao.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from bitao.errors import BitaoError, BitaoWarning, DataError, ModelFileError
@@ -23,8 +24,6 @@ if TYPE_CHECKING:
         ScorecardClassifier,
         ScorecardRegressor,
     )
-
-__version__ = "1.1.0"
 
 __all__ = [
     "BitaoError",

@@ -13,11 +13,11 @@ from typing import Annotated, Any
 
 import typer
 
-from bitao import __version__
 from bitao.cli.headings import HeadedCommand
 from bitao.cli.printing.console import error, notice
 from bitao.cli.spelling import as_flag
 from bitao.errors import BitaoError, BitaoWarning
+from bitao.version import __version__
 
 # Modules of `bitao.cli.commands` that end with a list of COMMANDS, in the order of the help page.
 GROUPS = ["demo", "train", "predict", "rules", "export", "serve", "evaluate", "monitor", "report", "revise"]
