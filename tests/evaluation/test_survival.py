@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bitao.errors import DataError
-from bitao.model.survival import Survival, count_survival, kaplan_meier, read_outcomes
+from bitao.errors import DataError, ModelFileError
+from bitao.model.records.base import converted
+from bitao.model.records.statistics import CurvesRecord
+from bitao.model.survival import count_survival, kaplan_meier, read_outcomes
 from support.trees import random_model
 
 
@@ -36,15 +38,15 @@ def test_a_band_admits_what_was_not_seen():
 def test_curves_survive_their_file_and_an_empty_leaf_has_no_risk():
     tree, (duration, is_event) = random_model(0, 4).tree, followed(0)
     found = count_survival(tree, np.arange(200) % 3, duration, is_event, np.ones(200), 7.0)
-    stored = json.loads(json.dumps(found.to_dict(), allow_nan=False))
-    again = Survival.from_dict(stored, tree.n_nodes)
-    assert again.to_dict() == found.to_dict()
+    stored = json.loads(json.dumps(CurvesRecord.of(found).to_dict(), allow_nan=False))
+    again = converted(stored, CurvesRecord).build(tree.n_nodes)
+    assert CurvesRecord.of(again) == CurvesRecord.of(found)
     assert again.enough[tree.leaf_nodes].tolist() == [True] * 3 + [False] * (tree.n_leaves - 3)
     assert again.risk(tree.leaf_nodes[3]).value is None
     for key in stored:
         for damage in (None, [], "x", [[-1]], -1, 10**400):
-            with pytest.raises(ValueError, match=r"curves|float"):
-                Survival.from_dict(stored | {key: damage}, tree.n_nodes)
+            with pytest.raises(ModelFileError, match=f"{key}|horizon"):
+                converted(stored | {key: damage}, CurvesRecord).build(tree.n_nodes)
 
 
 def test_outcomes_are_read_from_each_usual_form():

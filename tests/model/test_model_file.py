@@ -18,6 +18,7 @@ from bitao.evaluation.evaluation import evaluate_encoded
 from bitao.explanation.effects import violations
 from bitao.faces import loads
 from bitao.model.schema import Feature, Schema
+from bitao.model.storage.json_schema import schema_text
 from bitao.model.storage.modelfile import dumps
 from bitao.trainer import edit
 from support.trees import MIXED, decoded, random_encoded, random_model, random_scorecard
@@ -104,6 +105,11 @@ def trained():
     return replace(model, provenance=model.provenance | {"scores": scores}), y
 
 
+def test_the_committed_schema_is_the_one_that_the_records_give():
+    command = "python -m bitao.model.storage.json_schema > docs/model.schema.json"
+    assert json.loads(schema_text()) == SCHEMA, f"Run: {command}"
+
+
 def test_trained_edited_and_example_models_fit_the_schema(trained):
     jsonschema.Draft202012Validator.check_schema(SCHEMA)
     model, y = trained
@@ -161,6 +167,60 @@ def test_unknown_keys_are_refused_in_the_model_and_kept_elsewhere():
         VALIDATOR.validate(extended)
 
 
+def released(name):
+    return json.loads((ROOT / "models" / f"{name}.json").read_bytes())
+
+
+@pytest.mark.parametrize(
+    ("name", "path"),
+    [
+        ("survival", ("statistics", "survival", "later")),
+        ("scorecard", ("statistics", "later")),
+        ("scorecard", ("statistics", "trees", 1, "later")),
+        ("scorecard", ("provenance", "scores", 0, "later")),
+        ("wine", ("statistics", "mean")),  # Known, but of no use to a classifier.
+        ("wine", ("statistics", "band_cuts")),
+    ],
+)
+def test_an_unknown_key_is_kept_at_any_depth(name, path):
+    extended = changed(released(name), path, [1])
+    assert document_of(loads(json.dumps(extended))) == extended
+
+
+@pytest.mark.parametrize(
+    ("name", "path", "value", "message", "schema_sees_it"),
+    [
+        ("wine", "model.nodes.0.threshold", "1", r"model.nodes\[0\].threshold .*expected `float`", True),
+        ("wine", "model.nodes.0.kind", "curve", r"model.nodes\[0\].kind .*'curve'", True),
+        ("wine", "model.nodes.0.left", DELETE, r"model.nodes\[0\] must have the key 'left'", True),
+        ("wine", "model.nodes.0.features.0", 99, r"model.nodes\[0\].features must be positions", False),
+        ("wine", "model.leaves", DELETE, "model must have the keys nodes, leaves; or base", True),
+        ("wine", "model.leaves.1.prediction", 3, r"model.leaves\[1\].prediction must be the pos", False),
+        ("wine", "model.target.classes.1", "2", r"model.target.classes\[1\] .*expected `int`", False),
+        ("wine", "model.target.cutoff", None, "model.target.cutoff .*got `null`", True),
+        ("wine", "model.target.cutoff", 0.5, "model.target must have the keys", True),
+        ("wine", "statistics.class_rows", DELETE, "statistics must have the key 'class_rows'", False),
+        ("wine", "statistics.columns.1", DELETE, "statistics.columns must have a length of 13", False),
+        ("diabetes", "model.leaves.0.prediction", 10**400, r"model.leaves\[0\].prediction ", False),
+        ("cases", "model.nodes.0.cases.0.when.levels", [9], r"nodes\[0\].cases\[0\].when.levels must", False),
+        ("cases", "model.nodes.0.cases.0.test.levels", [0], r"cases\[0\].test must have the keys", True),
+        ("scorecard", "model.scale.step", 1, "model.scale must have the keys", True),
+        ("scorecard", "model.trees.1.points.0", DELETE, r"model.trees\[1\].points must have a length", False),
+        ("scorecard", "model.trees.1.points.0", 10**6, "model must have totals within 20,000", False),
+        ("scorecard", "statistics.trees.1.rows.0", 0, r"statistics.trees\[1\].rows must add up", False),
+        ("scorecard", "statistics.band_cuts.0", 0, "statistics.band_cuts must rise", False),
+        ("survival", "statistics.survival.low.0.1", 2, r"statistics.survival.low\[0\]\[1\] .*<= 1", True),
+        ("edited", "provenance.revision.rows", -1, "provenance.revision.rows .*>= 0", True),
+    ],
+)
+def test_a_message_names_the_place(name, path, value, message, schema_sees_it):
+    keys = [int(key) if key.isdigit() else key for key in path.split(".")]
+    damaged = changed(released(name), keys, value)
+    with pytest.raises(ModelFileError, match=message):
+        loads(json.dumps(damaged))
+    assert VALIDATOR.is_valid(damaged) != schema_sees_it
+
+
 def test_a_file_cut_off_anywhere_is_refused():
     content = dumps(random_model(0, 2, classes=("é", "年"))).encode().rstrip()
     for length in range(len(content)):
@@ -180,7 +240,7 @@ def test_a_file_cut_off_anywhere_is_refused():
         ('"provenance": {}', '"provenance": {"a": NaN}', "NaN"),
         ('"provenance": {}', '"provenance": {"a": 1e999}', "1e999"),
         ('"provenance": {}', '"provenance": {"a": "\\ud800"}', "Unicode"),
-        ('"provenance": {}', '"provenance": {"arguments": []}', "arguments must be an object"),
+        ('"provenance": {}', '"provenance": {"arguments": []}', "provenance.arguments .*expected `object`"),
         ('"provenance": {}', '"provenance": {"constraints": {"monotonic": {"job": 1}}}', "numeric features"),
         ('"provenance": {}', '"provenance": {"constraints": {"pairs": [["age"]]}}', r"pairs\[0\]"),
         pytest.param('"provenance": {}', '"provenance": ' + "[" * 10**5, "not JSON", id="nested"),

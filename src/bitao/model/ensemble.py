@@ -13,6 +13,7 @@ from bitao.model.bins import binned
 from bitao.model.history import History
 from bitao.model.links import LeafLink, Link
 from bitao.model.predictor import Predictor
+from bitao.model.records.definition import Definition, ModelRecord
 from bitao.model.schema import Schema
 from bitao.model.splits import Leaf, Line
 from bitao.model.statistics import ColumnSummary, Statistics, Totals, impurity_shares, points_shares
@@ -189,12 +190,15 @@ class Ensemble:
         """Whether there are two classes, and training took the last for the event without being told."""
         return self.target.event is not None and self.history.arguments.get("pos_label", "unknown") is None
 
+    @property
+    def definition(self) -> Definition:
+        """All that decides a prediction."""
+        return Definition(*(getattr(self, name) for name in Definition._fields))
+
     @cached_property
     def fingerprint(self) -> str:
         """The SHA-256 of all that decides a prediction."""
-        from bitao.model.storage.modelfile import fingerprint
-
-        return fingerprint(self)
+        return ModelRecord.of(self.definition).fingerprint
 
     # Totals, their predictions and their bands
 

@@ -1,61 +1,57 @@
 """How a model was made: the typed reading of its `provenance`, which is checked when a file is loaded."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Annotated, Any, Self
 
-import msgspec
+from msgspec import Meta, Struct, field
 
-from bitao.errors import ModelFileError
 from bitao.model.losses import LOSS_KINDS
+from bitao.model.records.base import Size, converted, inside, require
 from bitao.model.schema import Schema
 from bitao.model.target import Target
 from bitao.results.evaluation import EvaluationRecord
+from bitao.results.record import Count
 
 
-@dataclass(frozen=True)
-class CutoffChoice:
+class CutoffChoice(Struct, frozen=True):
     """A cut-off, and how it did out of fold."""
 
     value: float | None = None
     sensitivity: float | None = None
     specificity: float | None = None
-    events: int = 0
-    non_events: int = 0
-    caught: int = 0
-    cleared: int = 0
+    events: Count = 0
+    non_events: Count = 0
+    caught: Count = 0
+    cleared: Count = 0
 
 
-@dataclass(frozen=True)
-class LargerTree:
+class LargerTree(Struct, frozen=True):
     """The size that did best on held-out rows, and the share of the loss there that it would save."""
 
-    leaves: int
+    leaves: Count
     gain: float
 
 
-@dataclass(frozen=True)
-class Training:
-    rows: int | None = None
+class TrainingRecord(Struct, frozen=True):
+    rows: Count | None = None
     loss: str | None = None
-    alpha: float | None = None
-    smoothing: float | None = None
-    # Set where the tests were found on a sample of the rows.
-    sampled_rows: int | None = None
-    least_leaf: int | None = None
+    alpha: Size | None = None
+    smoothing: Size | None = None
+    # Set where the splits were found on a sample of the rows.
+    sampled_rows: Count | None = None
+    least_leaf: Count | None = None
     larger: LargerTree | None = None
     # The weight that counts as one row.
     weight_unit: float | None = None
     cutoff: CutoffChoice | None = None
     # Each class's share of the population, after a refit to it.
-    prior: dict[str, float] | None = None
+    prior: dict[str, Size] | None = None
     # The names of these columns, where they are known.
     exposure: str | None = None
     duration: str | None = None
     horizon: float | None = None
 
 
-@dataclass(frozen=True)
-class Constraints:
+class ConstraintsRecord(Struct, frozen=True):
     monotonic: dict[str, float] = field(default_factory=dict)
     # None allows every pair.
     pairs: tuple[tuple[str, str], ...] | None = None
@@ -63,34 +59,31 @@ class Constraints:
     ratios: tuple[tuple[str, str], ...] = ()
 
 
-@dataclass(frozen=True)
-class PathPoint:
+class PathPoint(Struct, frozen=True):
     """The tree at one penalty."""
 
     alpha: float
-    leaves: int
-    univariate: int
-    bivariate: int
+    leaves: Annotated[int, Meta(ge=1, le=2**63 - 1)]
+    univariate: Count
+    bivariate: Count
     training_loss: float
     validation_loss: float | None = None
     validation_se: float | None = None
     chosen: bool = False
 
 
-@dataclass(frozen=True)
-class RevisionRecord:
+class RevisionRecord(Struct, frozen=True):
     action: str = ""
     changes: tuple[str, ...] = ()
-    rows: int | None = None
-    changed: int | None = None
+    rows: Count | None = None
+    changed: Count | None = None
 
 
-@dataclass(frozen=True)
-class History:
+class History(Struct, frozen=True):
     """Any part may be absent from a file, and keys that this release does not know are passed over."""
 
-    training: Training = Training()
-    constraints: Constraints = field(default_factory=Constraints)
+    training: TrainingRecord = field(default_factory=TrainingRecord)
+    constraints: ConstraintsRecord = field(default_factory=ConstraintsRecord)
     path: tuple[PathPoint, ...] = ()
     # Ours first, then any baselines.
     scores: tuple[EvaluationRecord, ...] = ()
@@ -103,31 +96,19 @@ class History:
     arguments: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, provenance: dict[str, Any], schema: Schema, target: Target) -> "History":
-        typed = {key: part for key, part in provenance.items() if key != "arguments" and part is not None}
-        try:
-            history = msgspec.convert(typed, cls)
-            history = replace(history, arguments=provenance.get("arguments", {}))
+    def of(cls, provenance: dict[str, Any], schema: Schema, target: Target) -> Self:
+        with inside("provenance"):
+            history = converted({key: part for key, part in provenance.items() if part is not None}, cls)
             history._check(schema, target)
-        except (ValueError, msgspec.ValidationError) as error:
-            raise ModelFileError(f"{str(error).replace('$', 'provenance').rstrip('.')}.") from None
         return history
 
     def _check(self, schema: Schema, target: Target) -> None:
-        training, monotonic = self.training, self.constraints.monotonic
-        numeric = {feature.name for feature in schema if feature.is_numeric}
-        sizes = (training.rows, training.alpha, training.smoothing, *(training.prior or {}).values())
-        demands = {
-            "arguments must be an object": isinstance(self.arguments, dict),
-            "constraints.monotonic must map numeric features to 1 or -1": monotonic.keys() <= numeric
-            and set(monotonic.values()) <= {1, -1},
-            "constraints.monotonic must be empty with more than two classes": not monotonic
-            or len(target.class_texts) <= 2,
-            "training must have no negative figure": all(size >= 0 for size in sizes if size is not None),
-            "training.loss must be one for this kind of target": training.loss not in LOSS_KINDS
-            or (LOSS_KINDS[training.loss].task == "classification") == (target.classes is not None),
-            "path must have at least one leaf at each step": all(point.leaves > 0 for point in self.path),
-        }
-        for demand, is_met in demands.items():
-            if not is_met:
-                raise ValueError(f"provenance.{demand}")
+        if monotonic := self.constraints.monotonic:
+            numeric = {feature.name for feature in schema if feature.is_numeric}
+            with inside("constraints.monotonic"):
+                require(monotonic.keys() <= numeric, "name numeric features")
+                require(set(monotonic.values()) <= {1, -1}, "give each direction as 1 or -1")
+                require(len(target.class_texts) <= 2, "be empty with more than two classes")
+        if loss := LOSS_KINDS.get(self.training.loss or ""):
+            is_fitting = (loss.task == "classification") == (target.classes is not None)
+            require(is_fitting, "be one for this kind of target", "training.loss")

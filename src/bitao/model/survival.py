@@ -58,36 +58,6 @@ class Survival:
         survival, low, high, _ = (part[node] for part in self.at_horizon)
         return Estimate(1 - survival if self.curves.at_risk[node, 0] else None, 1 - high, 1 - low)
 
-    def to_dict(self) -> dict[str, Any]:
-        arrays = {"times": self.times, "events": self.events, **self.curves._asdict()}
-        return {"horizon": self.horizon} | {name: array.tolist() for name, array in arrays.items()}
-
-    @classmethod
-    def from_dict(cls, stored: Any, n_nodes: int) -> "Survival":
-        """Raises ValueError for anything that `to_dict` could not have given."""
-        try:
-            horizon = float(stored["horizon"])
-            times, events, *curves = (
-                np.array(stored[key], float) for key in ("times", "events", *Curve._fields)
-            )
-        except (KeyError, TypeError, OverflowError):
-            raise ValueError("a part of the curves is absent, or is not numbers") from None
-        if (
-            times.ndim != 1
-            or horizon not in times
-            or not (np.isfinite(times).all() and (np.diff(times) > 0).all())
-        ):
-            raise ValueError("the curves' times must rise, and include the horizon")
-        if events.shape != (n_nodes,) or any(part.shape != (n_nodes, len(times)) for part in curves):
-            raise ValueError("the curves must have a row for each node, and a column for each time")
-        survival, low, high, at_risk = curves
-        limits = ((survival, 1), (low, 1), (high, 1), (at_risk, 2**53), (events, 2**53))
-        if not all(((part >= 0) & (part <= most)).all() for part, most in limits):
-            raise ValueError("the curves hold a share or a count that is out of range")
-        return cls(
-            horizon, times, Curve(survival, low, high, at_risk.astype(np.int64)), events.astype(np.int64)
-        )
-
 
 def read_outcomes(y: Any, event: Any = None) -> tuple[NDArray[np.bool_], Reals]:
     """Whether each row had the event, and for how long it was followed.

@@ -1,1 +1,1 @@
-"""The model file: writing it, checking it, and its fingerprint."""
+"""The model file: opening it, saving it, and its JSON Schema. Its parts are in `records`."""

@@ -1,84 +1,87 @@
-"""The `statistics` of a model file: written, and read with checks."""
+"""A model's statistics to and from its file, with any keys that a later release added."""
 
-from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
+from msgspec import UNSET
 
-from bitao.errors import ModelFileError
-from bitao.model.schema import Feature, Schema
+from bitao.model.ensemble import Ensemble, band_tree
+from bitao.model.links import LeafLink
+from bitao.model.records.base import PartError, each, require
+from bitao.model.records.definition import Definition
+from bitao.model.records.statistics import ColumnRecord, CountsRecord, StatisticsRecord
 from bitao.model.statistics import ColumnSummary, Statistics
-from bitao.model.storage.entry import Entry
-from bitao.model.survival import Survival
-from bitao.model.target import Target
 from bitao.model.tree import Tree
 
-_ARRAYS = ("rows", "weight", "class_rows", "class_weight", "mean", "std", "exposure", "events")
+Part = TypeVar("Part", ColumnSummary, Statistics)
 
 
-def statistics_entry(statistics: Statistics) -> dict[str, Any]:
-    part: dict[str, Any] = {"columns": [_column_entry(summary) for summary in statistics.columns]}
-    part |= {name: array.tolist() for name in _ARRAYS if (array := getattr(statistics, name)) is not None}
-    if statistics.exposure is not None:
-        part["are_counts"] = statistics.are_counts
-    if statistics.survival is not None:
-        part["survival"] = statistics.survival.to_dict()
-    return part | statistics.unknown
+def statistics_entry(model: Ensemble) -> dict[str, Any]:
+    entry = {"columns": [_entry(column) for column in model.statistics.columns]} | _entry(model.statistics)
+    if model.is_single_tree:
+        return entry
+    by_tree = [_entry(statistics) for statistics in model.tree_statistics]
+    return entry | {"band_cuts": list(map(int, model.band_cuts)), "trees": by_tree}
 
 
-def _column_entry(summary: ColumnSummary) -> dict[str, Any]:
-    entry = asdict(summary)
-    unknown = entry.pop("unknown")
-    return {key: value for key, value in entry.items() if value not in (None, ())} | unknown
+def with_statistics(
+    definition: Definition, record: StatisticsRecord, entry: dict[str, Any], provenance: dict[str, Any]
+) -> Ensemble:
+    """The whole model. `entry` is what `record` was read from."""
+    columns = each("columns", ColumnRecord.build, record.columns, list(definition.schema))
+    columns = tuple(map(_with_unknown_keys, columns, entry["columns"]))
 
+    def counted(counts: CountsRecord, stored: dict[str, Any], tree: Tree) -> Statistics:
+        return _with_unknown_keys(counts.build(tree, definition.target, columns), stored)
 
-def read_statistics(entry: Entry, schema: Schema, tree: Tree, target: Target) -> Statistics:
-    def per_node(key: str, read: Callable[[Entry], Any]) -> NDArray[Any]:
-        return np.array(entry[key].each(read, tree.n_nodes))
+    def without(*keys: str) -> dict[str, Any]:
+        return {key: value for key, value in entry.items() if key not in keys}
 
-    features = iter(schema)
-    columns = entry["columns"].each(lambda column: _column(column, next(features)), len(schema))
-    rows, weight = per_node("rows", Entry.integer), per_node("weight", Entry.size)
-    entry["rows"].require(
-        (tree.sum_up(rows[tree.leaf_nodes]) == rows).all(), "add up from the leaves to the root"
+    if isinstance(definition.link, LeafLink):
+        (tree,) = definition.trees
+        cuts, statistics = tuple(range(1, tree.n_leaves)), counted(record, without("columns"), tree)
+        by_tree: tuple[Statistics, ...] = (statistics,)
+    else:
+        if record.band_cuts is UNSET or record.trees is UNSET:
+            raise PartError("must have the keys 'band_cuts' and 'trees', for a scorecard")
+        cuts, by_tree = (
+            record.band_cuts,
+            each("trees", counted, record.trees, entry["trees"], definition.trees),
+        )
+        statistics = counted(record, without("columns", "band_cuts", "trees"), band_tree(cuts))
+    model = Ensemble(
+        **definition._asdict(),
+        tree_statistics=by_tree,
+        band_cuts=cuts,
+        statistics=statistics,
+        provenance=provenance,
     )
-    if target.classes is None:
-        parts: dict[str, Any] = {"mean": per_node("mean", Entry.number), "std": per_node("std", Entry.size)}
-        if "exposure" in entry:
-            parts |= {key: per_node(key, Entry.size) for key in ("exposure", "events")}
-            parts["are_counts"] = entry["are_counts"].truth()
-        parts["survival"] = entry.optional("survival", lambda curves: _survival(curves, tree))
-        return Statistics(columns, rows, weight, **parts, unknown=entry.unread())
-    n_classes = len(target.classes)
-    class_rows = per_node("class_rows", lambda node: node.each(Entry.integer, n_classes))
-    class_weight = per_node("class_weight", lambda node: node.each(Entry.size, n_classes))
-    entry["class_rows"].require((class_rows.sum(axis=1) == rows).all(), "add up to each node's rows")
-    entry["class_weight"].require(
-        np.allclose(class_weight.sum(axis=1), weight, atol=0), "add up to each node's weight"
-    )
-    return Statistics(columns, rows, weight, class_rows, class_weight, unknown=entry.unread())
+    ends = (model.totals.start, *cuts, model.totals.stop)
+    require(all(low < high for low, high in pairwise(ends)), "rise, among the possible totals", "band_cuts")
+    return model
 
 
-def _survival(entry: Entry, tree: Tree) -> Survival:
-    try:
-        return Survival.from_dict(entry.value, tree.n_nodes)
-    except ValueError as error:
-        raise ModelFileError(f"in {entry.place}, {error}.") from None
+def _entry(part: ColumnSummary | Statistics) -> dict[str, Any]:
+    record = ColumnRecord.of(part) if isinstance(part, ColumnSummary) else CountsRecord.of(part)
+    return _merged(record.to_dict(), part.unknown)
 
 
-def _column(entry: Entry, feature: Feature) -> ColumnSummary:
-    missing, whole = entry["missing"].integer(), entry["whole"].truth()
-    minimum, maximum = (entry.optional(key, Entry.number) for key in ("minimum", "maximum"))
-    std = entry.optional("std", Entry.size)
-    half_range = 0.0 if minimum is None or maximum is None else maximum / 2 - minimum / 2
-    entry.require(half_range >= 0, "have its minimum below its maximum")
-    # Distances are measured in this unit. No number of rows can make it so small beside their range.
-    entry.require(not std or std >= (1e-10 * half_range or 1e-300), "have a std that fits its range")
-    level_rows = entry["level_rows"].each(Entry.integer, len(feature.levels)) if feature.levels else ()
-    cuts = entry.optional("cuts", lambda cuts: cuts.each(Entry.number)) or ()
-    bin_rows = entry.optional("bin_rows", lambda rows: rows.each(Entry.integer, len(cuts) + 1)) or ()
-    entry.require(all(low < high for low, high in pairwise(cuts)), "have rising cuts")
-    return ColumnSummary(missing, minimum, maximum, std, whole, level_rows, entry.unread(), cuts, bin_rows)
+def _with_unknown_keys(part: Part, stored: dict[str, Any]) -> Part:
+    return replace(part, unknown=_beyond(stored, _entry(part)))
+
+
+def _beyond(stored: dict[str, Any], known: dict[str, Any]) -> dict[str, Any]:
+    """The keys of `stored` that `known` lacks, at any depth of objects."""
+    nested = {key: _beyond(stored[key], value) for key, value in known.items() if isinstance(value, dict)}
+    own = {key: value for key, value in stored.items() if key not in known}
+    return own | {key: value for key, value in nested.items() if value}
+
+
+def _merged(known: dict[str, Any], unknown: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(known)
+    for key, value in unknown.items():
+        merged[key] = (
+            _merged(known[key], value) if isinstance(known.get(key), dict) else known.get(key, value)
+        )
+    return merged
