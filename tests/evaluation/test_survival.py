@@ -44,7 +44,7 @@ def test_curves_survive_their_file_and_an_empty_leaf_has_no_risk():
     assert again.enough[tree.leaf_nodes].tolist() == [True] * 3 + [False] * (tree.n_leaves - 3)
     assert again.risk(tree.leaf_nodes[3]).value is None
     for key in stored:
-        for damage in (None, [], "x", [[-1]], -1, 10**400):
+        for damage in (None, [], "x", [[-1]], -1, 10**40):
             with pytest.raises(ModelFileError, match=f"{key}|horizon"):
                 converted(stored | {key: damage}, CurvesRecord).build(tree.n_nodes)
 

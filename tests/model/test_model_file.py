@@ -201,7 +201,6 @@ def test_an_unknown_key_is_kept_at_any_depth(name, path):
         ("wine", "model.target.cutoff", 0.5, "model.target must have the keys", True),
         ("wine", "statistics.class_rows", DELETE, "statistics must have the key 'class_rows'", False),
         ("wine", "statistics.columns.1", DELETE, "statistics.columns must have a length of 13", False),
-        ("diabetes", "model.leaves.0.prediction", 10**400, r"model.leaves\[0\].prediction ", False),
         ("cases", "model.nodes.0.cases.0.when.levels", [9], r"nodes\[0\].cases\[0\].when.levels must", False),
         ("cases", "model.nodes.0.cases.0.test.levels", [0], r"cases\[0\].test must have the keys", True),
         ("scorecard", "model.scale.step", 1, "model.scale must have the keys", True),
@@ -243,6 +242,7 @@ def test_a_file_cut_off_anywhere_is_refused():
         ('"provenance": {}', '"provenance": {"arguments": []}', "provenance.arguments .*expected `object`"),
         ('"provenance": {}', '"provenance": {"constraints": {"monotonic": {"job": 1}}}', "numeric features"),
         ('"provenance": {}', '"provenance": {"constraints": {"pairs": [["age"]]}}', r"pairs\[0\]"),
+        pytest.param('"event": 0', f'"event": {10**400}', "not a finite number", id="huge"),
         pytest.param('"provenance": {}', '"provenance": ' + "[" * 10**5, "not JSON", id="nested"),
     ],
 )

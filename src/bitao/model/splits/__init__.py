@@ -1,4 +1,4 @@
-"""The kinds of node. Each owns its side for a row, its condition, its form in the file and its lowering."""
+"""The kinds of node. Each owns its side for a row, its condition and its lowering."""
 
 from bitao.model.splits.base import Kind, Leaf, Node, WalkStep
 from bitao.model.splits.cases import Case, Cases

@@ -13,11 +13,10 @@ if TYPE_CHECKING:
 
     from bitao.model.conditions import Condition
     from bitao.model.schema import Schema
-    from bitao.model.storage.entry import Entry
 
 
 class Kind(IntEnum):
-    """The number of each kind in a tree's arrays. In lower case, its name in the file."""
+    """The number of each kind in a tree's arrays."""
 
     LEAF = 0
     LINE = 1
@@ -47,8 +46,6 @@ class Node:
     """A split or a leaf, apart from its place in a tree."""
 
     kind: ClassVar[Kind]
-    # The lowest format of model file that can hold this kind.
-    format: ClassVar[int] = 1
 
     # A kind that has no use for one of these keeps the default.
     feature1: int = -1
@@ -87,15 +84,6 @@ class Node:
     def renumbered(self, old: Schema, new: Schema) -> Node:
         """The same split, for a table whose features and levels have other positions."""
         return self
-
-    def entry(self) -> dict[str, Any]:
-        """The keys in the model file that are this kind's own."""
-        return {}
-
-    @classmethod
-    def read(cls, entry: Entry, schema: Schema, features: tuple[int, ...], missing_left: bool) -> Node:
-        """The node whose own keys are in `entry`, checked."""
-        raise NotImplementedError
 
 
 @dataclass(frozen=True)

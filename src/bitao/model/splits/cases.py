@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +12,6 @@ from bitao.model.conditions import Bounds, ByCase, Levels
 from bitao.model.schema import UNSEEN, Schema
 from bitao.model.splits.base import Kind, Node, WalkStep
 from bitao.model.splits.plain import LevelSet, Line
-
-if TYPE_CHECKING:
-    from bitao.model.storage.entry import Entry
 
 
 class Case(NamedTuple):
@@ -37,7 +33,6 @@ class Cases(Node):
     """
 
     kind = Kind.CASES
-    format = 2
     cases: tuple[Case, ...]
     missing_left: bool = False
 
@@ -101,43 +96,3 @@ class Cases(Node):
             Case(when and when.renumbered(old, new), test.renumbered(old, new)) for when, test in self.cases
         )
         return Cases(tuple(cases), self.missing_left)
-
-    def entry(self) -> dict[str, Any]:
-        def test_entry(test: Line | LevelSet) -> Any:
-            return {math.inf: "left", -math.inf: "right"}.get(test.threshold) or test.entry()
-
-        return {
-            "cases": [
-                ({"when": when.entry()} if when else {}) | {"test": test_entry(test)}
-                for when, test in self.cases
-            ]
-        }
-
-    @classmethod
-    def read(cls, entry: Entry, schema: Schema, features: tuple[int, ...], missing_left: bool) -> Cases:
-        entry.require(len(features) == len(set(features)) == 2, "test two different features")
-
-        def plain(part: Entry, feature: int) -> Line | LevelSet:
-            own = Line if schema[feature].is_numeric else LevelSet
-            test = own.read(part, schema, (feature,), False)
-            part.refuse_unread()
-            return test
-
-        def case(part: Entry) -> Case:
-            when, test = part.optional("when", lambda when: plain(when, features[0])), part["test"]
-            part.refuse_unread()
-            if test.value in ("left", "right") and schema[features[1]].is_numeric:
-                return Case(
-                    when, Line(features[1], threshold=math.inf if test.value == "left" else -math.inf)
-                )
-            return Case(when, plain(test, features[1]))
-
-        cases = entry["cases"].each(case)
-        entry.require(
-            len(cases) > 1 and all(when for when, _ in cases[:-1]) and not cases[-1].when,
-            "have two or more cases, and a 'when' in all but the last",
-        )
-        codes = [code for when, _ in cases if when for code in when.levels]
-        entry.require(len(codes) == len(set(codes)), "put each level in one case")
-        entry.require(len(cases) == 2 or not schema[features[0]].is_numeric, "divide a number in two cases")
-        return cls(cases, missing_left)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +13,6 @@ from bitao.model.conditions import Bounds, Levels, Presence
 from bitao.model.decimals import printed_threshold, stored_threshold
 from bitao.model.schema import UNSEEN, Schema
 from bitao.model.splits.base import Kind, Node, WalkStep
-
-if TYPE_CHECKING:
-    from bitao.model.storage.entry import Entry
 
 
 @dataclass(frozen=True)
@@ -75,22 +72,6 @@ class Line(Node):
         first, second = [*(new.index(old.names[feature]) for feature in self.features), -1][:2]
         return replace(self, feature1=first, feature2=second)
 
-    def entry(self) -> dict[str, Any]:
-        return {"weights": list(self.weights), "threshold": float(self.threshold)}
-
-    @classmethod
-    def read(cls, entry: Entry, schema: Schema, features: tuple[int, ...], missing_left: bool) -> Line:
-        entry.require(
-            len(features) == len(set(features)) in (1, 2), "test one feature, or two different ones"
-        )
-        entry.require(all(schema[feature].is_numeric for feature in features), "test numeric features")
-        weights = entry["weights"].each(lambda weight: weight.number(), len(features))
-        entry.require(
-            abs(weights[0]) == 1 and 0 not in weights, "have a first weight of 1 or -1, and no zero weight"
-        )
-        second, w2 = (features[1], weights[1]) if len(features) == 2 else (-1, 0.0)
-        return cls(features[0], second, weights[0], w2, entry["threshold"].number(), missing_left)
-
 
 @dataclass(frozen=True)
 class LevelSet(Node):
@@ -120,17 +101,6 @@ class LevelSet(Node):
         codes = (new[index].codes.get((old[self.feature1].levels or ())[code], -1) for code in self.levels)
         return replace(self, feature1=index, levels=tuple(sorted({int(code) for code in codes if code >= 0})))
 
-    def entry(self) -> dict[str, Any]:
-        return {"levels": sorted(int(code) for code in self.levels)}
-
-    @classmethod
-    def read(cls, entry: Entry, schema: Schema, features: tuple[int, ...], missing_left: bool) -> LevelSet:
-        entry.require(len(features) == 1, "test one feature")
-        entry.require(not schema[features[0]].is_numeric, "test a feature that has levels")
-        levels = entry["levels"].each(lambda code: code.integer(0, len(schema[features[0]].levels or ())))
-        entry.require(list(levels) == sorted(set(levels)), "list its levels once each, in rising order")
-        return cls(features[0], levels, missing_left)
-
 
 @dataclass(frozen=True)
 class IsMissing(Node):
@@ -151,12 +121,6 @@ class IsMissing(Node):
 
     def renumbered(self, old: Schema, new: Schema) -> IsMissing:
         return IsMissing(new.index(old.names[self.feature1]))
-
-    @classmethod
-    def read(cls, entry: Entry, schema: Schema, features: tuple[int, ...], missing_left: bool) -> IsMissing:
-        entry.require(len(features) == 1, "test one feature")
-        entry.require(missing_left, "send missing values left")
-        return cls(features[0])
 
 
 def lines_of(node: Node) -> list[Line]:

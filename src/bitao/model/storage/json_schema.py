@@ -22,6 +22,8 @@ def schema_text() -> str:
             definitions[record.__name__]["oneOf"] = [_only(form, record.forms) for form in record.forms]
     for definition in definitions.values():
         del definition["title"]
+        for key in definition["properties"].values():  # Versions of msgspec put null first or last.
+            key.get("anyOf", []).sort(key=lambda choice: choice.get("type") == "null")
     whole = definitions.pop(ModelFile.__name__)
     whole["properties"]["provenance"] = history
     heading = {

@@ -82,7 +82,11 @@ def _parsed(content: bytes | str) -> dict[str, Any]:
         raise ModelFileError(f"it is larger than the limit of {MAX_FILE_BYTES >> 20} MiB.")
     try:
         document = json.loads(
-            content, parse_constant=_finite, parse_float=_finite, object_pairs_hook=_without_repeats
+            content,
+            parse_constant=_finite,
+            parse_float=_finite,
+            parse_int=_whole,
+            object_pairs_hook=_without_repeats,
         )
         msgspec.json.encode(document)  # JSON can spell half of a character, which could not be saved again.
     except ModelFileError:
@@ -105,6 +109,12 @@ def _finite(text: str) -> float:
     if not math.isfinite(number := float(text)):
         raise ModelFileError(f"{text[:40]} is not a finite number.")
     return number
+
+
+def _whole(text: str) -> int:
+    """It may stand for a real number, so it must be in the range of one."""
+    _finite(text)
+    return int(text)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
