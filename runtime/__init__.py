@@ -1,13 +1,7 @@
 """Running a model: fast prediction, counterfactuals and the HTTP service."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from bitao.lazy import lazy_names
-
-if TYPE_CHECKING:
-    from bitao.runtime.service.app import create_app
-
-__all__ = ["create_app"]
-
-# Imported on first use, so that predicting never pays for Flask.
-__getattr__, __dir__ = lazy_names(__name__, {"create_app": "service.app"})
+# The names are in __init__.pyi.
+# Each is imported on first use, so that predicting never pays for Flask.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

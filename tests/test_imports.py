@@ -1,9 +1,16 @@
 """No module imports itself by way of others. The layers are import-linter's to check, in pyproject.toml."""
 
 from graphlib import CycleError, TopologicalSorter
+from importlib import import_module
+from types import ModuleType
 
 import grimp
 import pytest
+
+LAZY_PACKAGES = [
+    "bitao",
+    *(f"bitao.{name}" for name in ("compiler", "data.files", "report", "runtime", "trainer")),
+]
 
 
 def test_no_modules_import_each_other_in_a_cycle():
@@ -14,3 +21,11 @@ def test_no_modules_import_each_other_in_a_cycle():
         TopologicalSorter(imports).prepare()
     except CycleError as error:
         pytest.fail(" imports ".join(reversed(error.args[1])))
+
+
+@pytest.mark.parametrize("path", LAZY_PACKAGES)
+def test_every_lazy_name_leads_somewhere(path):
+    package = import_module(path)
+    assert package.__all__
+    for name in package.__all__:
+        assert not isinstance(getattr(package, name), ModuleType), name

@@ -1,0 +1,1 @@
+from .service.app import create_app as create_app

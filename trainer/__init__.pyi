@@ -1,0 +1,14 @@
+from .estimators import BivariateTreeClassifier as BivariateTreeClassifier
+from .estimators import BivariateTreeRegressor as BivariateTreeRegressor
+from .results import PathStep as PathStep
+from .results import PhaseDiagram as PhaseDiagram
+from .results import RegularisationPath as RegularisationPath
+from .revise.edit import edit as edit
+from .revise.refit import refit as refit
+from .revise.revision import Revision as Revision
+from .revise.stability import stability as stability
+from .score.heldout import HeldOutScore as HeldOutScore
+from .score.heldout import held_out_score as held_out_score
+from .scorecard.estimators import ScorecardClassifier as ScorecardClassifier
+from .scorecard.estimators import ScorecardRegressor as ScorecardRegressor
+from .survival import BivariateSurvivalTree as BivariateSurvivalTree
