@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from bitao.explanation.narrator import Narrator
 from bitao.explanation.outputs import Outputs
 from bitao.explanation.reasons import ReasonCodes, ReasonTable
 from bitao.explanation.results import Explanation, Row, read_row
 from bitao.explanation.wording.labels import Labels
-from bitao.explanation.wording.narrator import Narrator
 from bitao.model.ensemble import Ensemble
 from bitao.runtime.counterfactuals.goal import Goal as Goal
 from bitao.runtime.counterfactuals.search import Search

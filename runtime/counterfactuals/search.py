@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from bitao.explanation.narrator import Narrator
 from bitao.explanation.results import Counterfactual, Row
-from bitao.explanation.wording.narrator import Narrator
 from bitao.model.ensemble import single_tree_of
 from bitao.runtime.counterfactuals.goal import Goal, Room
 from bitao.runtime.counterfactuals.leaves import LeafFinder

@@ -8,11 +8,11 @@ from typing import Any
 import orjson
 
 from bitao.errors import BitaoError
+from bitao.explanation.narrator import Narrator
 from bitao.explanation.outputs import Outputs
 from bitao.explanation.reasons import ReasonCodes
 from bitao.explanation.rules import Rules
 from bitao.explanation.wording.labels import Labels
-from bitao.explanation.wording.narrator import Narrator
 from bitao.faces import load
 from bitao.model.ensemble import Ensemble
 from bitao.runtime.service.settings import ServiceOptions

@@ -14,7 +14,7 @@ from bitao.explanation.reasons import ReasonCodes, reason_table
 from bitao.explanation.results import Explanation
 from bitao.explanation.rules import Rules
 from bitao.explanation.wording.labels import Labels
-from bitao.formatting import counted
+from bitao.explanation.wording.summary import headline
 from bitao.model.ensemble import Ensemble
 from bitao.model.storage import modelfile
 from bitao.model.target import ClassLabel
@@ -89,8 +89,7 @@ class Model(Face):
         return Rules(self)
 
     def __repr__(self) -> str:
-        size = f"{counted(self.n_leaves, 'leaf')}, depth {self.tree.max_depth}"
-        return f"<bitao.Model of {self.target.name!r}: {size}, fingerprint {self.fingerprint[:12]}>"
+        return f"<bitao.Model {headline(self)}>"
 
 
 class Scorecard(Face):
@@ -109,8 +108,7 @@ class Scorecard(Face):
         return PointsTable(self, labels)
 
     def __repr__(self) -> str:
-        size = f"{counted(self.n_tests, 'test')} in {counted(len(self.trees), 'tree')}"
-        return f"<bitao.Scorecard of {self.target.name!r}: {size}, fingerprint {self.fingerprint[:12]}>"
+        return f"<bitao.Scorecard {headline(self)}>"
 
 
 def face_of(model: Ensemble) -> Model | Scorecard:

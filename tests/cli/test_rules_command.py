@@ -42,8 +42,11 @@ def test_rules_say_the_same_in_every_format(classes):
             interval = rate_interval(rule.class_rows[rule.rate_class], rule.rows)
             assert (record["rate_low"], float(table["rate_high"][rule.leaf])) == (interval.low, interval.high)
             for form in ("text", "markdown"):
-                assert f"{rules.rate_text(interval.low)} to {rules.rate_text(interval.high)}" in shown[form]
-            fitted = rules.rate_text(rule.probabilities[rule.rate_class])
+                assert (
+                    f"{rules.evidence.rate_text(interval.low)} to {rules.evidence.rate_text(interval.high)}"
+                    in shown[form]
+                )
+            fitted = rules.evidence.rate_text(rule.probabilities[rule.rate_class])
             assert f"; fitted {fitted})" in shown["text"]
             assert f"| {fitted} |\n" in shown["markdown"]
 

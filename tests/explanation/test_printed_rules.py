@@ -167,7 +167,7 @@ def test_a_name_with_punctuation_needs_quotes_only_where_it_could_be_a_sum():
         ("age < 3 if job = fixed, age < 4 if job = fixed, else never", "in two cases"),
         ("age < 3 if debt < 1, age < 4 if debt < 2, else never", "two cases, at one threshold"),
         ("income < 5 or income > 9", "each on one feature"),
-        ("income < 5 and debt < 3 and age < 3", "one test"),
+        ("income < 5 and debt < 3 and age < 3", "one condition"),
         ("1 <= income < 5", "one threshold"),
         ("income + debt + age < 5", "at most two features"),
         ("income - income < 5", "twice"),

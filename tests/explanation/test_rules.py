@@ -95,7 +95,7 @@ def test_following_the_card_gives_the_models_answer(seed):
                 )
                 else no
             )
-        assert then.startswith(f"STOP: target = {model.rules().prediction_text(model.rules()[leaf])} ")
+        assert then.startswith(f"STOP: target = {model.rules().evidence.prediction_text(leaf)} ")
 
 
 @pytest.mark.parametrize(
@@ -154,7 +154,7 @@ def test_close_values_print_apart():
     model = replace(
         random_model(0, 1, classes=None), link=LeafLink(Predictions(np.array([1.00001, 1.00002])))
     )
-    assert [model.rules().prediction_text(rule) for rule in model.rules()] == ["1.00001", "1.00002"]
+    assert [model.rules().evidence.prediction_text(leaf) for leaf in (0, 1)] == ["1.00001", "1.00002"]
 
 
 def test_numbers_and_names_print_so_that_they_read_back():

@@ -54,7 +54,9 @@ def test_every_score_says_whether_its_rows_were_trained_on_and_only_new_rows_get
     scores = [evaluate(model, *half, trained_on="no", label="test file").to_dict()]
     page = show(replace(model, provenance={"scores": scores}), X, y)
     assert texts(page, "#results .tag") == ["not trained on", "trained on"]
-    assert "60 rows not trained on (test file). The answer was right for 83.3%" in texts(page, "#summary")[0]
+    assert (
+        "60 rows not trained on (test file). The prediction was right for 83.3%" in texts(page, "#summary")[0]
+    )
     assert texts(page, "#rule-1 .estimate b") == ["75.0%", "75.0%"]
 
 
@@ -73,7 +75,7 @@ def test_there_is_one_score_with_its_source_and_its_baselines():
     provenance = {"scores": [ours.to_dict(), theirs.to_dict()], "training": {"cutoff": cutoff}}
     page = show(replace(model, provenance=provenance, target=replace(model.target, cutoff=0.2)))
     assert re.search(
-        r"From five folds\. The answer was right for 83\.3%.*We lose\.", texts(page, "#summary")[0]
+        r"From five folds\. The prediction was right for 83\.3%.*We lose\.", texts(page, "#summary")[0]
     )
     assert texts(page, ".measures thead th") == ["Measure", "Ours", "Logistic model"]
     assert "0.900 -0.030 (-0.050 to -0.010)" in texts(page, ".measures td")
@@ -196,7 +198,7 @@ def test_constraints_pairs_and_the_parent_are_shown():
     page = show(*loans(constraints=kept, parent="ab" * 32, revision={"changes": ["Pruned node 4."]}))
     assert texts(page, "#features .tag") == ["as required", "allowed"]
     assert texts(page, "#pair-limits") == [
-        "Only these could share a test: price with amount. Never paired: age."
+        "Only these could share a condition: price with amount. Never paired: age."
     ]
     assert "ab" * 32 in texts(page, "#parent")[0]
     assert texts(page, "#parent li") == ["Pruned node 4."]

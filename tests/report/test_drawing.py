@@ -35,7 +35,7 @@ def words(element):
 @pytest.mark.parametrize("lopsided", [False, True])
 @pytest.mark.parametrize("n_decisions", [0, 1, 11, 45])
 def test_every_node_is_drawn_once_within_the_sheet_and_no_edges_cross(n_decisions, lopsided):
-    scene = Scene(*random_case(n_decisions, n_decisions, lopsided=lopsided, cases=0.3))
+    scene = Scene.of(*random_case(n_decisions, n_decisions, lopsided=lopsided, cases=0.3))
     tree = scene.model.tree
     for sheet in (DESK, PAPER, PHONE):
         drawing, drawn = Drawing(scene, sheet=sheet), []
@@ -55,7 +55,7 @@ def test_every_node_is_drawn_once_within_the_sheet_and_no_edges_cross(n_decision
 
 @pytest.mark.parametrize("seed", range(5))
 def test_a_tree_of_twelve_leaves_is_one_picture(seed):
-    assert len(Drawing(Scene(*random_case(seed))).parts) == 1
+    assert len(Drawing(Scene.of(*random_case(seed))).parts) == 1
 
 
 @pytest.mark.parametrize("width", [300, 360, 800])
@@ -154,7 +154,7 @@ def test_extreme_values_give_a_finite_picture(centre, spread, threshold, density
         (lambda model, X, y: tree_svg(model, width=20), "from 300 to 10,000 pixels"),
         (lambda model, X, y: tree_svg(X), "Expected a bitao.Model"),
         (lambda model, X, y: tree_svg(model, X, y[1:]), "120 rows but 119 labels"),
-        (lambda model, X, y: tree_svg(model, X, y[:, None]), "one flat column"),
+        (lambda model, X, y: tree_svg(model, X, np.c_[y, y]), "flat"),
         (lambda model, X, y: tree_svg(model, None, y), "labels but no rows"),
         (lambda model, X, y: tree_svg(model, np.empty((0, 3))), "no rows"),
         (lambda model, X, y: html_report(model, X, trained_on="no"), "only to labelled rows"),

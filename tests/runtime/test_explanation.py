@@ -8,9 +8,9 @@ import polars as pl
 import pytest
 
 from bitao import DataError
+from bitao.explanation.narrator import Narrator
 from bitao.explanation.reasons import reason_table
 from bitao.explanation.results import read_row
-from bitao.explanation.wording.narrator import Narrator
 from bitao.model.splits import Case, Cases, Leaf, LevelSet, Line
 from bitao.model.tree import Tree
 from bitao.runtime.explainer import Explainer, Goal
@@ -84,7 +84,7 @@ def test_a_condition_is_worded_so_that_it_is_true_of_the_row():
 
 def test_a_row_without_any_tested_value_is_told_so_first():
     explanation = LOANS.explain({"income": None, "debt": None, "job": None, "age": 30})
-    assert str(explanation).startswith("This row lacks every value that was tested")
+    assert str(explanation).startswith("Every value on this row's path is missing")
     assert str(explanation).count(explanation.warning) == 1
     assert explanation.notes[0] == explanation.warning
     assert LOANS.explain(ROW | {"income": None, "debt": None}).warning is None

@@ -30,9 +30,7 @@ def test_a_rate_is_for_a_unit_of_exposure_and_rests_on_events(tmp_path):
     model = BivariateTreeRegressor(loss="poisson", **PLAIN).fit(X, claims, exposure=exposure).model_
     explanation, alike = model.explain(OLD, at_most=0.5), model.apply(X) == model.apply([OLD])
     assert "per unit of exposure" in explanation.summary
-    assert (
-        f"{claims[alike].sum()} events in an exposure of {exposure[alike].sum():.4g}" in explanation.summary
-    )
+    assert f"{claims[alike].sum()} events, exposure {exposure[alike].sum():.4g}" in explanation.summary
     assert explanation.interval[0] < claims[alike].sum() / exposure[alike].sum() < explanation.interval[1]
     assert "per unit of exposure" in explanation.counterfactuals[0].text
     served(model, tmp_path)

@@ -1,21 +1,17 @@
-"""Why one row got its answer, as the objects that callers are given."""
-
-from __future__ import annotations
+"""Why one row got its prediction, as the objects that callers are given."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, is_dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from bitao.columns import Columns, TextColumn
 from bitao.errors import DataError
 from bitao.formatting import counted, name_text, value_text
+from bitao.model.ensemble import Ensemble
 from bitao.model.schema import UNSEEN, Schema, as_level
 from bitao.model.target import ClassLabel
-
-if TYPE_CHECKING:
-    from bitao.model.ensemble import Ensemble
 
 # A number, a level, or None for missing.
 Value = float | str | None
@@ -70,12 +66,12 @@ class Counterfactual:
 
 @dataclass(frozen=True, kw_only=True)
 class Explanation:
-    """A row's answer and its grounds. Printing it gives them as text.
+    """A row's prediction and its grounds. Printing it gives them as text.
 
     A tree gives a `leaf` and its `rule`. A scorecard gives `points`: `start`, and those of the conditions.
     `rows`, `class_rows` and `rate` count the training rows of the leaf, or of the band of points.
     `interval` is the 95% interval of that rate or, without classes, of those rows' mean, rate or risk.
-    `warning` is the first of the notes, where that must be read before the answer.
+    `warning` is the first of the notes, where that must be read before the prediction.
     """
 
     prediction: ClassLabel
@@ -106,7 +102,7 @@ class Explanation:
         lines = [(str(self.start), "Start")]
         for at, step in enumerate(self.conditions):
             is_under = at > 0 and self.conditions[at - 1].tree == step.tree
-            lines.append((f"{step.points:+}", "   and " * is_under + str(step)))
+            lines.append((f"{step.points:+}", f"   and {step}" if is_under else str(step)))
         lines.append((str(self.points), "Total"))
         width = max(len(points) for points, _ in lines)
         return [f"{points:>{width}}  {words}" for points, words in lines]

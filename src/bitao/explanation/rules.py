@@ -1,24 +1,24 @@
 """A tree as one rule for each leaf."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any
 
-from bitao.errors import BitaoError
+from bitao.explanation.formats import Listing, PrintedSplit
 from bitao.explanation.wording import layouts
-from bitao.explanation.wording.evidence import Evidence
 from bitao.explanation.wording.labels import Labels
-from bitao.explanation.wording.people import Wording
-from bitao.intervals import Estimate
+from bitao.formatting import class_name, counted, number_text, sentences
 from bitao.model.conditions import conjunction
-from bitao.model.target import ClassLabel
+from bitao.model.ensemble import Ensemble
+from bitao.model.target import ClassLabel, class_text
 from bitao.model.tree import conditions_to
 
-if TYPE_CHECKING:
-    from bitao.model.ensemble import Ensemble
+_LAYOUTS = {
+    "text": layouts.as_list,
+    "tree": layouts.as_tree,
+    "card": layouts.as_card,
+    "markdown": layouts.as_markdown,
+}
+_FIGURES = ("rows", "events", "exposure", "enough_follow_up", "rate_class", "rate", "rate_low", "rate_high")
 
 
 @dataclass(frozen=True)
@@ -44,86 +44,101 @@ class Rule:
         return asdict(self)
 
 
-class Rules(Sequence[Rule]):
-    """A model's rules in leaf order. Printing it gives them as people read them."""
+class Rules(Listing[Rule]):
+    """A tree's rules in leaf order. Printing it gives them as people read them."""
+
+    model_noun, split_noun, band_noun = "decision tree", "node", "leaf"
 
     def __init__(self, model: Ensemble, labels: Labels | None = None) -> None:
-        self.model, self.wording = model, Wording(model, labels)
-        self._rules = tuple(_rule(model, leaf) for leaf in range(model.tree.n_leaves))
+        super().__init__(model, labels)
+        self._entries = tuple(map(self._rule, range(model.tree.n_leaves)))
 
-    def __len__(self) -> int:
-        return len(self._rules)
-
-    @overload
-    def __getitem__(self, index: int) -> Rule: ...
-    @overload
-    def __getitem__(self, index: slice) -> Sequence[Rule]: ...
-    def __getitem__(self, index: int | slice) -> Rule | Sequence[Rule]:
-        return self._rules[index]
-
-    @cached_property
-    def evidence(self) -> Evidence:
-        figures = [] if self.model.is_classifier else self.model.predictions.prediction.tolist()
-        rates = [rule.rate for rule in self._rules if rule.rate is not None]
-        # A risk and the cut-off must not print alike when they differ.
-        if (cutoff := self.model.target.cutoff) is not None:
-            rates += [cutoff, min(self.model.risks.tolist(), key=lambda risk: abs(risk - cutoff))]
-        return Evidence(self.wording, self.model.statistics, rates, figures)
-
-    def rate_text(self, rate: float) -> str:
-        """A rate with enough digits to tell this model's leaves apart."""
-        return self.evidence.rate_text(rate)
-
-    def prediction_text(self, rule: Rule) -> str:
-        """The class, or the value with enough digits to tell the leaves apart."""
-        return self.evidence.prediction_text(rule.leaf)
-
-    def evidence_text(self, rule: Rule, *, interval: bool = False, named: bool = False) -> str:
-        """`23 of 113, 20%`."""
-        return self.evidence.node_text(
-            rule.node, rated_class(self.model, rule.node), interval=interval, named=named
+    def _rule(self, leaf: int) -> Rule:
+        model, node = self.model, int(self.model.tree.leaf_nodes[leaf])
+        conditions = tuple(one.text(model.schema) for one in conditions_to(model.tree, model.schema, node))
+        rows, probabilities = int(model.statistics.rows[node]), model.predictions.probabilities
+        common = (leaf, node, conjunction(conditions), conditions, model.predicted_labels[leaf], rows)
+        rated = self.evidence.rated_class(node)
+        if rated is None or probabilities is None or model.statistics.class_rows is None:
+            return Rule(*common)
+        names, counts = model.target.class_texts, model.statistics.class_rows[node].tolist()
+        return Rule(
+            *common,
+            probabilities=dict(zip(names, probabilities[leaf].tolist(), strict=True)),
+            class_rows=dict(zip(names, counts, strict=True)),
+            rate_class=names[rated],
+            rate=counts[rated] / rows if rows else None,
         )
 
-    def format(self, form: str = "text", *, labels: Labels | None = None) -> str:
-        """`text` has a rule for each leaf, `tree` each test once, and `card` is one page to decide by."""
-        if form not in layouts.LAYOUTS:
-            raise BitaoError(f"The format must be one of {', '.join(layouts.LAYOUTS)}, not {form!r}.")
-        return layouts.LAYOUTS[form](Rules(self.model, labels) if labels else self)
+    def _laid_out(self, form: str) -> str:
+        return _LAYOUTS[form](self.evidence)
 
-    def __str__(self) -> str:
-        return self.format()
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"rules": list(map(self._with_estimate, self))}
 
-    __repr__ = __str__
+    def to_records(self) -> list[dict[str, Any]]:
+        return [
+            {"leaf": rule.leaf, "rule": rule.text, "prediction": class_text(rule.prediction)}
+            | {key: figures[key] for key in _FIGURES if key in figures}
+            | {f"p_{name}": share for name, share in (rule.probabilities or {}).items()}
+            | {f"rows_{name}": count for name, count in (rule.class_rows or {}).items()}
+            for rule, figures in zip(self, map(self._with_estimate, self), strict=True)
+        ]
 
+    def _with_estimate(self, rule: Rule) -> dict[str, Any]:
+        record = {key: value for key, value in rule.to_dict().items() if value is not None}
+        statistics, node = self.model.statistics, rule.node
+        if statistics.events is not None and statistics.exposure is not None:
+            record |= {"events": statistics.events[node].item(), "exposure": statistics.exposure[node].item()}
+        elif survival := statistics.survival:
+            record |= {
+                "events": survival.events[node].item(),
+                "enough_follow_up": survival.enough[node].item(),
+            }
+        elif not self.model.is_classifier:
+            return record
+        estimate = self.evidence.estimate(node)
+        return record | {"rate": estimate.value, "rate_low": estimate.low, "rate_high": estimate.high}
 
-def rated_class(model: Ensemble, node: int) -> int | None:
-    """The class whose rate speaks for a node: the event, a leaf's answer, or the commonest."""
-    counts, leaf = model.statistics.class_rows, model.tree.leaf_number[node]
-    if counts is None or model.target.event is not None:
-        return model.target.event
-    return int(model.predictions.prediction[leaf] if leaf >= 0 else counts[node].argmax())
+    def splits(self) -> list[PrintedSplit]:
+        tree = self.model.tree
 
+        def goal(node: int) -> str:
+            return f"leaf {tree.leaf_number[node]}" if tree.leaf_number[node] >= 0 else f"node {node}"
 
-def training_estimate(model: Ensemble, node: int) -> Estimate:
-    """A node's rate, or its mean, over its training rows."""
-    return model.statistics.estimate(node, rated_class(model, node))
+        return [
+            PrintedSplit(
+                number=node,
+                tree=0,
+                node=node,
+                is_left=True,
+                words=self.wording.question(tree.nodes[node]),
+                outcomes=(goal(tree.left[node]), goal(tree.right[node])),
+            )
+            for node in tree.decision_nodes.tolist()
+        ]
 
+    def procedure(self) -> str:
+        tree, target, decision = self.model.tree, self.model.target, ""
+        if target.event is not None and target.cutoff is not None:
+            event, cutoff = class_name(self.evidence.class_text(target.event)), number_text(target.cutoff)
+            decision = f"That is {event} where the probability of {event} is at least {cutoff}."
+        return sentences(
+            f"A row is checked against at most {counted(tree.max_depth, 'condition')},",
+            f"and so reaches one of {counted(tree.n_leaves, 'leaf')}.",
+            "Every row in a leaf gets the same prediction.",
+            decision,
+        )
 
-def _rule(model: Ensemble, leaf: int) -> Rule:
-    node = int(model.tree.leaf_nodes[leaf])
-    conditions = tuple(
-        condition.text(model.schema) for condition in conditions_to(model.tree, model.schema, node)
-    )
-    rows = int(model.statistics.rows[node])
-    common = (leaf, node, conjunction(conditions), conditions, model.predicted_labels[leaf], rows)
-    rated = rated_class(model, node)
-    if rated is None or model.predictions.probabilities is None or model.statistics.class_rows is None:
-        return Rule(*common)
-    names, counts = model.target.class_texts, model.statistics.class_rows[node].tolist()
-    return Rule(
-        *common,
-        probabilities=dict(zip(names, model.predictions.probabilities[leaf].tolist(), strict=True)),
-        class_rows=dict(zip(names, counts, strict=True)),
-        rate_class=names[rated],
-        rate=counts[rated] / rows if rows else None,
-    )
+    def importance_basis(self) -> str:
+        loss = "impurity" if self.model.is_classifier else "squared error"
+        return f"the fall in {loss} over the training rows"
+
+    def total_text(self, total: int) -> str:
+        return f"leaf {total}"
+
+    def band_text(self, band: int) -> str:
+        return str(band)
+
+    def band_place(self, band: int) -> str:
+        return f"in leaf {band}"

@@ -19,6 +19,7 @@ from bitao.formatting.numbers import (
 from bitao.formatting.text import (
     KEYWORDS,
     capitalised,
+    class_name,
     level_text,
     listed,
     name_text,
@@ -32,6 +33,7 @@ __all__ = [
     "KEYWORDS",
     "MEASURES",
     "capitalised",
+    "class_name",
     "counted",
     "difference_text",
     "figure_text",

@@ -38,6 +38,11 @@ def level_text(level: str) -> str:
     return _plain_or_quoted(level, _PLAIN_LEVEL)
 
 
+def class_name(text: str) -> str:
+    """A class in a sentence. Beside a figure or a condition, a bare `1` or `true` would be misread."""
+    return text if text.lstrip('"')[:1].isalpha() and text not in ("true", "false") else f"class {text}"
+
+
 def value_text(value: float | str | None) -> str:
     """A row's value: a number, a level, or missing."""
     if value is None:

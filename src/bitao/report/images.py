@@ -6,6 +6,7 @@ from typing import Any
 from bitao.errors import BitaoError
 from bitao.explanation.points import PointsTable
 from bitao.explanation.wording.labels import Labels
+from bitao.explanation.wording.summary import headline
 from bitao.report.graphics.marks import Picture
 from bitao.report.graphics.svg import to_svg
 from bitao.report.scene import Scene
@@ -29,20 +30,22 @@ def tree_svg(
     With rows `X` and their labels `y`, each decision shows the rows that reach it; `density` draws counts
     in place of single rows. `leaf` lights the path to one leaf. The cards are laid out within `width` pixels.
     """
-    return to_svg(picture_of(Scene(model, X, y, density, labels), leaf, sheet_of(width)))
+    return to_svg(picture_of(Scene.of(model, X, y, density, labels), leaf, sheet_of(width)))
 
 
 def picture_of(scene: Scene, leaf: int | None = None, sheet: Sheet = DESK) -> Picture:
-    if not isinstance(scene.rules, PointsTable):
+    if not isinstance(scene.listing, PointsTable):
         return Drawing(scene, leaf, sheet).whole()
     if leaf is not None:
         raise BitaoError("A scorecard is drawn as its table of points, which has no leaf to light.")
-    return points_picture(scene.rules, sheet.width)
+    return points_picture(scene.listing, sheet.width)
 
 
 def notebook_html(model: Any) -> str:
     """How a model shows itself in a notebook. It holds no script, so that it shows in untrusted ones too."""
-    scene = Scene(model)
-    facts = escape(repr(scene.whole)[1:-1]) + ". Any counts and rates are of the training rows."
+    scene = Scene.of(model)
+    facts = escape(
+        f"A {scene.listing.model_noun} {headline(scene.model)}. Any counts are of the training rows."
+    )
     picture = to_svg(picture_of(scene)).replace("<svg ", '<svg style="max-width:100%;height:auto" ', 1)
     return f"<div><p>{facts}</p>{picture}</div>"

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bitao.explanation.wording.evidence import Evidence
 from bitao.formatting import grouped, percent_text, rounded_text
 from bitao.model.ensemble import Ensemble
 from bitao.report.graphics.colours import CLASSES, HIGH, LOW, OTHER, SCALE, WASH, blend, channels, on_scale
@@ -13,16 +14,12 @@ from bitao.report.graphics.colours import CLASSES, HIGH, LOW, OTHER, SCALE, WASH
 NAMED_IN_ONE_PLOT = 6
 
 
-def class_name(text: str) -> str:
-    """A class in a sentence. Beside a figure or a test, a bare `1` or `true` would be misread."""
-    return text if text.lstrip('"')[:1].isalpha() and text not in ("true", "false") else f"class {text}"
-
-
 class Legend:
     """Rows are coloured by group: their class, whether they had an event, or the band of their value."""
 
-    def __init__(self, model: Ensemble, labelled: bool = False) -> None:
-        self._model = model
+    def __init__(self, evidence: Evidence, labelled: bool = False) -> None:
+        self._model = model = evidence.model
+        self._average_name = evidence.average_name
         statistics, target = model.statistics, model.target
         n_classes = len(target.class_texts)
         # Past the palette's size colours repeat, so each plot names the few classes that it colours.
@@ -31,14 +28,11 @@ class Legend:
         self.is_scale = target.classes is None and not self._by_event
         self.colours: tuple[str, ...]
         if target.classes is None:
-            assert statistics.mean is not None
             assert statistics.std is not None
             self.colours = SCALE if self.is_scale else (LOW, HIGH)
             self._centre = self._level(0)
             spread = statistics.std[0] / 2 * (statistics.exposure is None and statistics.survival is None)
-            levels = (
-                model.predictions.prediction if model.is_single_tree else statistics.mean[statistics.rows > 0]
-            )
+            levels = [self._level(node) for node in model.bands.leaf_nodes.tolist() if statistics.rows[node]]
             values = np.append(levels, [self._centre - spread, self._centre + spread])
             self._ends = (float(values.min()), float(values.max()))
         elif target.event is not None:
@@ -47,7 +41,7 @@ class Legend:
             self.colours = tuple(CLASSES[index % len(CLASSES)] for index in range(n_classes))
 
     def of_tree(self, part: Ensemble) -> "Legend":
-        """The same colours, for the nodes of one of a scorecard's trees."""
+        """The same colours, for the nodes of one of the model's trees."""
         legend = copy.copy(self)
         legend._model = part
         return legend
@@ -56,7 +50,7 @@ class Legend:
         return self._model.statistics.estimate(node, None).value or 0.0
 
     def _position(self, values: Any) -> Any:
-        """Where values lie from -1, the lowest leaf, through the overall figure at 0, to 1, the highest."""
+        """Where values lie from -1, the lowest band, through the overall figure at 0, to 1, the highest."""
         reach = np.where(values < self._centre, self._centre - self._ends[0], self._ends[1] - self._centre)
         return np.clip(values - self._centre, -reach, reach) / np.where(reach > 0, reach, 1)
 
@@ -77,20 +71,6 @@ class Legend:
             for value in (self._ends[0], self._centre, self._ends[1])
         )
         return [(SCALE[0], f"{low} or less"), (SCALE[4], f"{centre}, overall"), (SCALE[8], f"{high} or more")]
-
-    @property
-    def figure(self) -> str:
-        """What a node's training rows are summed up by."""
-        statistics, target = self._model.statistics, self._model.target
-        if target.classes is not None:
-            return (
-                "share right"
-                if target.event is None
-                else f"share of {class_name(target.class_texts[target.event])}"
-            )
-        return (
-            "Kaplan-Meier risk" if statistics.survival else "mean" if statistics.exposure is None else "rate"
-        )
 
     def leaf_colour(self, leaf: int) -> str:
         prediction = self._model.predictions.prediction[leaf]
@@ -126,9 +106,8 @@ class Legend:
         target = self._model.target
         if target.classes is not None and target.event is None:
             return "A side has the colour of its majority class in training, or grey if it has none."
-        return (
-            f"A side is orange if its {self.figure} in training is above the overall one, and blue if below."
-        )
+        name = self._average_name
+        return f"A side is orange if its {name} in training is above the overall one, and blue if below."
 
     def at(self, node: int) -> tuple[tuple[str, ...], list[tuple[str, str]]]:
         """Each group's colour in one decision's plot, and the key that the plot needs, if any."""
@@ -146,4 +125,6 @@ class Legend:
         chosen = sorted(named.values())
         colours = tuple(colour if index in chosen else OTHER for index, colour in enumerate(self.colours))
         key = [(colours[index], self._model.target.class_texts[index]) for index in chosen]
-        return colours, key + [(OTHER, "other")] * bool(counts[node].sum() > counts[node, chosen].sum())
+        if counts[node].sum() > counts[node, chosen].sum():
+            key.append((OTHER, "other"))
+        return colours, key

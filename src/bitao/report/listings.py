@@ -6,48 +6,39 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from bitao.explanation.effects import Effect
-from bitao.explanation.points import PointsTable
+from bitao.explanation.formats import PrintedSplit
 from bitao.explanation.reasons import Reason, ReasonTable
-from bitao.explanation.rules import Rule, Rules, training_estimate
-from bitao.formatting import figure_text, grouped, level_text, listed, number_text, percent_text, rounded_text
+from bitao.explanation.wording.summary import size_text
+from bitao.formatting import grouped, level_text, listed, number_text, percent_text, rounded_text
 from bitao.intervals import Estimate
 from bitao.model.conditions import Levels, Presence
 from bitao.model.ensemble import Ensemble
-from bitao.model.splits import Node
 from bitao.report.scene import Scene
-from bitao.report.tree.cards import leaf_answer, totals
+from bitao.report.tree.cards import prediction_text
 from bitao.results.evaluation import EvaluationRecord, LeafFigures
 
 
 class ReasonRow(NamedTuple):
     text: str
-    # Which of the leaf's rows are given it, if not all; and how much its tests raised the risk.
+    # Which of the leaf's rows are given it, if not all; and how much its conditions raised the risk.
     where: str
     rise: float
 
 
-class LeafRow(NamedTuple):
-    rule: Rule
-    answer: str
-    conditions: list[str]
-    # The fitted probability of the rule's `rate_class`, which smoothing and weights set apart from the rate.
-    probability: float | None
+class BandRow(NamedTuple):
+    """A tree's leaf, or a scorecard's band of points."""
+
+    band: int
+    node: int
+    name: str
+    # For a band with several totals, these run from that of its lowest to that of its highest.
+    prediction: str
+    # Empty in a regression.
+    probability: str
     rows: int
     totals: list[str]
     training: Estimate
     now: LeafFigures | None
-    reasons: list[ReasonRow]
-
-
-class BandRow(NamedTuple):
-    points: str
-    # The answers to the band's lowest and highest totals.
-    answer: str
-    predicted: str
-    rows: int
-    training: Estimate
-    now: LeafFigures | None
-    totals: tuple[str, ...] = ()
 
 
 class FeatureRow(NamedTuple):
@@ -61,31 +52,37 @@ class FeatureRow(NamedTuple):
 
 class PairRow(NamedTuple):
     names: tuple[str, ...]
-    # (number, words) for each test.
-    tests: list[tuple[int, str]]
+    splits: list[PrintedSplit]
     # None when training had no limit on pairs.
     allowed: bool | None
 
 
-def leaf_rows(scene: Scene, now: EvaluationRecord | None, reasons: ReasonTable | None) -> list[LeafRow]:
-    model = scene.model
-    return [
-        LeafRow(
-            rule,
-            leaf_answer(scene, rule.leaf),
-            scene.wording.conditions_to(model.tree, rule.node),
-            rule.probabilities[rule.rate_class] if rule.probabilities and rule.rate_class else None,
-            rule.rows,
-            totals(model.statistics, rule.node),
-            training_estimate(model, rule.node),
-            now.leaves[rule.leaf] if now else None,
-            _leaf_reasons(scene, reasons, rule.leaf) if reasons else [],
+def band_rows(scene: Scene, now: EvaluationRecord | None) -> list[BandRow]:
+    model, evidence, rows = scene.model, scene.evidence, []
+    for band, node in enumerate(model.bands.leaf_nodes.tolist()):
+        totals = model.band_totals(band)
+        ends = [total - model.lowest_total for total in (*totals[:1], *totals[-1:])]
+        predictions = dict.fromkeys(prediction_text(scene, end) for end in ends)
+        fitted = (evidence.fitted_probability(end) for end in ends)
+        rows.append(
+            BandRow(
+                band=band,
+                node=node,
+                name=scene.listing.band_text(band),
+                prediction=(" or " if model.is_classifier else " to ").join(predictions),
+                probability=" to ".join(
+                    dict.fromkeys(percent_text(one) for one in fitted if one is not None)
+                ),
+                rows=int(model.statistics.rows[node]),
+                totals=list(map(grouped, evidence.totals(node))),
+                training=evidence.estimate(node),
+                now=now.leaves[band] if now else None,
+            )
         )
-        for rule in Rules(model)
-    ]
+    return rows
 
 
-def _leaf_reasons(scene: Scene, table: ReasonTable, leaf: int) -> list[ReasonRow]:
+def leaf_reasons(scene: Scene, table: ReasonTable, leaf: int) -> list[ReasonRow]:
     """All that a row of the leaf could be told, down to the last that could be among its first few."""
     rows: list[ReasonRow] = []
     certain = 0
@@ -98,21 +95,24 @@ def _leaf_reasons(scene: Scene, table: ReasonTable, leaf: int) -> list[ReasonRow
         for gate, text in wordings:
             parts = [part for part in gate if not isinstance(part, Presence) or part.missing]
             gates[text].append(" and ".join(map(scene.wording.condition, parts)))
-        rows += [ReasonRow(text, "; or ".join(some) * all(some), reason.rise) for text, some in gates.items()]
-    return rows + [ReasonRow(table.always, "", 0)] * (bool(table.always) and certain < table.count)
+        for text, some in gates.items():
+            rows.append(ReasonRow(text, "; or ".join(some) if all(some) else "", reason.rise))
+    if table.always and certain < table.count:
+        rows.append(ReasonRow(table.always, "", 0))
+    return rows
 
 
 def _for_values(reason: Reason) -> list[Any]:
-    """A reason's wordings, less those for a gap or an unseen level unless it has no other."""
+    """A reason's wordings, less those for a missing value or an unseen level unless it has no other."""
 
-    def is_gap(part: Any) -> bool:
+    def is_unknown(part: Any) -> bool:
         return part.missing if isinstance(part, Presence) else isinstance(part, Levels) and not part.codes
 
-    return [one for one in reason.wordings if not any(map(is_gap, one[0]))] or list(reason.wordings)
+    return [one for one in reason.wordings if not any(map(is_unknown, one[0]))] or list(reason.wordings)
 
 
 def reason_costs(table: ReasonTable | None) -> list[tuple[str, float]]:
-    """A scorecard's reasons, each with the most points that one test can lose for it."""
+    """A scorecard's reasons, each with the most points that one condition can lose for it."""
     costs: dict[str, float] = {}
     for reason in (one for tree in (table.by_leaf if table else ()) for leaf in tree for one in leaf):
         for _, text in _for_values(reason):
@@ -120,25 +120,8 @@ def reason_costs(table: ReasonTable | None) -> list[tuple[str, float]]:
     return sorted(costs.items(), key=lambda cost: -cost[1])
 
 
-def band_rows(table: PointsTable, now: EvaluationRecord | None) -> list[BandRow]:
-    card, rows = table.model, []
-    kind = "rate" if card.is_classifier else "mean"
-    for band, node in enumerate(card.bands.leaf_nodes.tolist()):
-        totals = card.band_totals(band)
-        ends = [total - card.lowest_total for total in (totals[0], totals[-1])] if totals else []
-        answers = dict.fromkeys(map(table.evidence.prediction_text, ends)) if card.is_classifier else {}
-        risks = dict.fromkeys(grouped(figure_text(kind, card.risks[end])) for end in ends)
-        rows.append(
-            BandRow(
-                table.band_text(band),
-                " or ".join(answers),
-                " to ".join(risks),
-                int(card.statistics.rows[node]),
-                card.statistics.estimate(node, card.target.event),
-                now.leaves[band] if now else None,
-            )
-        )
-    return rows
+def bands_axis(bands: list[BandRow]) -> tuple[float, float]:
+    return strip_axis([band.training for band in bands] + [band.now.now for band in bands if band.now])
 
 
 def strip_axis(estimates: Iterable[Estimate], *held: float) -> tuple[float, float]:
@@ -148,22 +131,14 @@ def strip_axis(estimates: Iterable[Estimate], *held: float) -> tuple[float, floa
     return min(ends), max(ends) - min(ends) or 1.0
 
 
-def _tests(scene: Scene) -> list[tuple[int, Node, str]]:
-    """Each test with its words, and its number: that of a tree's node, or of a scorecard's first line."""
-    if not isinstance(scene.rules, PointsTable):
-        nodes = enumerate(scene.model.tree.nodes)
-        return [(number, test, scene.wording.question(test)) for number, test in nodes if test.features]
-    tests: dict[tuple[int, int], tuple[int, Node, str]] = {}
-    for number, line in enumerate(scene.rules, 1):
-        tree = scene.whole.trees[line.tree]
-        tests.setdefault((line.tree, node := tree.parent[line.node]), (number, tree.nodes[node], line.words))
-    return list(tests.values())
+def _split_features(scene: Scene) -> list[tuple[PrintedSplit, tuple[int, ...]]]:
+    return [(one, scene.model.trees[one.tree].nodes[one.node].features) for one in scene.listing.splits()]
 
 
-def feature_rows(scene: Scene, effects: list[Effect] | None) -> list[FeatureRow]:
+def feature_rows(scene: Scene, effects: list[Effect]) -> list[FeatureRow]:
     """The features that the model uses, the most important first."""
-    model, tests = scene.whole, _tests(scene)
-    shares, by_name = model.importances(), {effect.feature: effect for effect in effects or []}
+    model, splits = scene.model, _split_features(scene)
+    shares, by_name = model.importances(), {effect.feature: effect for effect in effects}
     rows = []
     for index in model.used_indices:
         feature, column = model.schema[index], model.statistics.columns[index]
@@ -180,7 +155,7 @@ def feature_rows(scene: Scene, effects: list[Effect] | None) -> list[FeatureRow]
         )
         if codes := [*map(number_text, feature.missing_numbers), *map(level_text, feature.missing_texts)]:
             missing += f"; written as {listed(codes, 4)}"
-        numbers = [number for number, test, _ in tests if index in test.features]
+        numbers = [split.number for split, features in splits if index in features]
         rows.append(
             FeatureRow(
                 feature.name, shares[feature.name], numbers, values, missing, by_name.get(feature.name)
@@ -191,18 +166,16 @@ def feature_rows(scene: Scene, effects: list[Effect] | None) -> list[FeatureRow]
 
 def fractions(scene: Scene, rows: Iterable[dict[str, Any]]) -> list[str]:
     """The columns of whole numbers to which these made-up rows give a fraction."""
-    columns = dict(zip(scene.whole.schema.names, scene.whole.statistics.columns, strict=True))
+    columns = dict(zip(scene.model.schema.names, scene.model.statistics.columns, strict=True))
     cells = ((name, value) for row in rows for name, value in row.items() if columns[name].whole and value)
     return scene.names(dict.fromkeys(name for name, value in cells if value % 1))
 
 
 def pair_rows(scene: Scene) -> list[PairRow]:
-    limits, tests = scene.whole.history.constraints, defaultdict(list)
-    for number, test, words in _tests(scene):
-        if len(test.features) == 2:
-            tests[tuple(scene.whole.schema.names[index] for index in sorted(test.features))].append(
-                (number, words)
-            )
+    limits, splits = scene.model.history.constraints, defaultdict(list)
+    for split, features in _split_features(scene):
+        if len(features) == 2:
+            splits[tuple(scene.model.schema.names[index] for index in sorted(features))].append(split)
 
     def allowed(names: set[str]) -> bool | None:
         if limits.pairs is None and not limits.unpaired:
@@ -210,7 +183,7 @@ def pair_rows(scene: Scene) -> list[PairRow]:
         named = limits.pairs is None or names in map(set, limits.pairs)
         return names in map(set, limits.ratios) or (named and names.isdisjoint(limits.unpaired))
 
-    return [PairRow(names, own, allowed(set(names))) for names, own in tests.items()]
+    return [PairRow(names, own, allowed(set(names))) for names, own in splits.items()]
 
 
 def settings(stored: dict[str, Any]) -> list[tuple[str, str]]:
@@ -237,21 +210,16 @@ def fit(model: Ensemble) -> dict[str, Any]:
 
 def shape(model: Ensemble) -> list[tuple[str, str]]:
     """What can be said of any model, whatever its provenance."""
-    target, sizes = model.target, [len(test.features) for tree in model.trees for test in tree.nodes]
-    size = (
-        {"leaves": model.tree.n_leaves, "depth": model.tree.max_depth}
-        if model.is_single_tree
-        else {"trees": len(model.trees)}
-    )
+    target, sizes = model.target, [len(node.features) for tree in model.trees for node in tree.nodes]
     facts = {
         "predicts": target.name,
         "classes": listed([level_text(text) for text in target.class_texts], 30) or None,
         "event": None if target.event is None else target.class_texts[target.event],
         "cut-off": None if target.cutoff is None else number_text(target.cutoff),
         "training rows": f"{model.statistics.rows[0]:,}",
-        **size,
-        "tests of one feature": sizes.count(1),
-        "tests of two features": sizes.count(2),
+        "size": size_text(model),
+        "splits on one feature": sizes.count(1),
+        "splits on two features": sizes.count(2),
     }
     for heading, direction in (("must never fall with", 1), ("must never rise with", -1)):
         facts[heading] = (

@@ -2,28 +2,30 @@
 
 from typing import Any
 
+from bitao.columns import Columns
+from bitao.data.dataset import Dataset
 from bitao.errors import BitaoError, DataError
-from bitao.evaluation.evaluation import evaluate_encoded
-from bitao.evaluation.groups import grouping
+from bitao.evaluation.evaluation import evaluate
 from bitao.evaluation.results import Stability
 from bitao.explanation import effects as monotone
-from bitao.explanation.points import PointsTable
-from bitao.explanation.reasons import ReasonCodes, ReasonTable, reason_table
-from bitao.explanation.rules import Rules
+from bitao.explanation.overview import broken_directions, overview
+from bitao.explanation.reasons import ReasonCodes, reason_table
 from bitao.explanation.wording.labels import Labels
-from bitao.model.ensemble import Ensemble, ensemble_of
-from bitao.report import listings, summary
+from bitao.model.ensemble import ensemble_of
+from bitao.report import listings
 from bitao.report.charts.evaluation import bands_chart, captioned_charts
 from bitao.report.charts.path import by_size, path_chart
 from bitao.report.charts.survival import survival_chart
-from bitao.report.decisions import enlarged
 from bitao.report.decisions.counts import FEWEST_IN_A_CELL
-from bitao.report.scene import Scene
+from bitao.report.decisions.enlarged import decisions
+from bitao.report.graphics.chart import Chart
+from bitao.report.listings import BandRow
+from bitao.report.scene import Scene, columns_of
 from bitao.report.scores import Scores
 from bitao.report.templating import render
 from bitao.report.tree.drawing import MOST_DECISIONS, Drawing
 from bitao.report.tree.layout import DESK, PAPER, PHONE
-from bitao.results.evaluation import TrainedOn
+from bitao.results.evaluation import EvaluationRecord, TrainedOn
 
 MOST_LEAVES = 5000
 # The exact check of directions compares leaves in pairs.
@@ -56,6 +58,38 @@ def html_report(
     words. `stability` adds a section from the results of `bitao.trainer.stability`.
     """
     model = ensemble_of(model)
+    rows: Dataset | Columns | None = columns_of(model, X, y)
+    if y is not None:
+        rows = Dataset.for_model(model, X, y, sample_weight=sample_weight, exposure=exposure, groups=groups)
+    elif any(option is not None for option in (sample_weight, groups, trained_on, by, exposure)):
+        raise DataError(
+            "Weights, groups, exposure and whether rows were trained on apply only to labelled rows."
+        )
+    score = None
+    if y is not None:
+        sides = {"sample_weight": sample_weight, "groups": groups, "by": by, "exposure": exposure}
+        score = evaluate(model, X, y, trained_on=trained_on, label="this report's data", **sides)
+    return report_of(
+        Scene(model, rows, density, labels),
+        score,
+        reasons=reasons,
+        reason_codes=reason_codes,
+        stability=stability,
+        title=title,
+    )
+
+
+def report_of(
+    scene: Scene,
+    score: EvaluationRecord | None,
+    *,
+    reasons: int,
+    reason_codes: ReasonCodes | None,
+    stability: Stability | None,
+    title: str | None,
+) -> str:
+    """As `html_report`, for rows that have been read and scored."""
+    model = scene.model
     if (n_leaves := sum(tree.n_leaves for tree in model.trees)) > MOST_LEAVES:
         raise BitaoError(f"A report holds at most {MOST_LEAVES:,} leaves, and this model has {n_leaves:,}.")
     if stability is not None and stability.fingerprint != model.fingerprint:
@@ -63,46 +97,39 @@ def html_report(
             f"These stability results are of the model {stability.fingerprint[:12]}, "
             f"and this model is {model.fingerprint[:12]}."
         )
-    scene, now = Scene(model, X, y, density, labels, exposure), None
-    options = {
-        "sample_weight": sample_weight,
-        "groups": groups,
-        "trained_on": trained_on,
-        "exposure": exposure,
-    }
-    if scene.labelled:
-        named = None if by is None else grouping(X, by, len(scene.encoded))
-        now = evaluate_encoded(model, scene.encoded, scene.y, label="this report's data", by=named, **options)
-    elif any(option is not None for option in (by, *options.values())):
-        raise DataError(
-            "Weights, groups, exposure and whether rows were trained on apply only to labelled rows."
-        )
-    scores = Scores.of(model, now)
+    scores, history = Scores.of(model, score), model.history
+    fresh = scores.fresh(model.statistics.rows[model.bands.leaf_nodes].tolist())
+    bands = listings.band_rows(scene, fresh)
     has_risk = model.target.classes is None or model.target.event is not None
-    unnamed = model.event_is_guessed and not reason_codes
-    table = (
-        reason_table(model, reasons, reason_codes, labels) if reasons and has_risk and not unnamed else None
-    )
-    if isinstance(scene.rules, PointsTable):
-        own = _of_scorecard(scene, scene.rules, scores, table)
-    else:
-        own = _of_tree(scene, scene.model, scores, table, has_risk)
+    event_is_unnamed = model.event_is_guessed and not reason_codes
+    has_reasons = reasons and has_risk and not event_is_unnamed
+    is_checked = has_risk and n_leaves <= MOST_LEAVES_CHECKED
+    effects = monotone.effects(model) if is_checked else []
+    findings = scores.stored.findings if scores.stored else ()
     return render(
         "report.html",
-        title=title or f"A {'decision tree' if model.is_single_tree else 'scorecard'} for {scene.subject}",
+        title=title or f"A {scene.listing.model_noun} for {scene.subject}",
         fingerprint=model.fingerprint,
         model=model,
         scene=scene,
+        overview=overview(scene.listing, scores.unseen, findings, effects),
+        warnings=broken_directions(effects),
+        **_picture(scene, bands, fresh),
+        bands=bands,
+        fresh=fresh,
         scores=scores,
         has_risk=has_risk,
-        event_is_unnamed=unnamed,
-        reasons=table,
-        features=listings.feature_rows(scene, own["effects"]),
+        event_is_unnamed=event_is_unnamed,
+        reasons=reason_table(model, reasons, reason_codes, scene.wording.labels) if has_reasons else None,
+        curves=_curves(scene, bands),
+        effects=effects,
+        too_large_to_check=has_risk and n_leaves > MOST_LEAVES_CHECKED,
+        features=listings.feature_rows(scene, effects),
+        steps=by_size(history.path),
+        path=path_chart(history.path, history.training.loss) if len(history.path) > 1 else None,
         stability=stability,
-        **own,
         listings=listings,
         monotone=monotone,
-        summary=summary,
         captioned_charts=captioned_charts,
         FEWEST_IN_A_CELL=FEWEST_IN_A_CELL,
         MOST_CLASSES_IN_A_MATRIX=MOST_CLASSES_IN_A_MATRIX,
@@ -110,44 +137,25 @@ def html_report(
     )
 
 
-def _of_tree(
-    scene: Scene, model: Ensemble, scores: Scores, reasons: ReasonTable | None, has_risk: bool
-) -> dict[str, Any]:
+def _picture(scene: Scene, bands: list[BandRow], fresh: EvaluationRecord | None) -> dict[str, Any]:
+    """A tree is drawn, for three widths. A scorecard has its table of points, and a chart of its bands."""
+    splits = scene.listing.splits()
+    if not scene.model.is_single_tree:
+        chart = bands_chart(scene.evidence, [band.training for band in bands], fresh)
+        return {
+            "drawings": None,
+            "bands_chart": chart,
+            "decisions": decisions(scene, splits[:MOST_DECISIONS]),
+        }
     sheets = {"desk": DESK, "paper": PAPER, "phone": PHONE}
     drawings = {name: Drawing(scene, sheet=sheet) for name, sheet in sheets.items()}
-    fresh, history = scores.fresh(model.statistics.rows[model.tree.leaf_nodes].tolist()), model.history
-    curves = []
-    if (survival := model.statistics.survival) is not None:
-        largest = sorted(Rules(model), key=lambda rule: -rule.rows)[: MOST_DECISIONS + 1]
-        time = scene.name(history.training.duration or "time")
-        curves = [
-            (rule, survival_chart(survival, rule.node, time))
-            for rule in sorted(largest, key=lambda rule: rule.leaf)
-        ]
-    return {
-        "drawings": drawings,
-        "decisions": enlarged.of_tree(scene, drawings["desk"].decisions),
-        "leaves": listings.leaf_rows(scene, fresh, reasons),
-        "fresh": fresh,
-        "curves": curves,
-        "effects": monotone.effects(model)
-        if has_risk and model.tree.n_leaves <= MOST_LEAVES_CHECKED
-        else None,
-        "steps": by_size(history.path),
-        "path": path_chart(history.path, history.training.loss) if len(history.path) > 1 else None,
-    }
+    drawn = [split for split in splits if split.node in drawings["desk"].decisions]
+    return {"drawings": drawings, "decisions": decisions(scene, drawn)}
 
 
-def _of_scorecard(
-    scene: Scene, table: PointsTable, scores: Scores, reasons: ReasonTable | None
-) -> dict[str, Any]:
-    card = table.model
-    fresh = scores.fresh(card.statistics.rows[card.bands.leaf_nodes].tolist())
-    bands = listings.band_rows(table, fresh)
-    return {
-        "decisions": enlarged.of_scorecard(scene, table, MOST_DECISIONS),
-        "bands": bands,
-        "bands_chart": bands_chart(card, [band.training for band in bands], fresh, scene.legend.figure),
-        "fresh": fresh,
-        "costs": listings.reason_costs(reasons),
-    } | dict.fromkeys(["drawings", "curves", "effects", "path"])
+def _curves(scene: Scene, bands: list[BandRow]) -> list[tuple[BandRow, Chart]]:
+    if (survival := scene.model.statistics.survival) is None:
+        return []
+    largest = sorted(bands, key=lambda band: -band.rows)[: MOST_DECISIONS + 1]
+    time = scene.name(scene.model.history.training.duration or "time")
+    return [(band, survival_chart(survival, band.node, time)) for band in sorted(largest)]

@@ -36,7 +36,7 @@ def plot_tree(
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the tree, as `tree_svg` does. A new figure is as large as the tree needs; on `ax` it is scaled."""
-    picture = picture_of(Scene(model, X, y, density, labels), leaf)
+    picture = picture_of(Scene.of(model, X, y, density, labels), leaf)
     if ax is None:
         ax = new_axes(picture.width, picture.height, layout="none")
         ax.set_position((0, 0, 1, 1))
@@ -55,7 +55,7 @@ def plot_node(
     ax: Axes | None = None,
 ) -> Axes:
     """Draw one decision, in its features' own units: the rows that reach it, its line and its two sides."""
-    scene = Scene(single_tree_of(model, "plot_node"), X, y, density, labels)
+    scene = Scene.of(single_tree_of(model, "plot_node"), X, y, density, labels)
     decisions = scene.model.tree.decision_nodes.tolist()
     if not isinstance(node, Integral) or node not in decisions:
         known = (

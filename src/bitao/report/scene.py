@@ -2,97 +2,86 @@
 
 import copy
 from collections.abc import Iterable
-from typing import Any
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bitao.data.exposure import checked_exposure
+from bitao.columns import Columns
+from bitao.data.dataset import Dataset
+from bitao.data.outcome import RateOutcome, outcome_of
 from bitao.errors import DataError
 from bitao.explanation.listing import listing_of
+from bitao.explanation.wording.evidence import Evidence
 from bitao.explanation.wording.labels import Labels
+from bitao.explanation.wording.people import Wording
 from bitao.model.ensemble import Ensemble, ensemble_of
-from bitao.model.survival import read_outcomes
 from bitao.report.legend import Legend
 
 
 class Scene:
-    """Without `X` there are no rows. Without `y`, a row is coloured by the model's answer for it.
+    """Rows that have no labels are coloured by the model's prediction.
 
-    `whole` is a tree or a scorecard, and `model` the one tree that is drawn: for a scorecard, see `of_tree`.
+    Whatever draws a node needs a scene of one tree, which `of_tree` gives for any model.
     """
 
     def __init__(
         self,
-        model: Any,
-        X: Any = None,
-        y: Any = None,
+        model: Ensemble,
+        rows: Dataset | Columns | None = None,
         density: bool = False,
         labels: Labels | None = None,
-        exposure: Any = None,
     ) -> None:
-        self.whole = whole = ensemble_of(model)
-        self.rules = listing_of(whole, labels)
-        self.wording, self.evidence = self.rules.wording, self.rules.evidence
-        self.density, self.has_rows, self.labelled = density, X is not None, y is not None
-        if X is None and y is not None:
-            raise DataError("There are labels but no rows: give X as well as y.")
-        self.encoded = np.empty((0, len(whole.schema))) if X is None else whole.encode(X)
+        self.model, self.listing = model, listing_of(model, labels)
+        self.wording, self.evidence = self.listing.wording, self.listing.evidence
+        self.density, self.has_rows, self.labelled = density, rows is not None, isinstance(rows, Dataset)
+        columns = rows.columns if isinstance(rows, Dataset) else rows
+        self.encoded = np.empty((0, len(model.schema))) if columns is None else model.encode(columns)
         if self.has_rows and not len(self.encoded):
             raise DataError("There are no rows to draw.")
-        self.legend = Legend(whole, self.labelled)
-        self._leaves = np.array([tree.apply(self.encoded) for tree in whole.trees], np.int32)
-        self.y, shown = self._outcomes(y, exposure)
-        self.groups = self.legend.groups(shown)
-        if whole.is_single_tree:
-            self._stage(whole, self._leaves[0])
+        # The reference walk, since the compiled one takes longer to load than a picture takes to draw.
+        leaves = np.array([tree.apply(self.encoded) for tree in model.trees], np.int32)
+        self._leaves = leaves.reshape(len(model.trees), len(self.encoded)).T
+        self._by_leaf: tuple[NDArray[np.intp], NDArray[np.intp]] | None = None
+        self.legend = Legend(self.evidence, self.labelled)
+        self.groups = self.legend.groups(self._figures(rows))
 
-    def _outcomes(self, y: Any, exposure: Any) -> tuple[Any, NDArray[Any]]:
-        """The labels as scoring takes them, and each row's figure to colour it by."""
-        whole, n_rows = self.whole, len(self.encoded)
-        if y is None:
-            leaves = (
-                self._leaves[0] if whole.is_single_tree else self._leaves.reshape(len(whole.trees), n_rows).T
-            )
-            return None, whole.predictions.prediction[whole.prediction_index(leaves)]
-        if whole.statistics.survival is not None:
-            shown = read_outcomes(y, whole.history.arguments.get("pos_label"))[0]
-        elif np.ndim(getattr(y, "codes", y)) != 1:
-            raise DataError("y must be one flat column of labels.")
-        else:
-            y = shown = whole.target.encode(y)
-        if len(shown) != n_rows:
-            raise DataError(f"There are {n_rows:,} rows but {len(shown):,} labels.")
-        amount = (
-            checked_exposure(whole.history.training.loss or "", y, whole.target.name, exposure)
-            if exposure is not None
-            else None
-        )
-        return y, shown if amount is None else shown / np.where(amount > 0, amount, 1)
+    @classmethod
+    def of(
+        cls, source: Any, X: Any = None, y: Any = None, density: bool = False, labels: Labels | None = None
+    ) -> Self:
+        """From the arguments of a function that draws, which takes no exposure."""
+        model = ensemble_of(source)
+        columns = columns_of(model, X, y)
+        if columns is None or y is None:
+            return cls(model, columns, density, labels)
+        if isinstance(outcome := outcome_of(model), RateOutcome):
+            outcome = replace(outcome, needs_exposure=False)
+        return cls(model, Dataset(columns, outcome.read(y)), density, labels)
 
-    def of_tree(self, index: int, part: Ensemble) -> "Scene":
-        """The same rows, at one of a scorecard's trees."""
+    def _figures(self, rows: Dataset | Columns | None) -> NDArray[Any]:
+        """What each row is coloured by."""
+        if not isinstance(rows, Dataset):
+            return self.model.predictions.prediction[self.model.prediction_index(self._leaves)]
+        y, exposure = rows.outcome.y, rows.outcome.exposure
+        return y if exposure is None else y / np.where(exposure > 0, exposure, 1)
+
+    def of_tree(self, index: int) -> Self:
+        """The same rows and colours, at one of the model's trees."""
         scene = copy.copy(self)
-        scene.legend = self.legend.of_tree(part)
-        scene._stage(part, self._leaves[index])
+        scene.model, scene._leaves, scene._by_leaf = self.model.parts[index], self._leaves[:, [index]], None
+        scene.evidence = Evidence(Wording(scene.model, self.wording.labels))
+        scene.legend = self.legend.of_tree(scene.model)
         return scene
-
-    def _stage(self, model: Ensemble, leaves: NDArray[np.int32]) -> None:
-        self.model, tree = model, model.tree
-        self._by_leaf = np.argsort(leaves, kind="stable")
-        self._starts = np.searchsorted(leaves[self._by_leaf], np.arange(tree.n_leaves + 1))
-        self._first_leaf = np.searchsorted(tree.leaf_nodes, np.arange(tree.n_nodes))
-        self._leaves_below = tree.sum_up(np.ones(tree.n_leaves, np.intp))
-
-    @property
-    def kind(self) -> str:
-        """How a node's figure prints: as a `"rate"`, or as a `"mean"`."""
-        return "rate" if self.whole.is_classifier or self.whole.statistics.survival else "mean"
 
     @property
     def subject(self) -> str:
-        """What is predicted."""
-        return self.evidence.subject if self.whole.statistics.survival else self.name(self.whole.target.name)
+        """What is predicted, as a title."""
+        evidence = self.evidence
+        return (
+            evidence.subject if evidence.horizon else evidence.per_exposure(self.name(self.model.target.name))
+        )
 
     def name(self, column: str) -> str:
         """A column's label with its unit, or else its name: unquoted, since it stands alone."""
@@ -102,12 +91,25 @@ class Scene:
         return [self.name(column) for column in columns]
 
     def axis_title(self, feature: int) -> str:
-        return self.name(self.whole.schema.names[feature])
+        return self.name(self.model.schema.names[feature])
 
     def leaves_below(self, node: int) -> range:
-        first = int(self._first_leaf[node])
-        return range(first, first + int(self._leaves_below[node]))
+        tree = self.model.tree
+        below = tree.subtree(node)
+        return range(*np.searchsorted(tree.leaf_nodes, [below.start, below.stop]).tolist())
 
     def rows_at(self, node: int) -> NDArray[np.intp]:
-        below = self.leaves_below(node)
-        return self._by_leaf[self._starts[below.start] : self._starts[below.stop]]
+        if self._by_leaf is None:
+            order = np.argsort(self._leaves[:, 0], kind="stable")
+            self._by_leaf = (
+                order,
+                np.searchsorted(self._leaves[order, 0], range(self.model.tree.n_leaves + 1)),
+            )
+        (order, starts), below = self._by_leaf, self.leaves_below(node)
+        return order[starts[below.start] : starts[below.stop]]
+
+
+def columns_of(model: Ensemble, X: Any, y: Any) -> Columns | None:
+    if X is None and y is not None:
+        raise DataError("There are labels but no rows: give X as well as y.")
+    return None if X is None else model.schema.select(X, model.used_indices)

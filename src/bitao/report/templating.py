@@ -12,6 +12,7 @@ from markupsafe import Markup
 from bitao import __version__
 from bitao.explanation.wording import evaluation, monitoring, stability
 from bitao.formatting import (
+    capitalised,
     counted,
     difference_text,
     figure_text,
@@ -57,6 +58,8 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {
         "svg": lambda picture: Markup(to_svg(picture)),
         "chart": _chart_svg,
+        "capitalised": capitalised,
+        "commas": "{:,}".format,
         "counted": counted,
         "grouped": grouped,
         "level": level_text,

@@ -323,7 +323,7 @@ def _list_nodes(model: "Ensemble", form: Format) -> None:
         return
     lines = []
     for entry, depth, leaf in zip(nodes, tree.depth.tolist(), tree.leaf_number.tolist(), strict=True):
-        answer = "" if leaf < 0 else f"leaf {leaf}: {rules.prediction_text(rules[leaf])}"
+        answer = "" if leaf < 0 else f"leaf {leaf}: {rules.evidence.prediction_text(leaf)}"
         lines.append(
             [str(entry["node"]), f"{entry['rows']:,}", f"{'| ' * depth}{entry['reached_when']}", answer]
         )

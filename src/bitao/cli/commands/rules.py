@@ -1,7 +1,9 @@
 """`bitao rules`."""
 
+import io
+import json
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -42,7 +44,6 @@ def rules(
       bitao rules loans.json --format card --labels labels.csv
     """
     from bitao import load
-    from bitao.cli.printing import rulebook
 
     refuse_overwriting(output, model_path, labels)
     by_suffix = {".md": RulesFormat.markdown, ".csv": RulesFormat.csv, ".json": RulesFormat.json}
@@ -50,13 +51,21 @@ def rules(
     model = load(model_path)
     listing = model.rules(labels=labels_from(labels, model))
     if form == RulesFormat.csv:
-        text, said = rulebook.as_csv(listing, raw)
-        notices(said)
+        text = _as_csv(listing.to_records(), raw)
     elif form == RulesFormat.json:
-        text = rulebook.as_json(listing)
+        text = json.dumps(listing.to_dict(), indent=2, ensure_ascii=False)
     else:
-        text = rulebook.as_markdown(listing) if form == RulesFormat.markdown else listing.format(form)
+        text = listing.format(form)
     result(text, output)
+
+
+def _as_csv(records: list[dict[str, Any]], raw: bool) -> str:
+    from bitao.data.files import CsvWriter
+
+    writer = CsvWriter(file := io.BytesIO(), raw=raw)
+    writer.write_rows([list(records[0]), *(list(record.values()) for record in records)])
+    notices(writer.notices())
+    return file.getvalue().decode()
 
 
 COMMANDS = [rules]

@@ -119,6 +119,7 @@ def path(
     from bitao.cli import fitting, sampling
     from bitao.cli.printing import account
     from bitao.data.files import csv_text
+    from bitao.explanation.wording.summary import size_text
     from bitao.model.storage.modelfile import save
 
     with sampling.bounded(data, memory, settings.seed) as source:
@@ -135,7 +136,7 @@ def path(
         if output is not None:
             model = run.finished((steps.best if leaves is None else steps.at_most(leaves)).model)
             save(model, output)
-            notice(f"Saved {output}: {account.of_size(model)}, fitted on all rows.")
+            notice(f"Saved {output}: {size_text(model)}, fitted on all rows.")
 
 
 def _check_output(output: Path, *inputs: Path | StoredTable | None) -> None:

@@ -11,6 +11,7 @@ from bitao.cli.printing.evaluation import print_measures
 from bitao.columns import TextColumn
 from bitao.data.files import TrainingTable
 from bitao.evaluation.results import Evaluation
+from bitao.explanation.wording.summary import size_text
 from bitao.formatting import (
     counted,
     difference_text,
@@ -68,12 +69,6 @@ def of_table(table: TrainingTable) -> str:
     return "\n".join(lines)
 
 
-def of_size(model: Ensemble) -> str:
-    if not model.is_single_tree:
-        return f"{counted(model.n_splits, 'test')} in {counted(len(model.trees), 'tree')}"
-    return f"{counted(model.trees[0].n_leaves, 'leaf')}, depth {model.trees[0].max_depth}"
-
-
 def print_outcome(outcome: HeldOutScore, table: TrainingTable, output: Path) -> None:
     model, score = outcome.model, outcome.evaluation
     used, n_rows = int(model.statistics.rows[0]), table.n_all
@@ -104,7 +99,9 @@ def _of_model(model: Ensemble, has_score: bool) -> Iterator[tuple[str, str]]:
         [len(node.features) for tree in model.trees for node in tree.nodes],
     )
     tests = len(widths) - widths.count(0)
-    shape = of_size(model) + f"; {widths.count(2)} of {counted(tests, 'test')} on two features" * bool(tests)
+    shape = size_text(model) + f"; {widths.count(2)} of {counted(tests, 'test')} on two features" * bool(
+        tests
+    )
     shape += "; fitted to denoised labels" * ("denoising" in model.provenance["training"])
     yield "Scorecard" if not model.is_single_tree else "Tree", shape
     if model.history.arguments.get("alpha") == "auto":

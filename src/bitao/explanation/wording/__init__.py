@@ -1,1 +1,1 @@
-"""How numbers, tests, rules and reasons print, and how a typed test is read."""
+"""The sentences that the terminal, the pages and the service share, and the reading of a typed condition."""

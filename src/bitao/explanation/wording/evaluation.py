@@ -1,11 +1,36 @@
 """An evaluation in words."""
 
-from bitao.formatting import counted, level_text, measure_name, measure_text, name_text, number_text
+from bitao.formatting import (
+    class_name,
+    counted,
+    grouped,
+    level_text,
+    measure_name,
+    measure_text,
+    name_text,
+    number_text,
+    sentences,
+)
 from bitao.results.evaluation import EvaluationRecord
 
 TRAINED_ON_TEXTS = {"yes": "trained on", "no": "not trained on", "unknown": "not known whether trained on"}
 _AT_THE_HORIZON = ("brier", "calibration_slope", "calibration_intercept", "actual_to_expected")
 _OF_THE_EVENT = ("sensitivity", "specificity", "ppv", "npv")
+# The measures that say most, in order. A summary gives the first few that an evaluation has.
+_MAIN_MEASURES = (
+    *("c_index", "deviance_explained", "gini", "actual_to_expected"),
+    *("auc", "accuracy", "balanced_accuracy", "sensitivity", "specificity"),
+    *("r2", "rmse", "mae", "brier"),
+)
+_SENTENCES = {
+    "c_index": "The C-index, the share of pairs whose events came in the predicted order, was {}.",
+    "deviance_explained": "The deviance explained was {}.",
+    "actual_to_expected": "The actual total was {} times the expected.",
+    "accuracy": "The prediction was right for {}.",
+    "sensitivity": "Of the {event} rows, {} were found.",
+    "ppv": "Of the rows called {event}, {} were.",
+    "mae": "The predictions were off by {} on average.",
+}
 
 
 def caption(evaluation: EvaluationRecord) -> str:
@@ -63,6 +88,30 @@ def psi_text(evaluation: EvaluationRecord) -> str:
     if evaluation.psi >= 0.1:
         return f"{text}: stable, since chance can do that in so few rows."
     return f"{text}: stable."
+
+
+def main_measures(evaluation: EvaluationRecord, most: int = 4) -> list[str]:
+    return [key for key in _MAIN_MEASURES if key in evaluation.measures][:most]
+
+
+def performance_text(score: EvaluationRecord | None) -> str:
+    """A score on unseen rows. It is not called the model's own, since it may be of others made like it."""
+    if score is None:
+        return (
+            "This report has no score on rows that are known to have been kept out of training. "
+            "Figures from training rows flatter a model."
+        )
+    known = {key: one for key, one in score.measures.items() if one.value is not None}
+    if "deviance_explained" in known:  # Most counts are 0, so their mean error says little.
+        known.pop("mae", None)
+    event, label = class_name(level_text(score.event or "")), f" ({score.label})" if score.label else ""
+    figures = (
+        sentence.format(grouped(measure_text(key, known[key])), event=event)
+        for key, sentence in _SENTENCES.items()
+        if key in known
+    )
+    source = score.source or f"These figures are from {counted(score.rows, 'row')} not trained on{label}."
+    return sentences(source, *figures, "Ranges are 95% intervals.")
 
 
 def evaluation_text(evaluation: EvaluationRecord) -> str:

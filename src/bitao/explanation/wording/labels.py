@@ -1,16 +1,12 @@
 """A column's name in words, and its unit."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from bitao.errors import BitaoError, BitaoWarning, Option, suggest
+from bitao.model.ensemble import Ensemble
 from bitao.model.levels import listed
-
-if TYPE_CHECKING:
-    from bitao.model.ensemble import Ensemble
 
 
 class Label(NamedTuple):

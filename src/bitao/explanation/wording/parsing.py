@@ -1,4 +1,4 @@
-"""Reading a test or a whole rule, typed as the rules print it.
+"""Reading a condition or a whole rule, typed as the rules print it.
 
     rule      = "always" | ["if"] clause {"and" clause}
     clause    = "(" condition ")" | condition
@@ -10,7 +10,7 @@
     term      = ["-"] [number "*"] name
 
 `<=`, `>`, `amount < 165 + 280*seniority` and `amount/price < 0.9` are taken too, and put in that form.
-So are `a and b` and `a or b`, each of two plain conditions, for a test by cases.
+So are `a and b` and `a or b`, each of two plain conditions, for a split by cases.
 After "if", a level that only one feature has may stand alone.
 """
 
@@ -45,7 +45,7 @@ def parse_rule(text: str, schema: Schema) -> list[Condition]:
 
 
 def parse_test(text: str, schema: Schema, columns: Sequence[ColumnSummary] = ()) -> Node:
-    """The node that divides rows as a test does. Either side's printed condition gives the same division.
+    """The node that divides rows as a condition does. That of either side gives the same division.
 
     With the training `columns`, a pair's line is stated for their sizes, as the trainer's lines are.
     """
@@ -53,20 +53,20 @@ def parse_test(text: str, schema: Schema, columns: Sequence[ColumnSummary] = ())
     if len(conditions) == 2 and (both := _joined(conditions[0], conditions[1], schema, either=False)):
         conditions = [both]
     if len(conditions) != 1:
-        raise BitaoError(f"A node has one test, and {text!r} has {len(conditions)}.")
-    test = conditions[0]
-    if isinstance(test, Presence):
-        return IsMissing(test.features[0])
-    if isinstance(test, ByCase):
-        return _cases_node(test, text, schema)
-    node = _plain_node(test, text)
+        raise BitaoError(f"A node has one condition, and {text!r} has {len(conditions)}.")
+    condition = conditions[0]
+    if isinstance(condition, Presence):
+        return IsMissing(condition.features[0])
+    if isinstance(condition, ByCase):
+        return _cases_node(condition, text, schema)
+    node = _plain_node(condition, text)
     if isinstance(node, Line) and node.feature2 >= 0 and columns:
         return node.stated(*(columns[feature].largest for feature in node.features))
     return node
 
 
 def _joined(first: Condition, second: Condition, schema: Schema, *, either: bool) -> ByCase | None:
-    """Both or either of two conditions on one feature each, as a test by cases."""
+    """Both or either of two conditions on one feature each, as a split by cases."""
     if not (isinstance(first, Bounds | Levels) and isinstance(second, Bounds | Levels)):
         return None
     features = (*first.features, *second.features)
@@ -80,7 +80,7 @@ def _joined(first: Condition, second: Condition, schema: Schema, *, either: bool
 
 
 def _known(schema: Schema, feature: int, part: Plain | bool) -> Bounds | Levels:
-    """A part of a test by cases, which speaks only of values that are present and known."""
+    """A part of a split by cases, which speaks only of values that are present and known."""
     if isinstance(part, Levels):
         return Levels(part.features, part.codes)
     if isinstance(part, Bounds):
@@ -91,36 +91,40 @@ def _known(schema: Schema, feature: int, part: Plain | bool) -> Bounds | Levels:
     return Levels((feature,), frozenset(range(len(levels) if part else 0)))
 
 
-def _plain_node(test: Bounds | Levels, text: str) -> Line | LevelSet:
-    if isinstance(test, Levels):
-        # A node sends gaps and unseen levels the same way, so naming either takes both.
-        return LevelSet(test.features[0], tuple(sorted(test.codes)), test.missing or test.unseen)
-    if math.isfinite(test.low) and math.isfinite(test.high):
+def _plain_node(condition: Bounds | Levels, text: str) -> Line | LevelSet:
+    if isinstance(condition, Levels):
+        # A node sends missing values and unseen levels the same way, so naming either takes both.
+        return LevelSet(
+            condition.features[0], tuple(sorted(condition.codes)), condition.missing or condition.unseen
+        )
+    if math.isfinite(condition.low) and math.isfinite(condition.high):
         raise BitaoError(f"A node has one threshold, and {text!r} has two.")
-    is_left = test.low == -math.inf
-    second, w2 = (test.features[1], test.weights[1]) if len(test.features) == 2 else (-1, 0.0)
-    threshold = test.high if is_left else test.low
-    return Line(test.features[0], second, test.weights[0], w2, threshold, test.missing == is_left)
+    is_left = condition.low == -math.inf
+    second, w2 = (condition.features[1], condition.weights[1]) if len(condition.features) == 2 else (-1, 0.0)
+    threshold = condition.high if is_left else condition.low
+    return Line(
+        condition.features[0], second, condition.weights[0], w2, threshold, condition.missing == is_left
+    )
 
 
-def _cases_node(test: ByCase, text: str, schema: Schema) -> Cases:
+def _cases_node(condition: ByCase, text: str, schema: Schema) -> Cases:
     """The rows of `x >= t` go right, as in a plain line; those of `x < t` or of a set go left."""
-    bounds = [then for _, then in test.cases if isinstance(then, Bounds)]
+    bounds = [then for _, then in condition.cases if isinstance(then, Bounds)]
     lines = [then for then in bounds if math.isfinite(then.low) or math.isfinite(then.high)]
     faces = {math.isfinite(then.high) for then in lines}
     if len(faces) > 1:
         raise BitaoError(f"The cases of {text!r} must all face one way: write each with <, or each with >=.")
     is_left = all(faces)
     cases = []
-    for when, then in test.cases:
+    for when, then in condition.cases:
         node = _plain_node(then, text)
         if isinstance(node, Line) and then not in lines:
             node = Line(node.feature1, threshold=node.threshold if is_left else -node.threshold)
         cases.append(Case(_plain_node(when, text), node))
-    first = test.cases[0][0]
+    first = condition.cases[0][0]
     if isinstance(first, Bounds) and first.high == math.inf:
         cases.reverse()
-    return Cases((*cases[:-1], Case(None, cases[-1].test)), test.missing == is_left)
+    return Cases((*cases[:-1], Case(None, cases[-1].test)), condition.missing == is_left)
 
 
 class _Reader:
@@ -197,19 +201,19 @@ class _Reader:
             self.take(",")
             is_last = self.peek(_NAME) not in self.schema.names and self.words("else")
             if not self.peek(r"\S"):
-                self.expected("', else' and the test for all other cases")
+                self.expected("', else' and the condition for all other cases")
             thens.append(self.then())
             if is_last:
                 break
-        tests = [then for then in thens if not isinstance(then, bool)]
-        for parts in (whens, tests):
+        asked = [then for then in thens if not isinstance(then, bool)]
+        for parts in (whens, asked):
             if len({part.features for part in parts}) != 1 or len(parts[0].features) > 1:
-                self.fail("the cases must be chosen by one feature, and must test one other feature.")
+                self.fail("the cases must be chosen by one feature, and must all read one other feature.")
             if any(isinstance(part, Presence) for part in parts):
                 self.fail("a case cannot ask whether a value is missing.")
-        if whens[0].features == tests[0].features:
-            self.fail(f"it names {self.schema.names[tests[0].features[0]]!r} twice.")
-        second = tests[0].features[0]
+        if whens[0].features == asked[0].features:
+            self.fail(f"it names {self.schema.names[asked[0].features[0]]!r} twice.")
+        second = asked[0].features[0]
         known = [_known(self.schema, second, then) for then in thens]
         cases = self.partition([_known(self.schema, whens[0].features[0], when) for when in whens])
         return ByCase((whens[0].features[0], second), tuple(zip(cases, known, strict=True)))
@@ -265,7 +269,7 @@ class _Reader:
     def levels(self, feature: int) -> Levels:
         operator = self.take(r"==?|!=|in\b|not\s+in\b")
         if operator is None:
-            self.fail(f"{self.schema.names[feature]!r} holds text, so test it with =, !=, in or not in.")
+            self.fail(f"{self.schema.names[feature]!r} holds text, so compare it with =, !=, in or not in.")
         if operator.endswith("="):
             codes = {self.level(feature)}
         else:
@@ -331,7 +335,9 @@ class _Reader:
         terms = [first]
         while sign := self.take("[+-]"):
             if len(terms) == 2:
-                self.fail("a test has at most two features, and its one number comes after the comparison.")
+                self.fail(
+                    "a condition has at most two features, and its one number comes after the comparison."
+                )
             feature, weight = self.term()
             terms.append((feature, -weight if sign == "-" else weight))
         return terms

@@ -1,20 +1,14 @@
-"""Tests as a person would say them. The text that programs read is in `conditions`."""
-
-from __future__ import annotations
+"""Conditions as a person would say them. The text that programs read is in `bitao.model.conditions`."""
 
 import math
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from bitao.explanation.wording.labels import Labels, checked_labels
 from bitao.formatting import level_text, name_text, number_text, words_text
 from bitao.model.conditions import Bounds, ByCase, Condition, Levels, Presence, verdict
+from bitao.model.ensemble import Ensemble
 from bitao.model.splits import IsMissing, Node
-from bitao.model.tree import conditions_to
-
-if TYPE_CHECKING:
-    from bitao.model.ensemble import Ensemble
-    from bitao.model.tree import Tree
+from bitao.model.tree import Tree, conditions_to
 
 
 class Wording:
@@ -39,24 +33,24 @@ class Wording:
         """A printed number with its column's unit."""
         return f"{number} {self.unit(name)}".rstrip()
 
-    def had_gaps(self, features: tuple[int, ...]) -> bool:
+    def had_missing(self, features: tuple[int, ...]) -> bool:
         return any(self._columns[feature].missing for feature in features)
 
-    def takes_gaps(self, test: Node, left: bool) -> bool:
-        """Whether this side of a test is to say "or missing"."""
-        return test.missing_left == left and not isinstance(test, IsMissing) and self.had_gaps(test.features)
+    def side_name(self, word: str, split: Node, left: bool) -> str:
+        """A word such as `yes`, with "or missing" on the side that missing values took in training."""
+        takes_missing = split.missing_left == left and not isinstance(split, IsMissing)
+        return f"{word} or missing" if takes_missing and self.had_missing(split.features) else word
 
-    def condition(self, condition: Condition, *, gaps: bool = True) -> str:
-        """It says "or missing" only with `gaps`, and only of columns that had gaps in training."""
+    def condition(self, condition: Condition, *, say_missing: bool = True) -> str:
+        """It says "or missing" only of columns that had missing values in training."""
         if isinstance(condition, Presence):
             name = self.column(self.schema.names[condition.features[0]])
             return f"{name} is {'missing' if condition.missing else 'present'}"
-        or_missing = " or missing" * (gaps and condition.missing and self.had_gaps(condition.features))
+        or_missing = say_missing and condition.missing and self.had_missing(condition.features)
         if isinstance(condition, ByCase):
-            return self._by_case(condition) + "," * bool(or_missing) + or_missing
-        return (
-            self._bounds(condition) if isinstance(condition, Bounds) else self._levels(condition)
-        ) + or_missing
+            return f"{self._by_case(condition)}, or missing" if or_missing else self._by_case(condition)
+        words = self._bounds(condition) if isinstance(condition, Bounds) else self._levels(condition)
+        return f"{words} or missing" if or_missing else words
 
     def clause(self, condition: Condition) -> str:
         """A condition that is to stand beside others."""
@@ -72,7 +66,7 @@ class Wording:
         return [verdict(then, self.schema) for _, then in condition.cases]
 
     def _by_case(self, condition: ByCase) -> str:
-        """Two cases of which one needs no test are a plain "and" or "or". Any other such case comes last."""
+        """Two cases of which one is settled are a plain "and" or "or". Any other settled case comes last."""
         verdicts = zip(self._verdicts(condition), condition.cases, strict=True)
         cases = [
             (outcome, self.condition(when), outcome or self.condition(then))
@@ -83,8 +77,8 @@ class Wording:
             _, when, then = first[0]
             if outcome == "never":
                 return f"{when} and {then}"
-            needs_both = not condition.missing and self.had_gaps(condition.features)
-            return f"{last_when} or {then}" + ", with neither missing" * needs_both
+            needs_both = not condition.missing and self.had_missing(condition.features)
+            return f"{last_when} or {then}, with neither missing" if needs_both else f"{last_when} or {then}"
         return "".join(f"{then} if {when}, " for _, when, then in first) + f"else {last_then}"
 
     def _levels(self, condition: Levels) -> str:
@@ -120,8 +114,10 @@ class Wording:
             ((symbol, end),) = ends
             if end == 0 and self.is_ratio(condition):
                 return f"{first} / {second[0]} {symbol} {number_text(-weight)}"
-            if end <= 0:
-                return f"{first} {symbol} {term}" + f" - {number_text(-end)}" * (end < 0)
+            if end == 0:
+                return f"{first} {symbol} {term}"
+            if end < 0:
+                return f"{first} {symbol} {term} - {number_text(-end)}"
             if weight != -1:
                 return f"{first} {symbol} {number_text(end)} + {term}"
         total = f"{first} {'-' if weight < 0 else '+'} {term}" if second else first
@@ -140,16 +136,16 @@ class Wording:
         denominator = self._columns[condition.features[1]]
         return weight < 0 and weight != -1 and ends == {0, math.inf} and (denominator.minimum or 0) > 0
 
-    def question(self, test: Node) -> str:
-        """A node's test, which the rows that go left meet."""
-        return self.condition(test.side(True, self.schema), gaps=False)
+    def question(self, split: Node) -> str:
+        """A split's condition, which the rows that go left meet."""
+        return self.condition(split.side(True, self.schema), say_missing=False)
 
     def notes(self) -> list[str]:
         """What the conditions leave unsaid, once for the whole model."""
-        return [note for note in (self.ratio_note(), self.gap_note()) if note]
+        return [note for note in (self.ratio_note(), self.missing_note()) if note]
 
     def value_notes(self) -> list[str]:
-        """What someone who decides by hand must know of the values: codes for a gap, and known levels."""
+        """What someone who decides by hand must know of the values: codes for missing, and known levels."""
         notes = []
         for feature in (self.schema[index] for index in self.model.used_indices):
             name = self.column(feature.name)
@@ -172,32 +168,30 @@ class Wording:
             "instead of dividing: read a / b < 2 as a < 2*b."
         )
 
-    def gap_note(self) -> str | None:
-        """Where an unseen level goes, and a gap in a column that had none."""
+    def missing_note(self) -> str | None:
+        """Where an unseen level goes, and a missing value in a column that had none."""
         unsaid, exceptions = False, []
         for tree, statistics in zip(self.model.trees, self.model.tree_statistics, strict=True):
             for node in tree.decision_nodes.tolist():
-                test, has_gaps = tree.nodes[node], self.had_gaps(tree.nodes[node].features)
-                has_levels = any(not self.schema[feature].is_numeric for feature in test.features)
-                if isinstance(test, IsMissing) or (has_gaps and not has_levels):
+                split, had_missing = tree.nodes[node], self.had_missing(tree.nodes[node].features)
+                if isinstance(split, IsMissing) or (had_missing and not self._has_levels(split.features)):
                     continue
                 unsaid = True
-                taken, other = statistics.rows[[tree.left[node], tree.right[node]]][
-                    :: 1 if test.missing_left else -1
-                ]
-                if taken <= other and not has_gaps:
-                    side = replace(test.side(test.missing_left, self.schema), missing=False)
+                left, right = statistics.rows[[tree.left[node], tree.right[node]]]
+                if not had_missing and (left <= right if split.missing_left else right <= left):
+                    side = replace(split.side(split.missing_left, self.schema), missing=False)
                     exceptions.append(self.condition(side))
         if not unsaid:
             return None
         note = (
-            "A level never seen in training counts as missing. Where neither side of a test says "
-            '"or missing", a gap takes the side that more training rows took'
+            'Where neither side of a condition says "or missing", a missing value takes the side that more '
+            "training rows took"
         )
-        if all(self.schema[feature].is_numeric for feature in self.model.used_indices):
-            note = note.partition(". ")[2]
-        return (
-            note
-            + f"; but it counts as meeting {'; '.join(dict.fromkeys(exceptions))}" * bool(exceptions)
-            + "."
-        )
+        if self._has_levels(self.model.used_indices):
+            note = f"A level never seen in training counts as missing. {note}"
+        if exceptions:
+            note += f"; but it counts as meeting {'; '.join(dict.fromkeys(exceptions))}"
+        return f"{note}."
+
+    def _has_levels(self, features: tuple[int, ...]) -> bool:
+        return not all(self.schema[feature].is_numeric for feature in features)

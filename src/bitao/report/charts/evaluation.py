@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from bitao.explanation.wording.evaluation import calibration_kind, calibration_subject
+from bitao.explanation.wording.evidence import Evidence
 from bitao.intervals import Estimate
-from bitao.model.ensemble import Ensemble
 from bitao.report.graphics.chart import Axis, Chart, around
 from bitao.report.graphics.colours import HIGH, INK, LOW, MUTED, PAPER
 from bitao.report.graphics.marks import ChartMark, Dots, Stroke, band, segment
@@ -15,7 +15,7 @@ from bitao.results.evaluation import EvaluationRecord
 
 def captioned_charts(evaluation: EvaluationRecord) -> list[tuple[Chart, str, str]]:
     """Each chart that the figures allow, with its name and how to read it."""
-    censored = " The observed risk is Kaplan-Meier's." * (evaluation.horizon is not None)
+    censored = "" if evaluation.horizon is None else " The observed risk is Kaplan-Meier's."
     charts = [
         (
             calibration_chart(evaluation),
@@ -91,15 +91,14 @@ def lorenz_chart(evaluation: EvaluationRecord) -> Chart | None:
     return Chart(x, replace(x, title="share of the actual total"), [diagonal, curve], grid=True)
 
 
-def bands_chart(
-    card: Ensemble, training: list[Estimate], fresh: EvaluationRecord | None, title: str
-) -> Chart:
+def bands_chart(evidence: Evidence, training: list[Estimate], fresh: EvaluationRecord | None) -> Chart:
     """What happened in each band of points, in training and on other rows."""
     series = [(LOW, "training", training)]
     if fresh:
         series.append((HIGH, fresh.label, [band.now for band in fresh.leaves]))
     marks: list[ChartMark] = []
-    heights = [0.0] * card.is_classifier
+    is_rate = evidence.kind == "rate"
+    heights = [0.0] if is_rate else []
     for order, (colour, _, estimates) in enumerate(series):
         for band_number, one in enumerate(estimates):
             if one.value is not None:
@@ -110,7 +109,7 @@ def bands_chart(
                     Dots(np.array([[place, one.value]]), colour, 7),
                 ]
                 heights += [low, high]
-    edges = tuple((place + 0.5, str(cut)) for place, cut in enumerate(card.band_cuts))
+    edges = tuple((place + 0.5, str(cut)) for place, cut in enumerate(evidence.model.band_cuts))
     x = Axis(-0.5, len(training) - 0.5, "points", marked=edges or ((0, "all"),))
-    y = replace(around(heights or [0.0], title), percent=card.is_classifier)
+    y = replace(around(heights or [0.0], evidence.average_name), percent=is_rate)
     return Chart(x, y, marks, [(colour, name) for colour, name, _ in series], grid=True)

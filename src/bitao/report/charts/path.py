@@ -38,7 +38,9 @@ def path_chart(steps: Sequence[PathPoint], loss: str | None) -> Chart:
             Stroke(curve, HIGH, 1.8),
             Dots(curve, HIGH, 5.5),
         ]
-        key.append((HIGH, "rows not trained on" + ", ± one standard error" * bool(spread.any())))
+        key.append(
+            (HIGH, "rows not trained on, ± one standard error" if spread.any() else "rows not trained on")
+        )
     for size in (step.leaves for step in steps if step.chosen):
         way, text = -1 if x.share(size) > 0.5 else 1, f"chosen: {counted(size, 'leaf')}"
         marks.insert(0, Stroke(np.array([[size, y.low], [size, y.high]]), MUTED, dashed=True))

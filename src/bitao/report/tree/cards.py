@@ -5,10 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bitao.explanation.rules import rated_class, training_estimate
-from bitao.formatting import counted, figure_text, grouped, percent_text, rounded_text
+from bitao.formatting import class_name, counted, figure_text, grouped, percent_text, rounded_text
 from bitao.model.splits import Cases
-from bitao.model.statistics import Statistics
 from bitao.model.target import class_text
 from bitao.report.decisions.panels import SMALL
 from bitao.report.decisions.plots import decision_chart
@@ -16,13 +14,12 @@ from bitao.report.graphics.chart import Chart, framed
 from bitao.report.graphics.colours import BORDER, GRID, INK, MUTED, OTHER, PAPER, ink_on
 from bitao.report.graphics.lettering import shortened, width_of, wrapped
 from bitao.report.graphics.marks import Card, Dots, Group, Mark, Text, boxes
-from bitao.report.legend import class_name
 from bitao.report.scene import Scene
 from bitao.report.tree.layout import LEAF_WIDTH, POINTER_HEIGHT
 
 CARD_WIDTH = 212
 _PADDING = 7
-_TEST_SIZE = 12.5
+_CONDITION_SIZE = 12.5
 _SMALL_SIZE = 10.5
 _PLOT_HEIGHT = 150
 _MOST_CASES = 5
@@ -42,46 +39,21 @@ class Box:
         return self.width, self.height
 
 
-def side_text(holds: bool, takes_gaps: bool) -> str:
-    return ("true" if holds else "false") + " or missing" * takes_gaps
-
-
-def evidence(scene: Scene, node: int) -> str:
+def average_text(scene: Scene, node: int) -> str:
     """What a node's training rows were like: `23.3% bad`, `mean 412`; empty when it had none."""
-    model = scene.model
-    level, rated = training_estimate(model, node).value, rated_class(model, node)
-    if level is None:
+    evidence = scene.evidence
+    average, rated = evidence.estimate(node).value, evidence.rated_class(node)
+    if average is None:
         return ""
-    figure = grouped(figure_text(scene.kind, level))
-    return (
-        f"{scene.legend.figure.split()[-1]} {figure}"
-        if rated is None
-        else f"{figure} {class_name(model.target.class_texts[rated])}"
-    )
-
-
-def totals(statistics: Statistics, node: int) -> list[str]:
-    """A node's events and exposure, for the models that have them."""
-    if statistics.survival is not None:
-        return [counted(int(statistics.survival.events[node]), "event")]
-    if statistics.events is None or statistics.exposure is None:
-        return []
-    events, exposure = statistics.events[node], statistics.exposure[node]
-    total = (
-        counted(int(events), "event")
-        if statistics.are_counts and events % 1 == 0
-        else f"total {_short(events)}"
-    )
-    return [total] + [f"exposure {_short(exposure)}"] * bool((statistics.exposure != statistics.rows).any())
-
-
-def _short(amount: float) -> str:
-    return f"{amount:,.0f}" if 1000 <= amount < 1e9 else f"{amount:.4g}"
+    figure = grouped(figure_text(evidence.kind, average))
+    if rated is None:
+        return f"{evidence.average_noun} {figure}"
+    return f"{figure} {class_name(scene.model.target.class_texts[rated])}"
 
 
 def mixture(scene: Scene, node: int, x: float, y: float, width: float, height: float) -> list[Mark]:
     """A bar of the classes among a node's training rows; for a regression, of its mean's colour."""
-    counts, rated = scene.model.statistics.class_rows, rated_class(scene.model, node)
+    counts, rated = scene.model.statistics.class_rows, scene.evidence.rated_class(node)
     if counts is None or rated is None or not counts[node].any():
         return [
             boxes(x, y, x + width, y + height, scene.legend.node_colour(node) if counts is None else GRID)
@@ -109,31 +81,37 @@ def key_marks(chart: Chart, width: float, size: float) -> tuple[list[Mark], floa
     return marks, y + 0.7 * size if marks else 0.0
 
 
-def _test_lines(scene: Scene, node: int, test: str, width: float) -> list[str]:
+def _condition_lines(scene: Scene, node: int, condition: str, width: float) -> list[str]:
     """A line or more for each case. Very long names give way, so that there is room for every number."""
     names = [scene.wording.column(scene.model.schema.names[f]) for f in scene.model.tree.nodes[node].features]
     for name in sorted(names, key=len, reverse=True):
-        test = test.replace(name, shortened(name, 1.5 * CARD_WIDTH, _TEST_SIZE, bold=True))
+        condition = condition.replace(name, shortened(name, 1.5 * CARD_WIDTH, _CONDITION_SIZE, bold=True))
     cases = (
-        _BETWEEN_CASES.split(test, _MOST_CASES) if isinstance(scene.model.tree.nodes[node], Cases) else [test]
+        _BETWEEN_CASES.split(condition, _MOST_CASES)
+        if isinstance(scene.model.tree.nodes[node], Cases)
+        else [condition]
     )
     return [
         line
         for case in cases
-        for line in wrapped(case, width, _TEST_SIZE, 6 if len(cases) == 1 else 4, bold=True)
+        for line in wrapped(case, width, _CONDITION_SIZE, 6 if len(cases) == 1 else 4, bold=True)
     ]
 
 
 def decision_box(scene: Scene, node: int, plotted: bool) -> Box:
-    test = scene.wording.question(scene.model.tree.nodes[node])
+    condition = scene.wording.question(scene.model.tree.nodes[node])
     caption = f"Node {node} · {counted(int(scene.model.statistics.rows[node]), 'row')}"
-    needed = max(width_of(test, _TEST_SIZE, bold=True), width_of(caption, _SMALL_SIZE)) + 2 * _PADDING + 6
+    needed = (
+        max(width_of(condition, _CONDITION_SIZE, bold=True), width_of(caption, _SMALL_SIZE))
+        + 2 * _PADDING
+        + 6
+    )
     width = CARD_WIDTH if plotted else min(round(needed), CARD_WIDTH)
     inner = width - 2 * _PADDING
     marks: list[Mark] = [Text(width / 2, 13, caption, _SMALL_SIZE, MUTED)]
     y = 21.0
-    for line in _test_lines(scene, node, test, inner):
-        marks.append(Text(width / 2, y + 8, line, _TEST_SIZE, bold=True))
+    for line in _condition_lines(scene, node, condition, inner):
+        marks.append(Text(width / 2, y + 8, line, _CONDITION_SIZE, bold=True))
         y += 15
     y += 5
     if plotted:
@@ -147,18 +125,19 @@ def decision_box(scene: Scene, node: int, plotted: bool) -> Box:
     else:
         marks += mixture(scene, node, _PADDING, y, inner, 5)
         y += 12
-    return Box(width, y, [Card(0, 0, width, y, PAPER, BORDER), *marks], f"Node {node}: {test}")
+    return Box(width, y, [Card(0, 0, width, y, PAPER, BORDER), *marks], f"Node {node}: {condition}")
 
 
-def leaf_answer(scene: Scene, leaf: int) -> str:
-    label = scene.model.predicted_labels[leaf]
-    return class_text(label) if scene.model.is_classifier else grouped(scene.evidence.prediction_text(leaf))
+def prediction_text(scene: Scene, index: int) -> str:
+    """A class is unquoted here, since it stands alone."""
+    label = scene.model.predicted_labels[index]
+    return class_text(label) if scene.model.is_classifier else grouped(scene.evidence.prediction_text(index))
 
 
 def leaf_box(scene: Scene, node: int) -> Box:
     model, leaf = scene.model, int(scene.model.tree.leaf_number[node])
     colour, middle, inner = scene.legend.leaf_colour(leaf), LEAF_WIDTH / 2, LEAF_WIDTH - 5
-    name = leaf_answer(scene, leaf)
+    name = prediction_text(scene, leaf)
     lines = wrapped(name, inner, 13, 3, bold=True)
     y = 9.0 + 15 * len(lines)
     marks: list[Mark] = [Card(0, 0, LEAF_WIDTH, y, colour), boxes(0, y - 6, LEAF_WIDTH, y, colour)]
@@ -173,29 +152,31 @@ def leaf_box(scene: Scene, node: int) -> Box:
         y += 9
     marks.append(Text(middle, y + 14, counted(int(model.statistics.rows[node]), "row"), _SMALL_SIZE, MUTED))
     marks.append(Text(middle, y + 27, f"Leaf {leaf}", _SMALL_SIZE, INK, bold=True))
-    counts = scene.evidence.node_text(node, rated_class(model, node), named=True)
-    tooltip = f"Leaf {leaf}: {scene.evidence.answer_text(leaf)} (in training: {counts})"
+    counts = scene.evidence.node_text(node, named=True)
+    tooltip = f"Leaf {leaf}: {scene.evidence.statement(leaf)} (in training: {counts})"
     return Box(LEAF_WIDTH, y + 37, [Card(0, 0, LEAF_WIDTH, y + 37, PAPER, colour), *marks], tooltip)
 
 
 def _leaf_lines(scene: Scene, node: int, width: float) -> list[str]:
     """What the leaf's training rows showed, and then the details."""
-    model, statistics, rated = scene.model, scene.model.statistics, rated_class(scene.model, node)
-    if scene.legend.figure == "mean" and statistics.std is not None:
+    model, statistics = scene.model, scene.model.statistics
+    if scene.evidence.average_name == "mean" and statistics.std is not None:
         return [f"sd {grouped(rounded_text(statistics.std[node], 3))}" if statistics.rows[node] > 1 else "–"]
-    seen, figure = training_estimate(model, node), evidence(scene, node)
+    seen, figure = scene.evidence.estimate(node), average_text(scene, node)
     lines = [
         _rate_first(figure.partition(" ")[0] if len(model.target.class_texts) > 2 else figure, width) or "–"
     ]
     if seen.value is not None and seen.low is not None and seen.high is not None:
-        low, high = (grouped(figure_text(scene.kind, end)) for end in (seen.low, seen.high))
+        low, high = (grouped(figure_text(scene.evidence.kind, end)) for end in (seen.low, seen.high))
         lines.append(f"{low.removesuffix('%')}–{high}")
-        if model.predictions.probabilities is not None:
-            # Without this, an answer that weights or a constraint decided would look wrong.
-            fitted = float(model.predictions.probabilities[model.tree.leaf_number[node], rated])
-            lines += [f"fitted {percent_text(fitted)}"] * (not seen.low <= fitted <= seen.high)
-    short = statistics.survival is not None and not statistics.survival.enough[node]
-    return [*lines, *totals(statistics, node), *["too little follow-up"] * short]
+        fitted = scene.evidence.fitted_probability(model.tree.leaf_number[node])
+        # Without this, a prediction that weights or a constraint decided would look wrong.
+        if fitted is not None and not seen.low <= fitted <= seen.high:
+            lines.append(f"fitted {percent_text(fitted)}")
+    lines += map(grouped, scene.evidence.totals(node))
+    if statistics.survival is not None and not statistics.survival.enough[node]:
+        lines.append("too little follow-up")
+    return lines
 
 
 def _rate_first(text: str, width: float) -> str:
@@ -210,7 +191,7 @@ def pointer_box(scene: Scene, node: int, heading: str) -> Box:
     leaves = f"Leaves {below[0]}–{below[-1]}"
     marks: list[Mark] = [
         Card(0, 0, LEAF_WIDTH, POINTER_HEIGHT, GRID, MUTED),
-        Text(LEAF_WIDTH / 2, 14, heading, _TEST_SIZE, bold=True),
+        Text(LEAF_WIDTH / 2, 14, heading, _CONDITION_SIZE, bold=True),
         Text(LEAF_WIDTH / 2, 31, counted(int(scene.model.statistics.rows[node]), "row"), _SMALL_SIZE, MUTED),
         Text(LEAF_WIDTH / 2, 45, leaves, 10, MUTED),
     ]

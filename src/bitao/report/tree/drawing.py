@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 
 from bitao.errors import BitaoError
-from bitao.explanation.rules import Rules
 from bitao.formatting import counted
 from bitao.report.graphics.colours import INK, MUTED, OTHER, PAPER, ink_on, tint
 from bitao.report.graphics.lettering import shortened, width_of
 from bitao.report.graphics.marks import Card, Group, Mark, Picture, Points, Stroke, Text, boxes
 from bitao.report.scene import Scene
-from bitao.report.tree.cards import Box, decision_box, leaf_answer, leaf_box, pointer_box, side_text
+from bitao.report.tree.cards import Box, decision_box, leaf_box, pointer_box, prediction_text
 from bitao.report.tree.layout import BETWEEN_ROWS, DESK, MARGIN, Layout, Part, Sheet, centres
 
 FADED = 0.2
@@ -106,7 +105,7 @@ class Drawing:
         return Picture(math.ceil(width), math.ceil(top - BETWEEN_ROWS) + MARGIN, marks, heading or "The tree")
 
     def overview(self) -> Picture | None:
-        """The shape of a tree that comes in parts: no tests, but every leaf and where each part begins."""
+        """The shape of a tree that comes in parts: every leaf, and where each part begins."""
         tree = self.tree
         pitch = self.sheet.width / tree.n_leaves
         if len(self.parts) == 1 or pitch < _LEAST_PITCH_ON_A_MAP:
@@ -125,15 +124,15 @@ class Drawing:
                 self._group(node, [Stroke(elbow, self._edge_colour(node), 1 + 5 * self._share(node, 0))])
             )
         half = min(0.46 * pitch, 40)
-        for rule in Rules(self.scene.model):
-            colour, box = self.scene.legend.leaf_colour(rule.leaf), self._card(rule.node)
+        for leaf, node in enumerate(tree.leaf_nodes.tolist()):
+            colour, box = self.scene.legend.leaf_colour(leaf), self._card(node)
             chip: list[Mark] = [boxes(-half, 0, half, 20, colour)]
-            name = leaf_answer(self.scene, rule.leaf)
+            name = prediction_text(self.scene, leaf)
             if width_of(name, 10, bold=True) <= 2 * half:
                 chip.append(Text(0, 10, name, 10, ink_on(colour), bold=True))
-            if width_of(str(tree.n_leaves - 1), 10) < pitch or rule.leaf % 5 == 0:
-                chip.append(Text(0, 29, str(rule.leaf), 10, MUTED))
-            marks.append(self._group(rule.node, chip, "leaf", box.tooltip, x[rule.node], y[rule.node]))
+            if width_of(str(tree.n_leaves - 1), 10) < pitch or leaf % 5 == 0:
+                chip.append(Text(0, 29, str(leaf), 10, MUTED))
+            marks.append(self._group(node, chip, "leaf", box.tooltip, x[node], y[node]))
         for node, number in self._part_number.items():
             badge: list[Mark] = [
                 Card(-10, -9, 20, 18, INK, radius=9),
@@ -144,7 +143,7 @@ class Drawing:
 
     def _heading(self, part: Part) -> str:
         if part.root == 0:
-            return f"Part 1 of {len(self.parts)}" * (len(self.parts) > 1)
+            return f"Part 1 of {len(self.parts)}" if len(self.parts) > 1 else ""
         above = next(other for other in self.parts if self.tree.parent[part.root] in other.opened)
         return f"Part {self._part_number[part.root]}, from part {self._part_number[above.root]}"
 
@@ -171,9 +170,8 @@ class Drawing:
         """The edge to a node, as wide as the rows that take it."""
         band = Stroke(route, self._edge_colour(node), 1.5 + 20 * self._share(node, part.root))
         above, (x, y) = int(self.tree.parent[node]), route[-1]
-        name = side_text(
-            left := node == above + 1, self.scene.wording.takes_gaps(self.tree.nodes[above], left)
-        )
+        left = node == above + 1
+        name = self.scene.wording.side_name("true" if left else "false", self.tree.nodes[above], left)
         half = width_of(name, 10.5) / 2 + 5
         pill = Card(x - half, y - 18, 2 * half, 15, PAPER, band.colour, radius=7.5)
         return self._group(node, [band, pill, Text(x, y - 11, name, 10.5, MUTED)])
@@ -189,7 +187,7 @@ class Drawing:
     ) -> Group:
         below = self.scene.leaves_below(node)
         attributes: dict[str, Any] = {
-            "class": f"part {kind}" + " lit" * (kind == "leaf" and self.lit in below),
+            "class": "part leaf lit" if kind == "leaf" and self.lit in below else f"part {kind}",
             "data-node": node,
             "data-first": below[0],
             "data-last": below[-1],

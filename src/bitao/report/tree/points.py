@@ -11,7 +11,7 @@ _WIDEST = 720
 
 def points_picture(table: PointsTable, room: float) -> Picture:
     lines = [(0, "Start", str(table.start))]
-    lines += [(n.depth, "and " * bool(n.depth) + n.words, f"{n.points:+}" * bool(n.points)) for n in table]
+    lines += [(line.depth, line.lead + line.words, line.points_text) for line in table]
     width = min(room, _WIDEST)
     inner = width - 3 * _PADDING - max(width_of(points, _SIZE, bold=True) for _, _, points in lines)
     marks: list[Mark] = []

@@ -1,4 +1,4 @@
-"""Putting one row's answer into words. Nothing is approximated, because the path is the computation."""
+"""Putting one row's prediction into words. Nothing is approximated, because the path is the computation."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,13 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bitao.explanation.listing import listing_of
 from bitao.explanation.points import PointsTable
 from bitao.explanation.results import Change, Counterfactual, Explanation, Row, Step, Value
-from bitao.explanation.rules import Rules
 from bitao.explanation.wording.labels import Labels
-from bitao.formatting import level_text, number_text, rounded_text, telling_digits, value_text
+from bitao.formatting import capitalised, number_text, rounded_text, telling_digits, value_text
 from bitao.model.conditions import ByCase, Condition, Presence, conjunction, verdict
 from bitao.model.ensemble import Ensemble
 from bitao.model.splits import Cases, IsMissing, Line, Node
@@ -23,28 +23,23 @@ _ROUNDING = 2**-50
 
 
 class Narrator:
-    """Words for one model's answers, each known by its number: a tree's leaf, or a scorecard's nth total."""
+    """Words for one model's predictions, each known by its index in `model.predictions`."""
 
     def __init__(self, model: Ensemble, labels: Labels | None = None) -> None:
         self.model, self.rules = model, listing_of(model, labels)
         self.wording, self._evidence = self.rules.wording, self.rules.evidence
-        lines = self.rules if isinstance(self.rules, PointsTable) else ()
-        self._points = {(line.tree, line.node): line.points for line in lines}
 
     def answer(self, number: int) -> dict[str, Any]:
         """The prediction, the leaf or the points, and the probabilities."""
         model, shares = self.model, self.model.predictions.probabilities
-        by_class = (
-            None
-            if shares is None
-            else dict(zip(model.target.class_texts, shares[number].tolist(), strict=True))
-        )
-        key = "leaf" if isinstance(self.rules, Rules) else "points"
         return {
             "prediction": model.predicted_labels[number],
-            key: model.lowest_total + number,
-            "probabilities": by_class,
+            model.link.total_name: model.totals[number],
+            "probabilities": None if shares is None else self._by_class(shares[number]),
         }
+
+    def _by_class(self, figures: NDArray[Any]) -> dict[str, Any]:
+        return dict(zip(self.model.target.class_texts, figures.tolist(), strict=True))
 
     def counterfactual(
         self, row: Row, new: Mapping[int, float], distance: float, number: int
@@ -59,9 +54,7 @@ class Narrator:
             f"{self.wording.column(name)} from {value_text(current)} to {self._value(name, suggested)}"
             for name, current, suggested in (vars(change).values() for change in changes)
         )
-        key = self.model.lowest_total + number
-        place = f"leaf {key}" if isinstance(self.rules, Rules) else f"{key} points"
-        text = f"{said}: {self._outcome(number)}, {place}"
+        text = f"{said}: {self._outcome(number)}, {self.rules.total_text(self.model.totals[number])}"
         return Counterfactual(changes=changes, distance=distance, text=text, **self.answer(number))
 
     def explanation(
@@ -72,32 +65,27 @@ class Narrator:
         counterfactuals: Sequence[Counterfactual] = (),
         notes: Sequence[str] = (),
     ) -> Explanation:
-        model, rules, target = self.model, self.rules, self.model.target
-        if isinstance(rules, Rules):
-            node, group = rules[number].node, f"Leaf {number}"
-            conditions = conditions_to(rules.model.tree, model.schema, node)
-            words = conjunction([self._words(row, condition) for condition in conditions])
-            own: dict[str, Any] = {"rule": rules[number].text, "rule_words": words}
-        else:
-            band = int(rules.model.band_of(model.lowest_total + number))
-            node, own = int(rules.model.bands.leaf_nodes[band]), {"start": rules.start}
-            group = f"{model.lowest_total + number} points. Totals of {rules.band_text(band)}"
-        statistics, rated = model.statistics, self._rated(number)
-        if statistics.class_rows is not None and rated is not None:
-            own["class_rows"] = dict(
-                zip(target.class_texts, statistics.class_rows[node].tolist(), strict=True)
-            )
-            own["rate_class"] = target.class_texts[rated]
-        estimate, answer = statistics.estimate(node, rated), self._outcome(number)
-        if target.cutoff is not None and rated is not None:
-            event = level_text(target.class_texts[rated])
-            answer += f"; {event} is predicted from {self._chance(target.cutoff, number)}"
-        evidence = self._evidence.node_text(node, rated, interval=True, named=True)
-        has_interval = " [95% interval]" * bool(self._evidence.interval_text(estimate))
+        model, evidence, statistics = self.model, self._evidence, self.model.statistics
+        total = model.totals[number]
+        band = int(model.band_of(total))
+        node, place = int(model.bands.leaf_nodes[band]), capitalised(self.rules.total_text(total))
         steps = tuple(self._steps(row))
+        if isinstance(self.rules, PointsTable):
+            own: dict[str, Any] = {"start": self.rules.start}
+            place += f". Totals of {self.rules.band_text(band)}"
+        else:
+            words = [self._words(row, one) for one in conditions_to(model.tree, model.schema, node)]
+            own = {"rule": self.rules[number].text, "rule_words": conjunction(words)}
+        rated, estimate, outcome = evidence.rated_class(node), evidence.estimate(node), self._outcome(number)
+        if statistics.class_rows is not None and rated is not None:
+            own["class_rows"] = self._by_class(statistics.class_rows[node])
+            own["rate_class"] = model.target.class_texts[rated]
+            if (cutoff := model.target.cutoff) is not None:
+                outcome += f"; {evidence.class_text(rated)} is predicted from {self._chance(cutoff, number)}"
+        source = "in training [95% interval]" if evidence.interval_text(estimate) else "in training"
         warning = None
         if steps and all(value is None for step in steps for value in step.values.values()):
-            warning = "This row lacks every value that was tested: its answer rests on gaps alone."
+            warning = "Every value on this row's path is missing, and its prediction rests on that alone."
         return Explanation(
             **self.answer(number),
             **own,
@@ -105,36 +93,26 @@ class Narrator:
             rows=int(statistics.rows[node]),
             rate=None if rated is None else estimate.value,
             interval=None if estimate.low is None or estimate.high is None else (estimate.low, estimate.high),
-            summary=f"{answer}\n{group}, in training{has_interval}: {evidence}",
+            summary=f"{outcome}\n{place}, {source}: {evidence.node_text(node, interval=True, named=True)}",
             notes=tuple(filter(None, (warning, *self._oddities(row, steps), *notes))),
             reasons=tuple(reasons),
             counterfactuals=tuple(counterfactuals),
             warning=warning,
         )
 
-    def _rated(self, number: int) -> int | None:
-        """The class whose probability speaks for an answer: the event, or else the prediction."""
-        event, has_classes = self.model.target.event, len(self.model.target.class_texts) > 0
-        return int(self.model.predictions.prediction[number]) if event is None and has_classes else event
-
     def _chance(self, chance: float, number: int) -> str:
-        """With the digits that tell an answer's probability from the cut-off, and from certainty."""
-        shares = self.model.predictions.probabilities
-        assert shares is not None
-        marks = [float(shares[number, self._rated(number)]), self.model.target.cutoff or 0.5, 1.0]
+        """With the digits that tell a prediction's probability from the cut-off, and from certainty."""
+        marks = [self._evidence.fitted_probability(number) or 0.0, self.model.target.cutoff or 0.5, 1.0]
         return f"{chance:.{telling_digits(marks, kind='%', least=1, most=6)}%}"
 
     def _outcome(self, number: int) -> str:
         """`status = good (probability of bad 12.5%)`."""
-        text, rated, shares = (
-            self._evidence.answer_text(number),
-            self._rated(number),
-            self.model.predictions.probabilities,
-        )
-        if rated is None or shares is None:
-            return text
-        chance = self._chance(shares[number, rated], number)
-        return f"{text} (probability of {level_text(self.model.target.class_texts[rated])} {chance})"
+        evidence = self._evidence
+        rated, fitted = evidence.fitted_class(number), evidence.fitted_probability(number)
+        if rated is None or fitted is None:
+            return evidence.statement(number)
+        chance = self._chance(fitted, number)
+        return f"{evidence.statement(number)} (probability of {evidence.class_text(rated)} {chance})"
 
     def _value(self, name: str, value: Value) -> str:
         return (
@@ -142,27 +120,26 @@ class Narrator:
         )
 
     def _words(self, row: Row, condition: Condition) -> str:
-        """A condition that the row met, with the gap or new level that rules leave to a note."""
-        words, values = (
-            self.wording.condition(condition),
-            [row.encoded[index] for index in condition.features],
-        )
+        """A condition that the row met, with the missing value or new level that rules leave to a note."""
+        words = self.wording.condition(condition)
         if isinstance(condition, Presence):
             return words
+        values = [row.encoded[index] for index in condition.features]
         if any(map(math.isnan, values)):
-            tail = " or missing" * (not words.endswith(" or missing"))
+            tail = "" if words.endswith(" or missing") else "or missing"
         else:
-            tail = " or unseen" * (not row.unseen.keys().isdisjoint(condition.features))
-        if self.wording.is_ratio(condition) and values[1] <= 0:  # Dividing by it would turn the test round.
+            tail = "" if row.unseen.keys().isdisjoint(condition.features) else "or unseen"
+        if self.wording.is_ratio(condition) and values[1] <= 0:  # Dividing by it would turn the sign round.
             words += f", read as {replace(condition, missing=False).text(self.model.schema)}"
-        return words + "," * bool(tail and isinstance(condition, ByCase)) + tail
+        if not tail:
+            return words
+        return f"{words}, {tail}" if isinstance(condition, ByCase) else f"{words} {tail}"
 
     def _steps(self, row: Row) -> Iterator[Step]:
         model = self.model
         for index, (tree, leaf) in enumerate(zip(model.trees, model.leaves_of(row.encoded), strict=True)):
             for number, left in tree.path_to(int(tree.leaf_nodes[leaf])):
-                child = int((tree.left if left else tree.right)[number])
-                points = self._points.get((index, child), 0) if isinstance(self.rules, PointsTable) else None
+                points = self.rules.points_at(index, int((tree.left if left else tree.right)[number]))
                 yield replace(self._step(row, number, tree.nodes[number], left), tree=index, points=points)
 
     def _step(self, row: Row, number: int, node: Node, left: bool) -> Step:
@@ -174,7 +151,7 @@ class Narrator:
         )
         step = Step(number, condition.text(schema), values, words=self._words(row, condition), detail=detail)
         if None in values.values():
-            return replace(step, decided_by="missing", detail=f"{detail}; decided by the gap")
+            return replace(step, decided_by="missing", detail=f"{detail}; decided by the missing value")
         if not isinstance(node, IsMissing) and not row.unseen.keys().isdisjoint(node.features):
             return replace(step, decided_by="unseen", detail=f"{detail}; a level never seen in training")
         if isinstance(node, Cases) and isinstance(condition, ByCase):
@@ -203,14 +180,14 @@ class Narrator:
     def _oddities(self, row: Row, steps: Sequence[Step]) -> Iterator[str]:
         """What sets the row's values apart from the training rows, on which the figures rest."""
         schema = self.model.schema
-        tested = dict.fromkeys(name for step in steps for name in step.values)
+        on_path = dict.fromkeys(name for step in steps for name in step.values)
         used = {schema.names[index]: index for index in self.model.used_indices}
-        for name in tested | used:
+        for name in on_path | used:
             value, seen = row.value(schema, used[name]), self.model.statistics.columns[used[name]]
             column = self.wording.column(name)
-            # Off the path a gap changes nothing, but a far value still makes the row unlike the leaf's own.
+            # Off the path a missing value changes nothing, but a far one still sets the row apart.
             if value is None:
-                if name in tested and not seen.missing:
+                if name in on_path and not seen.missing:
                     yield f"{column} is missing, which it never was in training."
             elif isinstance(value, str):
                 if used[name] in row.unseen:

@@ -1,0 +1,109 @@
+"""What a tree's rules and a scorecard's table of points have in common."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, TypeVar, overload
+
+from bitao.errors import BitaoError
+from bitao.explanation.wording.evidence import Evidence
+from bitao.explanation.wording.labels import Labels
+from bitao.explanation.wording.people import Wording
+from bitao.model.ensemble import Ensemble
+
+FORMATS = ("text", "tree", "card", "markdown")
+Entry = TypeVar("Entry")
+
+
+class PrintedSplit(NamedTuple):
+    """A split as its listing shows it: under the `number` of a tree's node, or of a scorecard's line."""
+
+    number: int
+    tree: int
+    node: int
+    # Whether the printed condition is that of the left side.
+    is_left: bool
+    words: str
+    # What follows when the condition is true, and when it is false.
+    outcomes: tuple[str, str]
+    # The conditions that it is printed under.
+    under: tuple[str, ...] = ()
+
+
+class Listing(Sequence[Entry]):
+    """A whole model written out. Its subclasses hold all that is printed differently for the two kinds."""
+
+    # What the model is called, what the number of a split counts, and what a band of totals is called.
+    model_noun: ClassVar[str]
+    split_noun: ClassVar[str]
+    band_noun: ClassVar[str]
+    _entries: tuple[Entry, ...]
+
+    def __init__(self, model: Ensemble, labels: Labels | None = None) -> None:
+        self.model, self.wording = model, Wording(model, labels)
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return Evidence(self.wording)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    @overload
+    def __getitem__(self, index: int) -> Entry: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Entry]: ...
+    def __getitem__(self, index: int | slice) -> Entry | Sequence[Entry]:
+        return self._entries[index]
+
+    def format(self, form: str = "text", *, labels: Labels | None = None) -> str:
+        """`text` says all, `tree` has each condition once, and `card` is one page to decide by.
+
+        `markdown` is a table to paste into a document.
+        """
+        if form not in FORMATS:
+            raise BitaoError(f"The format must be one of {', '.join(FORMATS)}, not {form!r}.")
+        return (type(self)(self.model, labels) if labels else self)._laid_out(form)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `bitao rules --format json` writes."""
+        return {"target": self.model.target.name, "fingerprint": self.model.fingerprint}
+
+    def points_at(self, tree: int, node: int) -> int | None:
+        """What a row gains by coming to a node, in a listing that has points."""
+        return None
+
+    def __str__(self) -> str:
+        return self.format()
+
+    __repr__ = __str__
+
+    @abstractmethod
+    def _laid_out(self, form: str) -> str: ...
+
+    @abstractmethod
+    def to_records(self) -> list[dict[str, Any]]:
+        """The rows that `bitao rules --format csv` writes."""
+
+    @abstractmethod
+    def splits(self) -> list[PrintedSplit]: ...
+
+    @abstractmethod
+    def procedure(self) -> str:
+        """How a row comes to its prediction, in a sentence or two."""
+
+    @abstractmethod
+    def importance_basis(self) -> str:
+        """What a feature's importance is a share of."""
+
+    @abstractmethod
+    def total_text(self, total: int) -> str:
+        """`leaf 3`, `531 points`."""
+
+    @abstractmethod
+    def band_text(self, band: int) -> str:
+        """`3`, `520 to 539`."""
+
+    @abstractmethod
+    def band_place(self, band: int) -> str:
+        """`in leaf 3`, `at 520 to 539 points`."""
