@@ -10,10 +10,10 @@ import numpy as np
 from bitao.columns import TextColumn
 from bitao.errors import DataError, suggest
 from bitao.explanation.reasons import ReasonTable
-from bitao.explanation.results import Row, blank_rows_notices
+from bitao.explanation.results import Row
 from bitao.model.levels import TRUTH_VALUES, fold, shown
 from bitao.model.schema import UNSEEN, Feature, as_level
-from bitao.model.statistics import new_missing_notices
+from bitao.model.statistics import blank_rows_notices, new_missing_notices
 from bitao.runtime.service.served import Served
 
 _MAY_BE_THOUSANDS = re.compile(r"\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*").fullmatch

@@ -37,7 +37,7 @@ def test_mended_and_unseen_levels_are_counted():
     rows = read("1, PART  TIME", "2,7.0", "3,new", "4,new", "n/a,null", header="Income,ZIP_CODE")
     np.testing.assert_array_equal(MODEL.encode(rows.columns)[:, 1], [3, 1, -1, -1, np.nan])
     blank, gaps, mended, unseen = rows.notices
-    assert blank.startswith("Every tested value is missing in 1 row")
+    assert blank.startswith("Every used value is missing in 1 row")
     assert gaps == "Column 'income': took 'n/a' as missing."
     assert "3 rows" in mended
     assert "2 rows with a level that training never saw ('new')" in unseen

@@ -220,7 +220,7 @@ def test_a_number_that_could_be_misread_is_refused_beside_its_field(page):
         assert 0 < page.box(".mistake")["top"] < page.box(".mistake")["bottom"] < 300
         assert not page.text("#answer")
     page.submit("NA")
-    page.shows("#warning", "lacks every value")
+    page.shows("#warning", "path is missing")
     assert not page.text(".mistake")
 
 

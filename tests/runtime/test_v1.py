@@ -240,7 +240,7 @@ def test_limits_on_changes_are_the_same_on_every_route(client, model_path):
 def test_a_row_without_values_and_a_doubtful_number_are_noticed(client):
     rows = [ROW | {"income": True, "debt": "18.000"}, dict.fromkeys(ROW)]
     blank, income, debt, *_ = client.post(PREDICT, json=rows).json["notices"]
-    assert blank.startswith("Every tested value is missing in 1 row")
+    assert blank.startswith("Every used value is missing in 1 row")
     assert "read 'True' as 1" in income
     assert "read '18.000' as 18" in debt
 

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from bitao.errors import BitaoError
 from bitao.explanation.examples import Row, examples, features_on_paths
 from bitao.explanation.regions import Crossing, SumRegions
+from bitao.explanation.wording.evidence import Evidence
+from bitao.explanation.wording.people import Wording
 from bitao.formatting import (
     counted,
-    level_text,
     name_text,
     number_text,
     percent_text,
@@ -115,16 +116,9 @@ def _usual_leaves(model: Ensemble, crossing: Crossing) -> NDArray[np.int32]:
     return leaves
 
 
-def risk_name(model: Ensemble) -> str:
-    """What directions and reasons speak of."""
-    if model.target.event is None:
-        return f"the predicted {name_text(model.target.name)}"
-    return f"the probability of {level_text(model.target.class_texts[model.target.event])}"
-
-
 def risk_texts(model: Ensemble, risks: Sequence[float]) -> list[str]:
     """Two risks, with enough digits to differ."""
-    if not model.is_classifier:
+    if not model.is_classifier and model.statistics.survival is None:
         return [rounded_text(risk, telling_digits(risks, kind="g", least=4, most=17)) for risk in risks]
     texts = [percent_text(risk) for risk in risks]
     return texts if texts[0] != texts[1] else [number_text(risk) for risk in risks]
@@ -136,7 +130,8 @@ def _sentence(model: Ensemble, violation: Violation) -> str:
         f"{risk} (leaf {total})" if model.is_single_tree else f"{risk} ({counted(total, 'point')})"
         for risk, total in zip(risk_texts(model, violation.risks), violation.totals, strict=True)
     )
-    change = f"{risk_name(model)} {'falls' if violation.direction > 0 else 'rises'} from {before} to {after}"
+    subject = Evidence(Wording(model)).risk_name
+    change = f"{subject} {'falls' if violation.direction > 0 else 'rises'} from {before} to {after}"
     if rows is None:
         return f"As {name_text(name)} rises, {change}, in a region too thin to give an example."
     rise = f"As {name_text(name)} rises from {number_text(rows[0][name])} to {number_text(rows[1][name])}"

@@ -8,7 +8,7 @@ import numpy as np
 
 from bitao.columns import Columns, TextColumn
 from bitao.errors import DataError
-from bitao.formatting import counted, name_text, value_text
+from bitao.formatting import name_text, value_text
 from bitao.model.ensemble import Ensemble
 from bitao.model.schema import UNSEEN, Schema, as_level
 from bitao.model.target import ClassLabel
@@ -128,12 +128,6 @@ def _plain(part: Any) -> Any:
     if isinstance(part, tuple):
         return list(map(_plain, part))
     return dict(part) if isinstance(part, dict) else part
-
-
-def blank_rows_notices(n_rows: int) -> list[str]:
-    """For rows being scored that have a gap in every column that the model tests. It comes first."""
-    said = f"Every tested value is missing in {counted(n_rows, 'row')}: those answers rest on gaps alone."
-    return [said] if n_rows else []
 
 
 @dataclass(frozen=True)

@@ -220,3 +220,9 @@ def new_missing_notices(schema: Schema, statistics: Statistics, missing: Mapping
     if any(column.missing for column in statistics.columns):  # A pair has one side for both.
         side += " or, in a test shared with a column that had gaps, the side learned for those"
     return [f"Training saw no gaps in {', '.join(new)}. Those rows took {side}."] if new else []
+
+
+def blank_rows_notices(n_rows: int) -> list[str]:
+    """For new rows in which every feature that the model uses is missing. This notice comes first."""
+    rows = counted(n_rows, "row")
+    return [f"Every used value is missing in {rows}, whose predictions rest on that alone."] if n_rows else []

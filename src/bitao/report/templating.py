@@ -9,7 +9,6 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from bitao import __version__
 from bitao.explanation.wording import evaluation, monitoring, stability
 from bitao.formatting import (
     capitalised,
@@ -29,6 +28,7 @@ from bitao.report.graphics.chart import Chart, framed
 from bitao.report.graphics.lettering import displayed
 from bitao.report.graphics.marks import Picture
 from bitao.report.graphics.svg import to_svg
+from bitao.version import __version__
 
 
 def render(template: str, **context: Any) -> str:

@@ -20,12 +20,11 @@ from bitao.data.files.typing.spellings import is_gap
 from bitao.data.files.typing.survey import MAX_WORDS, Survey, gap_spellings, numbers_sql, refuse_word, survey
 from bitao.data.outcome import outcome_of
 from bitao.errors import DataError, Message
-from bitao.explanation.results import blank_rows_notices
 from bitao.formatting import counted
 from bitao.model.ensemble import Ensemble
 from bitao.model.levels import TRUTH_VALUES, fold, listed, means_missing, shown
 from bitao.model.schema import Feature, as_level, as_text_column
-from bitao.model.statistics import new_missing_notices
+from bitao.model.statistics import blank_rows_notices, new_missing_notices
 
 _BATCH_CELLS = 1_000_000
 # Below the size at which a model would stop to start numba.
