@@ -94,8 +94,9 @@ def from_tree(tree: Tree) -> Nodes:
     Cases that a record cannot hold make a leaf: more than three, or thresholds that face both ways.
     """
     nodes = np.zeros(tree.n_nodes, NODE)
-    for name in ("w2", "threshold", "feature1", "feature2", "left", "right", "kind", "missing_left"):
-        nodes[name] = getattr(tree, name)
+    for name in ("w2", "threshold", "feature1", "feature2", "kind", "missing_left"):
+        nodes[name] = [getattr(node, name) for node in tree.nodes]
+    nodes["left"], nodes["right"] = tree.left, tree.right
     for index, (split, record) in enumerate(zip(tree.nodes, nodes, strict=True)):
         is_negated = split.w1 < 0
         if isinstance(split, LevelSet):
