@@ -31,6 +31,10 @@ class PathStep:
     def model(self) -> Model:
         return self._build()
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the model, and not the training rows from which it would be built."""
+        return vars(self) | {"model": self.model, "_build": None}
+
     def to_record(self) -> dict[str, Any]:
         fields = (name for name in self.__dataclass_fields__ if not name.startswith("_"))
         return {name.rstrip("_"): getattr(self, name) for name in fields}

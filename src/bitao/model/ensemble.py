@@ -14,6 +14,7 @@ from bitao.model.history import History
 from bitao.model.links import LeafLink, Link
 from bitao.model.predictor import Predictor
 from bitao.model.records.definition import Definition, ModelRecord
+from bitao.model.records.fingerprint import fingerprint_of
 from bitao.model.schema import Schema
 from bitao.model.splits import Leaf, Line
 from bitao.model.statistics import ColumnSummary, Statistics, Totals, impurity_shares, points_shares
@@ -198,7 +199,7 @@ class Ensemble:
     @cached_property
     def fingerprint(self) -> str:
         """The SHA-256 of all that decides a prediction."""
-        return ModelRecord.of(self.definition).fingerprint
+        return fingerprint_of(ModelRecord.of(self.definition).to_dict())
 
     # Totals, their predictions and their bands
 

@@ -1,11 +1,8 @@
-"""The `model` of a model file: all that decides a prediction, and its fingerprint."""
+"""The `model` of a model file: all that decides a prediction."""
 
-import hashlib
-import json
 import math
-import struct
 from dataclasses import asdict
-from typing import Annotated, Any, ClassVar, NamedTuple, Self
+from typing import Annotated, ClassVar, NamedTuple, Self
 
 import numpy as np
 from msgspec import UNSET, Meta, UnsetType
@@ -117,12 +114,6 @@ class ModelRecord(ModelPart, frozen=True):
             return _single_tree(schema, target, given["nodes"], given["leaves"])
         return _sum_of_trees(schema, target, given["base"], given["scale"], self.trees)
 
-    @property
-    def fingerprint(self) -> str:
-        """The SHA-256 of the canonical form that docs/format.md gives."""
-        parts = _with_bit_patterns(self.to_dict())
-        return hashlib.sha256(json.dumps(parts, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
-
 
 def _leaf_records(table: Predictions) -> tuple[LeafRecord, ...]:
     if table.probabilities is None:
@@ -158,12 +149,3 @@ def _sum_of_trees(
     return Definition(
         schema, target, trees, tuple(np.array(one.points, np.int64) for one in records), base, link
     )
-
-
-def _with_bit_patterns(value: Any) -> Any:
-    """Replace each float by `{"f64": its 16 hex digits}`, since languages print floats differently."""
-    if isinstance(value, float):
-        return {"f64": struct.pack(">d", value + 0.0).hex()}
-    if isinstance(value, dict):
-        return {key: _with_bit_patterns(item) for key, item in value.items()}
-    return [_with_bit_patterns(item) for item in value] if isinstance(value, list | tuple) else value

@@ -1,0 +1,21 @@
+"""The only names of ours that a pickle of a model or an estimator holds. Never move or rename them.
+
+They find their classes among the public names, so everything else is free to move.
+"""
+
+from importlib import import_module
+from typing import Any
+
+
+def public(name: str) -> Any:
+    return getattr(import_module("bitao"), name)
+
+
+def model(text: str) -> Any:
+    """The model whose file has this text."""
+    return import_module("bitao.faces").loads(text)
+
+
+def estimator(name: str) -> Any:
+    """A public estimator with today's defaults, on which the pickle then sets what it holds."""
+    return public(name)()
