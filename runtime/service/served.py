@@ -87,7 +87,7 @@ def _wording(
     if codes is labels is None:
         return None, None
     try:
-        from bitao.data.files.reasoncodes import read_labels, read_reason_codes
+        from bitao.explanation.files import read_labels, read_reason_codes
 
         return read_reason_codes(codes, model) if codes else None, read_labels(
             labels, model

@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from bitao.data.files import read_for_model, read_reason_codes, stream_for_model
+from bitao.data.files import read_for_model, stream_for_model
+from bitao.explanation.files import read_reason_codes
 from bitao.explanation.reasons import ReasonCode
 from bitao.model.schema import Feature, Schema
 from bitao.model.splits import Leaf, LevelSet, Line

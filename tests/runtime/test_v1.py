@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 from bitao import BitaoError
-from bitao.data.files import read_reason_codes
+from bitao.explanation.files import read_reason_codes
 from bitao.runtime import create_app
 from support.cli import bitao
 from support.served import LEAVES, LOANS, ROW, ROWS

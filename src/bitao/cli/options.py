@@ -223,6 +223,6 @@ def reason_codes(path: Path | None, model: "Ensemble", count: int) -> "dict[str,
         )
     if path is None:
         return None
-    from bitao.data.files import read_reason_codes
+    from bitao.explanation.files import read_reason_codes
 
     return read_reason_codes(path, model)

@@ -20,6 +20,6 @@ LabelsPath = Annotated[
 def labels_from(path: Path | None, model: "Ensemble") -> "dict[str, Label] | None":
     if path is None:
         return None
-    from bitao.data.files.reasoncodes import read_labels
+    from bitao.explanation.files import read_labels
 
     return read_labels(path, model)

@@ -1,5 +1,4 @@
 from .options import ReadOptions as ReadOptions
-from .reasoncodes import read_reason_codes as read_reason_codes
 from .scoring import FileRows as FileRows
 from .scoring import read_for_model as read_for_model
 from .scoring import stream_for_model as stream_for_model
