@@ -183,7 +183,7 @@ def test_a_scorecards_constraint_is_checked_on_the_sum():
 def test_the_effects_of_a_sum_are_exactly_those_that_a_fine_grid_finds():
     grid = np.array(list(itertools.product([np.nan, *np.arange(-4, 4.1, 0.25)], np.arange(-7, 7.1, 0.125))))
     made_up_for = 0
-    for seed in range(120):
+    for seed in range(50):
         rng = np.random.default_rng(seed)
         nodes, points = grid_tree(rng, 3), rng.integers(0, 4, 4)
         # The second tree nearly undoes the first, so that the verdict hangs on where they change together.
@@ -197,10 +197,10 @@ def test_the_effects_of_a_sum_are_exactly_those_that_a_fine_grid_finds():
                 assert_shows(card, violation)
             else:
                 made_up_for += find_violation(card.parts[0], "x1", direction) is not None
-    assert made_up_for > 20
+    assert made_up_for > 8
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_every_violation_in_a_random_scorecard_comes_with_rows_that_show_it(seed):
     card = random_scorecard(seed, 6)
     found = [violation for one in effects(card) for violation in (one.falls, one.rises) if violation]

@@ -14,6 +14,7 @@ from bitao.model.tree import Tree
 from support.loans import loans_model
 from support.trees import (
     MIXED,
+    counted_scorecard,
     decoded,
     model_of,
     numeric_schema,
@@ -130,7 +131,7 @@ def test_a_scorecards_reasons_are_the_features_that_lost_most_points():
     trees = tuple(Tree([Line(feature, threshold=0.0), Leaf(), Leaf()]) for feature in (0, 1, 1, 3))
     points = [np.array(own) for own in ([0, -25], [0, -15], [5, -10], [-9, 0])]
     encoded = random_encoded(np.random.default_rng(0), MIXED, 99)
-    card = card.counted(
+    card = counted_scorecard(
         MIXED,
         trees,
         card.target,

@@ -136,9 +136,12 @@ def _sentence(model: Ensemble, violation: Violation) -> str:
         return f"As {name_text(name)} rises, {change}, in a region too thin to give an example."
     rise = f"As {name_text(name)} rises from {number_text(rows[0][name])} to {number_text(rows[1][name])}"
     facts = [_fact(other, rows[0][other]) for other in violation.relevant if other != name]
+    circumstances = [", ".join(facts)] if facts else []
     if any(value is not None and other not in violation.relevant for other, value in rows[0].items()):
-        facts.append("the other features are typical")
-    return f"{rise}, {change}, where {', '.join(facts)}." if facts else f"{rise}, {change}."
+        circumstances.append("the other features are typical")
+    return (
+        f"{rise}, {change}, where {' and '.join(circumstances)}." if circumstances else f"{rise}, {change}."
+    )
 
 
 def _fact(name: str, value: float | str | None) -> str:

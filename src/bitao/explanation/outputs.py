@@ -1,4 +1,4 @@
-"""The columns of a model's answer: their names, types and order, in files, exports and the service alike."""
+"""The columns of a model's output: their names, types and order, in files, exports and the service alike."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -50,8 +50,8 @@ class Outputs:
 
     @property
     def key_name(self) -> str:
-        """The whole number that fixes the answer."""
-        return "leaf" if self.model.is_single_tree else "points"
+        """The whole number that fixes the prediction."""
+        return self.model.link.total_name
 
     @property
     def prediction_type(self) -> OutputType:
@@ -67,7 +67,7 @@ class Outputs:
 
     @property
     def text_names(self) -> list[str]:
-        return ["rule"] * self.rule + self.reason_names
+        return ["rule", *self.reason_names] if self.rule else self.reason_names
 
     @property
     def columns(self) -> list[Output]:
@@ -89,14 +89,14 @@ class Outputs:
     def of(self, encoded: NDArray[np.float64]) -> dict[str, Column]:
         """Every column, for some encoded rows. A reason that a row lacks is missing."""
         model, leaves = self.model, self.model.apply_encoded(encoded)
-        numbers, answers = model.prediction_index(leaves), model.predictions
+        numbers, table = model.prediction_index(leaves), model.predictions
         values: list[Column] = [numbers + model.lowest_total]
         if self.prediction_type == "text":
-            values.append(TextColumn(answers.prediction[numbers], model.target.class_texts))
+            values.append(TextColumn(table.prediction[numbers], model.target.class_texts))
         else:
             values.append(np.array(model.predicted_labels)[numbers])
-        if answers.probabilities is not None:
-            values += [by_answer[numbers] for by_answer in answers.probabilities.T]
+        if table.probabilities is not None:
+            values += [column[numbers] for column in table.probabilities.T]
         if self.rule:
             values.append(TextColumn(leaves, self.rule_texts))
         if self.reason_table:

@@ -65,7 +65,7 @@ def _in_pair(condition: Bounds, columns: Sequence[ColumnSummary]) -> Iterator[Bl
         # Where the typical row fails too, the reference moves towards the best values until it just passes.
         share = 0.0 if typical_fails < 0 else 0.01 + 0.99 * typical_fails / (typical_fails - best_fails)
         reference = typical + share * (best - typical)
-    present = [Presence((feature,), False) for feature in condition.features] * condition.missing
+    present = [Presence((feature,), False) for feature in condition.features if condition.missing]
     if not (best_fails < 0 and np.isfinite(reference).all()):  # No row in training's range could pass.
         yield Blame(condition.features[0], "present", tuple(present))
         return

@@ -1,16 +1,13 @@
-"""A model's table of reasons: which steps count against a row, how much, and in which words."""
+"""A model's table of reasons: what counted against each leaf's rows, put into words."""
 
 import warnings
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
 
 from bitao.errors import BitaoError, BitaoWarning, Option
 from bitao.explanation.reasons.blame import Blame, blames
+from bitao.explanation.reasons.charges import Charge, Charges, charges_of
 from bitao.explanation.reasons.codes import ReasonCode, ReasonCodes
 from bitao.explanation.reasons.table import Gate, Reason, ReasonTable
 from bitao.explanation.wording.labels import Labels
@@ -18,96 +15,31 @@ from bitao.explanation.wording.people import Wording
 from bitao.formatting import level_text
 from bitao.model.conditions import Condition, Presence, conjunction, merge
 from bitao.model.ensemble import Ensemble
-from bitao.model.tree import Tree
 
 MAX_REASONS = 20
-
-
-class _Charge(NamedTuple):
-    """The steps of one path on one feature or pair, which together counted against its rows."""
-
-    rise: float
-    # Those that counted, the weightiest first; and all of them.
-    against: list[Condition]
-    steps: list[Condition]
 
 
 def reason_table(
     model: Ensemble, count: int, codes: ReasonCodes | None = None, labels: Labels | None = None
 ) -> ReasonTable:
-    """With `codes`, and for a scorecard, a reason names one feature. Otherwise it is a test that was met."""
+    """With `codes`, and for a scorecard, a reason names one feature. Otherwise it is a condition."""
     if not 1 <= count <= MAX_REASONS:
         raise BitaoError(f"The number of reasons must be from 1 to {MAX_REASONS}, not {count}.")
     # Of 0 and 1 the last is the event by custom; of bad and good it is the wrong one.
     if model.event_is_guessed and isinstance(last := (model.classes or [])[-1], str):
         advice = f"These reasons say what made {last!r} likelier, as training was not told the event."
         warnings.warn(BitaoWarning(f"{advice} Name it with ", Option("pos_label"), "."), stacklevel=3)
-    if not model.is_single_tree:
-        charges = [list(_points_lost(model, index)) for index in range(len(model.trees))]
-    else:
-        assert model.is_single_tree
-        charges = [list(_risk_raised(model))]
-    words = _Words(model, codes or {}, labels, charges)
-    by_leaf = tuple(tuple(words.reasons(own) for own in tree) for tree in charges)
+    charges = charges_of(model)
+    writer = _ReasonWriter(model, codes or {}, labels, charges)
+    by_leaf = tuple(tuple(writer.reasons(own) for own in tree) for tree in charges)
     event, always = model.target.event, ""
     if event is not None and (model.predictions.prediction == event).all():
         always = f"The model predicts {level_text(model.target.class_texts[event])} for every row"
     return ReasonTable(count, by_leaf, always)
 
 
-def node_risk(model: Ensemble) -> NDArray[np.float64]:
-    """The mean fitted risk of the training rows at each node: the event's probability, or the value."""
-    # A trace of weight keeps the mean defined over leaves without real rows.
-    rows = np.maximum(model.statistics.rows[model.tree.leaf_nodes], 1e-9)
-    return model.tree.sum_up(rows * model.risks) / model.tree.sum_up(rows)
-
-
-def _steps(tree: Tree, leaf_node: int) -> Iterator[tuple[int, bool, int]]:
-    """Each node on the path, whether the path goes left, and to which child."""
-    for node, left in tree.path_to(leaf_node):
-        yield node, left, int((tree.left if left else tree.right)[node])
-
-
-def _risk_raised(model: Ensemble) -> Iterator[list[_Charge]]:
-    tree, risk = model.tree, node_risk(model)
-    rounding = 1e-12 * float(np.abs(risk).max())
-    is_event = (model.predictions.prediction == model.target.event) & model.is_classifier
-    cleared = tree.sum_up((~is_event).astype(np.int64))
-    for leaf, leaf_node in enumerate(tree.leaf_nodes.tolist()):
-        groups: dict[frozenset[int], list[tuple[float, Condition]]] = {}
-        last_chance = []
-        for node, left, child in _steps(tree, leaf_node):
-            side = tree.nodes[node].side(left, model.schema)
-            groups.setdefault(frozenset(side.features), []).append((float(risk[child] - risk[node]), side))
-            if is_event[leaf] and cleared[node] and not cleared[child]:
-                last_chance = [_Charge(0.0, [side], [side])]
-        charges = []
-        for steps in groups.values():
-            if (total := sum(rise for rise, _ in steps)) > rounding:
-                against = [side for rise, side in sorted(steps, key=lambda step: -step[0]) if rise > 0]
-                charges.append(_Charge(total, against, [side for _, side in steps]))
-        # Under a low cut-off, a flagged leaf can be safer than all above it. Then what counted is the step
-        # that left the last unflagged leaf behind.
-        yield charges or last_chance
-
-
-def _points_lost(card: Ensemble, index: int) -> Iterator[list[_Charge]]:
-    """A step costs what it takes off the best that its tree could still give."""
-    tree, harm = card.trees[index], card.leaf_values[index] * card.link.risk_sign
-    below = (tree.leaf_number[tree.subtree(node)] for node in range(tree.n_nodes))
-    least = [int(harm[leaves[leaves >= 0]].min()) for leaves in below]
-    for leaf_node in tree.leaf_nodes.tolist():
-        costs = [
-            (least[child] - least[node], [tree.nodes[node].side(left, card.schema)])
-            for node, left, child in _steps(tree, leaf_node)
-        ]
-        yield [_Charge(cost, side, side) for cost, side in costs if cost]
-
-
-class _Words:
-    def __init__(
-        self, model: Ensemble, codes: ReasonCodes, labels: Labels | None, charges: list[list[list[_Charge]]]
-    ) -> None:
+class _ReasonWriter:
+    def __init__(self, model: Ensemble, codes: ReasonCodes, labels: Labels | None, charges: Charges) -> None:
         self._model, self._wording = model, Wording(model, labels)
         self._codes = {
             model.schema.index(name): ReasonCode("", code) if isinstance(code, str) else code
@@ -120,7 +52,7 @@ class _Words:
     def _blames(self, condition: Condition) -> list[Blame]:
         return blames(condition, self._model.schema, self._model.statistics.columns)
 
-    def _find_rarer_ways(self, charges: list[list[list[_Charge]]]) -> set[tuple[int, str]]:
+    def _find_rarer_ways(self, charges: Charges) -> set[tuple[int, str]]:
         """One text cannot be true both of too much and of too little. It serves the way that weighs more."""
         weight: Counter[tuple[int, str]] = Counter()
         for tree, statistics, by_leaf in zip(
@@ -144,27 +76,32 @@ class _Words:
                 warnings.warn(warning, BitaoWarning, stacklevel=5)
         return rarer
 
-    def reasons(self, charges: list[_Charge]) -> tuple[Reason, ...]:
+    def reasons(self, charges: list[Charge]) -> tuple[Reason, ...]:
         if self._is_card:
             return tuple(reason for charge in charges for reason in self._by_feature([charge]))
         ranked = sorted(charges, key=lambda charge: -charge.rise)
-        found = self._by_feature(ranked) if self._codes else map(self._by_test, range(len(ranked)), ranked)
+        found = (
+            self._by_feature(ranked) if self._codes else map(self._by_condition, range(len(ranked)), ranked)
+        )
         return tuple(sorted(found, key=lambda reason: (-reason.rise, reason.subject)))
 
-    def _by_test(self, subject: int, charge: _Charge) -> Reason:
-        gaps = [
-            blame for side in merge(charge.steps) for blame in self._blames(side) if self._is_gap(blame, side)
+    def _by_condition(self, subject: int, charge: Charge) -> Reason:
+        unknown = [
+            blame
+            for side in merge(charge.steps)
+            for blame in self._blames(side)
+            if self._is_unknown(blame, side)
         ]
-        wordings = {blame.gate: self._plain(blame, charge) for blame in gaps}
+        wordings = {blame.gate: self._plain(blame, charge) for blame in unknown}
         wordings.setdefault((), self._met(charge))
         return Reason(subject, charge.steps[0].features, charge.rise, _reachable(wordings))
 
     @staticmethod
-    def _is_gap(blame: Blame, side: Condition) -> bool:
+    def _is_unknown(blame: Blame, side: Condition) -> bool:
         """Whether the condition's own words would be untrue of the row."""
         return blame.way == "missing" or (blame.way == "unseen" and len(side.features) == 2)
 
-    def _by_feature(self, charges: list[_Charge]) -> Iterator[Reason]:
+    def _by_feature(self, charges: list[Charge]) -> Iterator[Reason]:
         rises: dict[int, float] = {}
         wordings: dict[int, dict[Gate, str]] = {}
         for charge in charges:
@@ -174,22 +111,22 @@ class _Words:
             for blame in found:
                 wordings.setdefault(blame.feature, {}).setdefault(blame.gate, self._coded(blame, charge))
         for feature, rise in rises.items():
-            # A gap comes first, since the gate of a plain test lets every row of its leaf through.
-            gaps_first = sorted(
+            # Missing comes first, since the gate of a plain split lets every row of its leaf through.
+            missing_first = sorted(
                 wordings[feature].items(), key=lambda one: one[0] != (Presence((feature,), True),)
             )
-            yield Reason(feature, (feature,), rise, _reachable(dict(gaps_first)))
+            yield Reason(feature, (feature,), rise, _reachable(dict(missing_first)))
 
-    def _coded(self, blame: Blame, charge: _Charge) -> str:
+    def _coded(self, blame: Blame, charge: Charge) -> str:
         code, plain = self._codes.get(blame.feature), self._plain(blame, charge)
         if code is None or blame[:2] in self._rarer_ways:
             return plain
         texts = {"missing": code.missing_text, "high": code.high_text, "low": code.low_text, "present": ""}
-        # The general text speaks of a value, so it is not true of a gap, nor of merely having a value.
+        # The general text speaks of a value, so it is not true of a missing one, nor of merely having one.
         text = texts.get(blame.way) or (code.text if blame.way not in ("missing", "present") else "") or plain
         return f"{code.code}: {text}" if code.code else text
 
-    def _plain(self, blame: Blame, charge: _Charge) -> str:
+    def _plain(self, blame: Blame, charge: Charge) -> str:
         column = self._model.schema.names[blame.feature]
         name = self._wording.column(column) if self._for_people else column
         if blame.way in ("missing", "unseen"):
@@ -203,7 +140,7 @@ class _Words:
             return self._wording.condition(own)
         return f"{name} too {blame.way}"
 
-    def _met(self, charge: _Charge) -> str:
+    def _met(self, charge: Charge) -> str:
         """The conditions that a row met by its values."""
         sides = [
             side if isinstance(side, Presence) else replace(side, missing=False)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class ReasonCode:
-    """`text` serves wherever there is none for a gap, or for a value that is too high or too low."""
+    """`text` serves wherever there is none for a value that is missing, too high or too low."""
 
     code: str
     text: str

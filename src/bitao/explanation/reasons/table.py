@@ -21,7 +21,7 @@ class Reason:
     # Reasons with one subject are about the same feature or pair, and a row is given only one of them.
     subject: int
     features: tuple[int, ...]
-    # How much its tests raised a tree's risk, or the whole points that they cost.
+    # How much its splits raised a tree's risk, or the whole points that they cost.
     rise: float
     wordings: tuple[tuple[Gate, str], ...]
 
@@ -53,15 +53,17 @@ class ReasonTable:
                             largest[reason.subject] = reason.rise, text
                         break
         ranked = sorted(totals, key=lambda subject: (-totals[subject], subject))
-        return [*(largest[subject][1] for subject in ranked), *[self.always] * bool(self.always)][
-            : self.count
-        ]
+        texts = [largest[subject][1] for subject in ranked]
+        if self.always:
+            texts.append(self.always)
+        return texts[: self.count]
 
     def for_rows(self, encoded: NDArray[np.float64], leaves: NDArray[np.int32]) -> NDArray[np.object_]:
         """`[rows, count]` texts, empty where a row has fewer reasons. `leaves` is what `apply` gave."""
         texts = np.full((len(encoded), self.count), "", object)
-        for members in _alike(self._keys(encoded, leaves.reshape(len(encoded), len(self.by_leaf)))):
-            own = self.for_row(encoded[members[0]].tolist(), np.atleast_1d(leaves[members[0]]).tolist())
+        leaves = leaves.reshape(len(encoded), len(self.by_leaf))
+        for members in _alike(self._keys(encoded, leaves)):
+            own = self.for_row(encoded[members[0]].tolist(), leaves[members[0]].tolist())
             texts[members, : len(own)] = own
         return texts
 

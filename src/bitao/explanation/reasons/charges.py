@@ -1,0 +1,92 @@
+"""Which steps of each path count against its rows, and by how much.
+
+Every node has a level of risk, and a step weighs what it adds to that level. In a single tree the level is
+the mean over the node's training rows. In a scorecard it is the best that the node's tree could still give.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bitao.model.conditions import Condition
+from bitao.model.ensemble import Ensemble
+from bitao.model.schema import Schema
+from bitao.model.tree import Tree
+
+
+class Charge(NamedTuple):
+    """The steps of one path on one feature or pair, which together counted against its rows."""
+
+    rise: float
+    # Those that counted, the weightiest first; and all of them.
+    against: list[Condition]
+    steps: list[Condition]
+
+
+# [tree][leaf]
+Charges = list[list[list[Charge]]]
+
+
+class _PathStep(NamedTuple):
+    node: int
+    child: int
+    side: Condition
+    rise: float
+
+
+def charges_of(model: Ensemble) -> Charges:
+    if model.is_single_tree:
+        return [list(_risk_raised(model))]
+    return [
+        list(_points_lost(tree, model.schema, scores))
+        for tree, scores in zip(model.trees, model.leaf_scores, strict=True)
+    ]
+
+
+def _paths(tree: Tree, schema: Schema, level: list[float]) -> Iterator[list[_PathStep]]:
+    """The steps to each leaf."""
+    for leaf_node in tree.leaf_nodes.tolist():
+        steps = []
+        for node, left in tree.path_to(leaf_node):
+            child = int((tree.left if left else tree.right)[node])
+            steps.append(
+                _PathStep(node, child, tree.nodes[node].side(left, schema), level[child] - level[node])
+            )
+        yield steps
+
+
+def _risk_raised(model: Ensemble) -> Iterator[list[Charge]]:
+    """Steps on the same features are netted, and count if together they raised the risk."""
+    tree = model.tree
+    # A trace of weight keeps the mean defined over leaves without real rows.
+    rows = np.maximum(model.statistics.rows[tree.leaf_nodes], 1e-9)
+    risk = tree.sum_up(rows * model.risks) / tree.sum_up(rows)
+    tolerance = 1e-12 * float(np.abs(risk).max())
+    is_event = (model.predictions.prediction == model.target.event) & model.is_classifier
+    cleared = tree.sum_up((~is_event).astype(np.int64))
+    for path in _paths(tree, model.schema, risk.tolist()):
+        groups: dict[frozenset[int], list[_PathStep]] = {}
+        for step in path:
+            groups.setdefault(frozenset(step.side.features), []).append(step)
+        charges = []
+        for steps in groups.values():
+            if (total := sum(step.rise for step in steps)) > tolerance:
+                against = [step.side for step in sorted(steps, key=lambda one: -one.rise) if step.rise > 0]
+                charges.append(Charge(total, against, [step.side for step in steps]))
+        # Under a low cut-off, a flagged leaf can be safer than all above it. Then what counted is the step
+        # that left the last unflagged leaf behind.
+        yield charges or [
+            Charge(0.0, [step.side], [step.side])
+            for step in path
+            if cleared[step.node] and not cleared[step.child]
+        ]
+
+
+def _points_lost(tree: Tree, schema: Schema, scores: NDArray[Any]) -> Iterator[list[Charge]]:
+    """Each step counts alone, since no later one can win back what it lost."""
+    below = (tree.leaf_number[tree.subtree(node)] for node in range(tree.n_nodes))
+    best = [scores[leaves[leaves >= 0]].min().item() for leaves in below]
+    for path in _paths(tree, schema, best):
+        yield [Charge(step.rise, [step.side], [step.side]) for step in path if step.rise]
