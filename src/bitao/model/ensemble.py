@@ -115,7 +115,7 @@ class Ensemble:
 
     # The trees
 
-    @property
+    @cached_property
     def is_single_tree(self) -> bool:
         """Whether the leaves hold predictions. A scorecard's hold points, even if it has only one tree."""
         return isinstance(self.link, LeafLink)
@@ -284,7 +284,7 @@ class Ensemble:
     def prediction_index(self, leaves: NDArray[np.int32]) -> NDArray[Any]:
         """Each row's place in `predictions`, given what `apply` or `leaves_in` gave."""
         if self.is_single_tree:  # Its leaves are worth their own numbers, so there is nothing to add up.
-            return leaves.reshape(-1)
+            return leaves.ravel()
         return add_points(self.leaf_values, self.base - self.lowest_total, leaves)
 
     def prediction_index_of(self, encoded_row: Sequence[float] | Mapping[int, float]) -> int:
@@ -302,7 +302,7 @@ class Ensemble:
         return self.predictions.probabilities.take(self.prediction_index(self._predictor.apply(X)), axis=0)
 
     def _squeezed(self, leaves: NDArray[np.int32]) -> NDArray[np.int32]:
-        return leaves.reshape(-1) if self.is_single_tree else leaves
+        return leaves.ravel() if self.is_single_tree else leaves
 
     @cached_property
     def _predictor(self) -> Predictor:

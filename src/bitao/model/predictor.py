@@ -6,7 +6,7 @@ Those in between use the reference walk in NumPy, until a big batch has paid for
 
 import math
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
@@ -80,14 +80,19 @@ class Predictor:
 
     def leaves(self, row: Sequence[float] | Mapping[int, float]) -> list[int]:
         """The leaf in each tree of one encoded row, of which only the used features are read."""
-        leaves = []
-        for table in self._steps:
-            step = table[0]
-            while type(step) is tuple:
-                first, second, w1, w2, threshold, levels, taken, otherwise = step
-                passes = row[first] in levels if levels else w1 * row[first] + w2 * row[second] < threshold
-                step = table[taken if passes else otherwise]
-            leaves.append(step)
+        return self._walk((row,))
+
+    def _walk(self, rows: Iterable[Any]) -> list[int]:
+        """The leaves of each row in turn, in one flat list."""
+        leaves, tables = [], self._steps
+        for row in rows:
+            for table in tables:
+                step = table[0]
+                while type(step) is tuple:
+                    first, second, w1, w2, bound, levels, taken, otherwise = step
+                    passes = row[first] in levels if levels else w1 * row[first] + w2 * row[second] < bound
+                    step = table[taken if passes else otherwise]
+                leaves.append(step)
         return leaves
 
     @cached_property
@@ -102,7 +107,7 @@ class Predictor:
         return CompiledTrees(self._trees, self._schema)
 
     def _walk_each(self, rows: Sequence[Any]) -> NDArray[np.int32]:
-        return np.array(list(map(self.leaves, rows)), np.int32).reshape(len(rows), len(self._trees))
+        return np.array(self._walk(rows), np.int32).reshape(len(rows), len(self._trees))
 
     def _compiles(self, n_rows: int) -> bool:
         return n_rows >= self._least_compiled
