@@ -19,7 +19,7 @@ from bitao.report import html_report, notebook_html, tree_svg
 from bitao.report.graphics.lettering import displayed, shortened, width_of, wrapped
 from bitao.report.scene import Scene
 from bitao.report.tree.drawing import Drawing
-from bitao.report.tree.layout import DESK, GAP, PAPER, PHONE, centres
+from bitao.report.tree.layout import DESK, PAPER, PHONE, SPACING, centres
 from support.pictures import counted_model, loans, random_case
 from support.trees import numeric_schema, random_model, random_scorecard
 
@@ -46,7 +46,7 @@ def test_every_node_is_drawn_once_within_the_sheet_and_no_edges_cross(n_decision
                 assert middle[row[0]] - row[0].width / 2 >= -1e-6
                 assert middle[row[-1]] + row[-1].width / 2 <= sheet.width + 1e-6
                 for left, right in pairwise(row):
-                    assert middle[right] - middle[left] >= (left.width + right.width) / 2 + GAP - 1e-6
+                    assert middle[right] - middle[left] >= (left.width + right.width) / 2 + SPACING - 1e-6
                     assert left.source <= right.source
                 cards = [slot.node for slot in row if not slot.passing]
                 drawn += [node for node in cards if node in part.opened or tree.leaf_number[node] >= 0]

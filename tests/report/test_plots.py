@@ -91,7 +91,7 @@ def by_cases(*tests):
     passing, failing = (
         np.vstack([area.points for area in marks_of(chart, Area) if area.colour == c]) for c in (LOW, HIGH)
     )
-    assert chart.notes[0] == "Not drawn: 7 rows with a gap."
+    assert chart.notes[0] == "Not drawn: 7 rows with a missing value."
     return chart, passing.mean(axis=1), failing.mean(axis=1)
 
 

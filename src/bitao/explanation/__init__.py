@@ -1,1 +1,1 @@
-"""Why a model answers as it does: rules, reasons, regions and effects, and the words for them."""
+"""Why a model predicts as it does: rules, reasons, regions and effects, and the words for them."""

@@ -44,7 +44,7 @@ class Narrator:
     def counterfactual(
         self, row: Row, new: Mapping[int, float], distance: float, number: int
     ) -> Counterfactual:
-        """The new values that take a row to another answer."""
+        """The new values that take a row to another prediction."""
         schema = self.model.schema
         changes = tuple(
             Change(schema.names[index], row.value(schema, index), schema[index].decode_value(value))

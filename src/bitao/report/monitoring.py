@@ -43,9 +43,9 @@ def monitor_page(result: Monitoring, *, title: str | None = None) -> str:
         for shift in result.overall.shifts
     ]
     things.sort(key=lambda thing: (not thing.shift.drifted, -thing.largest))
-    # Most columns have no gaps and no new levels, and a chart of that for each would bury what moved.
+    # Most columns have no missing values or new levels, and a chart of each would bury what moved.
     drawn = [thing for thing in things if thing.shift.drifted or thing.largest >= _LEAST_DRAWN][:MOST_THINGS]
-    answers: dict[str, tuple[list[float | None], bool]] = {
+    series: dict[str, tuple[list[float | None], bool]] = {
         "Mean predicted risk" if result.is_risk else "Mean prediction": (
             [p.predicted for p in periods],
             result.is_risk,
@@ -56,7 +56,7 @@ def monitor_page(result: Monitoring, *, title: str | None = None) -> str:
     alarms = [period.drifted for period in periods]
     trends = {
         name: _trend(result, values, alarms, Axis(0, 0, percent=percent), bars=name == "Rows")
-        for name, (values, percent) in answers.items()
+        for name, (values, percent) in series.items()
         if any(value is not None for value in values)
     }
     return render(

@@ -1,11 +1,10 @@
 """An evaluation on the terminal."""
 
-import textwrap
 from collections.abc import Mapping
 
 from bitao.cli.printing.console import print_table, result
 from bitao.explanation.wording import evaluation as words
-from bitao.formatting import figure_text, level_text, measure_text, name_text, percent_text
+from bitao.formatting import figure_text, level_text, measure_text, name_text, paragraphs, percent_text
 from bitao.results.evaluation import EvaluationRecord, GroupFigures
 
 # A wider confusion matrix would wrap, so its largest cells are listed instead.
@@ -116,7 +115,7 @@ def _print_calibration(evaluation: EvaluationRecord) -> None:
 def _print_benefit(evaluation: EvaluationRecord) -> None:
     rows = [
         [
-            f"{one.threshold:.0%}",
+            percent_text(one.threshold, 0),
             measure_text("net_benefit", one.model),
             figure_text("net_benefit", one.everyone),
         ]
@@ -174,4 +173,4 @@ def _print_groups(evaluation: EvaluationRecord) -> None:
         rows = ([one.name, f"{one.rows:,}", *cells(one, keys)] for one in evaluation.groups)
         print_table([by, "rows", *(words.measure_title(evaluation, key) for key in keys)], rows, right=[1])
         if "flagged" in keys:
-            result(textwrap.fill(words.reference_text(evaluation), 100))
+            result(paragraphs(words.reference_text(evaluation)))

@@ -1,11 +1,9 @@
 """Drift on the terminal."""
 
-import textwrap
-
 from bitao.cli.printing.console import table_text
 from bitao.evaluation.results import Monitoring
 from bitao.explanation.wording.monitoring import largest_change, shift_title, verdict, what_moved
-from bitao.formatting import figure_text, name_text
+from bitao.formatting import figure_text, name_text, paragraphs
 from bitao.results.monitoring import Period
 
 
@@ -14,14 +12,14 @@ def monitoring_text(found: Monitoring) -> str:
     # Missing values and unseen levels that neither side has would only lengthen the list.
     shown = [shift for shift in found.overall.shifts if shift.kind not in ("gaps", "unseen") or shift.psi]
     rows = (
-        [shift_title(one), f"{one.psi:.3f}", "drifted" if one.drifted else "", largest_change(one)]
+        [shift_title(one), figure_text("psi", one.psi), "drifted" if one.drifted else "", largest_change(one)]
         for one in shown
     )
     parts = [
-        textwrap.fill(verdict(found), 100),
+        paragraphs(verdict(found)),
         table_text(["Over all rows", "PSI", "", "The largest change since training"], rows, right=[1]),
         _periods(found),
-        *(textwrap.fill(note, 100) for note in found.notes),
+        *map(paragraphs, found.notes),
     ]
     return "\n\n".join(filter(None, parts))
 
@@ -35,7 +33,7 @@ def _periods(found: Monitoring) -> str:
             if period.predicted is None
             else figure_text("rate" if found.is_risk else "mean", period.predicted),
             "flagged": None if period.flagged is None else figure_text("rate", period.flagged),
-            "largest PSI": f"{max(shift.psi for shift in period.shifts):.3f}",
+            "largest PSI": figure_text("psi", max(shift.psi for shift in period.shifts)),
             "drifted": what_moved(period),
         }
 

@@ -3,6 +3,7 @@
 from bitao.formatting import (
     class_name,
     counted,
+    figure_text,
     grouped,
     level_text,
     measure_name,
@@ -80,7 +81,7 @@ def psi_text(evaluation: EvaluationRecord) -> str:
     """What the population stability index says, allowing for the number of rows."""
     if evaluation.psi is None:
         return ""
-    text = f"The population stability index of the shares is {evaluation.psi:.3f}"
+    text = f"The population stability index of the shares is {figure_text('psi', evaluation.psi)}"
     if evaluation.drifted is None:
         return f"{text}."
     if evaluation.drifted:

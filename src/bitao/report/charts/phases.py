@@ -1,4 +1,4 @@
-"""The phase diagram: what kind of tree each price of a node, and of a second feature, gives."""
+"""The phase diagram: what kind of tree each penalty on a node, and on a second feature, gives."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 Quantity = Literal["bivariate", "leaves", "training_loss", "validation_loss"]
 _MEANINGS = {
-    "bivariate": "share of tests that use two features",
+    "bivariate": "share of splits that use two features",
     "leaves": "leaves",
     "training_loss": "loss on rows trained on",
     "validation_loss": "loss on rows not trained on",
@@ -74,13 +74,13 @@ def plot_phase_diagram(diagram: Any, *, colour: Quantity = "bivariate", ax: Axes
             outline: dict[str, Any] = {"fill": False, "edgecolor": ink, "linewidth": width, "clip_on": False}
             ax.add_patch(patches.Rectangle((column - 0.5, row - 0.5), 1, 1, **outline))
         title += "\nThe outlined tree has the least validation loss"
-    for axis, prices, name in (
-        (ax.xaxis, diagram.alphas[across], "alpha, the price of a node"),
+    for axis, penalties, name in (
+        (ax.xaxis, diagram.alphas[across], "alpha, the penalty on a node"),
         (ax.yaxis, diagram.costs[up], "bivariate_cost, the factor for two features"),
     ):
-        places = range(0, len(prices), -(-len(prices) // _MOST_TICKS))
+        places = range(0, len(penalties), -(-len(penalties) // _MOST_TICKS))
         digits = 2 if axis is ax.xaxis else 3
-        axis.set_ticks(places, [f"{prices[place]:.{digits}g}" for place in places], **lettering(11, MUTED))
+        axis.set_ticks(places, [f"{penalties[place]:.{digits}g}" for place in places], **lettering(11, MUTED))
         axis.set_label_text(name, **lettering(13))
     ax.set_title(title, loc="left", **lettering(13, bold=True))
     ax.spines[:].set_visible(False)

@@ -1,1 +1,1 @@
-"""The plot of one decision: its rows, its test and its two sides."""
+"""The plot of one decision: its rows, its split and its two sides."""

@@ -54,13 +54,13 @@ def coarser(bins: int) -> Iterator[int]:
         yield (bins := max(3 * bins // 4, _FEWEST_BINS))
 
 
-def omissions(scene: Scene, *, gaps: int = 0, beyond: int = 0, withheld: int = 0) -> list[str]:
+def omissions(scene: Scene, *, missing: int = 0, beyond: int = 0, withheld: int = 0) -> list[str]:
     """A sentence for each reason why rows are not in a plot."""
     thin = "in cells of" if scene.legend.is_scale else "whose class has"
     sentences = {
         f"Withheld: {counted(withheld, 'row')} {thin} fewer than {FEWEST_IN_A_CELL}"
         + ("." if scene.legend.is_scale else " in their cell."): withheld,
-        f"Not drawn: {counted(gaps, 'row')} with a gap.": gaps,
+        f"Not drawn: {counted(missing, 'row')} with a missing value.": missing,
         f"Beyond the axes: {counted(beyond, 'row')}.": beyond,
     }
     return [sentence for sentence, rows in sentences.items() if rows]

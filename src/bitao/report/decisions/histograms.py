@@ -19,9 +19,9 @@ _HEADROOM = 1.35
 
 
 def histograms(scene: Scene, node: int, panels: list[Panel], detail: Detail) -> Chart:
-    feature = panels[0].test.feature1
+    feature = panels[0].split.feature1
     values = [scene.encoded[panel.rows, feature] for panel in panels]
-    x = number_axis(scene, node, [panel.test for panel in panels], values)
+    x = number_axis(scene, node, [panel.split for panel in panels], values)
     return over_axis(scene, node, panels, values, x, detail, reachable_span(scene.model, node, feature, x))
 
 
@@ -53,9 +53,10 @@ def over_axis(
             floor, height, y = 0, tallest, Axis(0, tallest, "rows", whole=True)
         under, over = _sides(panel, x, span, floor, height, shades)
         marks += [*under, *_bars(found, edges.clip(x.low, x.high), floor, height / tallest), *over]
-        marks += [segment(x.low, floor + height, x.high, floor + height, PAPER, 2)] * bool(index)
+        if index:
+            marks.append(segment(x.low, floor + height, x.high, floor + height, PAPER, 2))
     notes = omissions(
-        scene, gaps=len(scene.rows_at(node)) - present, beyond=present - drawn, withheld=withheld
+        scene, missing=len(scene.rows_at(node)) - present, beyond=present - drawn, withheld=withheld
     )
     if len(panels) > 1 and drawn:
         notes.append("Each case has its own scale of rows.")
@@ -72,9 +73,9 @@ def _binned(
     detail: Detail,
 ) -> tuple[NDArray[np.float64], Tally]:
     # The threshold is an edge, so that no bar holds rows of both sides.
-    cut = panel.test.threshold * panel.test.w1
+    cut = panel.split.threshold * panel.split.w1
     for bins in coarser(int(np.clip(2 * np.sqrt(len(values)), 8, detail.bins))):
-        edges = bin_edges(x, bins, cut if panel.test.w1 > 0 else math.nextafter(cut, math.inf))
+        edges = bin_edges(x, bins, cut if panel.split.w1 > 0 else math.nextafter(cut, math.inf))
         found = disclosed(scene, tally(bin_of(values, edges), len(edges) - 1, groups, colours))
         if not found.too_fine:
             break
@@ -95,17 +96,17 @@ def _sides(
     panel: Panel, x: Axis, span: tuple[float, float], floor: float, height: float, shades: list[str]
 ) -> tuple[list[ChartMark], list[ChartMark]]:
     """What goes under the bars, and what goes over them."""
-    cut = panel.test.threshold * panel.test.w1
+    cut = panel.split.threshold * panel.split.w1
     if x.whole and math.isfinite(cut):
         # Between the last whole number of one side and the first of the other, where the bars part.
-        cut = math.ceil(cut) - 0.5 if panel.test.w1 > 0 else math.floor(cut) + 0.5
+        cut = math.ceil(cut) - 0.5 if panel.split.w1 > 0 else math.floor(cut) + 0.5
     top, level, room = floor + height, floor + 0.87 * height, _NAME_WIDTH * (x.high - x.low)
     under: list[ChartMark] = []
     over: list[ChartMark] = [segment(cut, floor, cut, top, INK, 1.6)] if x.low <= cut <= x.high else []
     for way, low, high in ((1, span[0], min(cut, span[1])), (-1, max(cut, span[0]), span[1])):
         if low > high:
             continue
-        left, middle = way * panel.test.w1 > 0, (low + high) / 2
+        left, middle = way * panel.split.w1 > 0, (low + high) / 2
         under.append(boxes(low, floor, high, top, shades[not left]))
         # A side's name may run over the white beside it, but not over the line.
         free = (x.low, high) if way > 0 else (low, x.high)

@@ -1,4 +1,4 @@
-"""Bars for a test on levels or on a gap: one panel, or one for each case."""
+"""Bars for a split on levels or on a missing value: one panel, or one for each case."""
 
 from collections import defaultdict
 from itertools import groupby
@@ -27,7 +27,7 @@ class Bar(NamedTuple):
 
 
 def level_bars(scene: Scene, node: int, panels: list[Panel], detail: Detail) -> Chart:
-    """A bar for each level that comes here. Those that pass the test stand above those that fail it."""
+    """A bar for each level that comes here. Those that meet the condition stand above those that fail it."""
     colours, key = scene.legend.at(node)
     shades, has_rows = scene.legend.shades(node, colours), any(len(panel.rows) for panel in panels)
     if has_rows or len(panels) > 1:
@@ -51,29 +51,31 @@ def level_bars(scene: Scene, node: int, panels: list[Panel], detail: Detail) -> 
         for left, members in groupby(range(len(bars)), lambda place: bars[place].left[index]):  # noqa: B023
             run = places[list(members)]
             under.append(boxes(start, run[0] - 0.5, end, run[-1] + 0.5, shades[not left]))
-            over += [segment(start, run[0] - 0.5, end, run[0] - 0.5, INK, 1.6)] * bool(run[0])
+            if run[0]:
+                over.append(segment(start, run[0] - 0.5, end, run[0] - 0.5, INK, 1.6))
             over.append(side_name(left, end, run[ends[run, -1].argmin()], "end"))
         for paint, colour in enumerate(found.colours):
             if (some := stacks[:, paint] > 0).any():
                 begins, middle = (ends - stacks * width / reach)[some, paint], places[some]
                 under.append(boxes(begins, middle - half, ends[some, paint], middle + half, colour))
-        over += [segment(start, -0.5, start, len(bars) - 0.5, PAPER, 2)] * bool(index)
+        if index:
+            over.append(segment(start, -0.5, start, len(bars) - 0.5, PAPER, 2))
     if numbered:
         totals = [(int(bar.counts.sum()), place) for place, bar in enumerate(bars) if bar.counts.any()]
         over[:0] = [Text(n, y, f"{n:,}", colour=MUTED, anchor="start", nudge=(3.0, 0.0)) for n, y in totals]
-    title = scene.axis_title(panels[0].test.feature1) if len(panels) > 1 else ""
+    title = scene.axis_title(panels[0].split.feature1) if len(panels) > 1 else ""
     y = Axis(-0.5, len(bars) - 0.5, title, names=tuple(bar.name for bar in bars))
-    gaps = len(scene.rows_at(node)) - sum(len(panel.rows) for panel in panels)
-    return Chart(x, y, under + over, key, omissions(scene, gaps=gaps, withheld=found.withheld))
+    missing = len(scene.rows_at(node)) - sum(len(panel.rows) for panel in panels)
+    return Chart(x, y, under + over, key, omissions(scene, missing=missing, withheld=found.withheld))
 
 
 def _by_level(
     scene: Scene, panels: list[Panel], colours: tuple[str, ...], has_rows: bool
 ) -> tuple[Tally, list[Bar]]:
-    index = panels[0].test.feature1
+    index = panels[0].split.feature1
     feature, rows = scene.model.schema[index], np.concatenate([panel.rows for panel in panels])
     values, levels = scene.encoded[rows, index], feature.levels or ()
-    if isinstance(panels[0].test, IsMissing):
+    if isinstance(panels[0].split, IsMissing):
         names, codes, cells = ["missing", "present"], [np.nan, 0], np.where(np.isnan(values), 0, 1)
     else:
         names, codes = [*levels, "(unseen)", "(missing)"], [*range(len(levels)), UNSEEN, np.nan]
@@ -82,7 +84,7 @@ def _by_level(
     found = disclosed(scene, tally(cells, len(names) * len(panels), scene.groups[rows], colours))
     counts = found.counts.reshape(len(names), len(panels), -1)
     probe = np.broadcast_to(np.array(codes, np.float64)[:, None], (len(codes), index + 1))
-    left = np.transpose([panel.test.goes_left(probe) for panel in panels]).tolist()
+    left = np.transpose([panel.split.goes_left(probe) for panel in panels]).tolist()
     shown = np.flatnonzero(counts.any(axis=(1, 2))) if has_rows else range(len(levels))
     bars = [Bar(names[cell], tuple(left[cell]), counts[cell]) for cell in shown]
     for side in {True, False} - {side for bar in bars for side in bar.left}:
@@ -93,7 +95,7 @@ def _by_level(
 def _by_side(scene: Scene, node: int, colours: tuple[str, ...]) -> tuple[Tally, list[Bar]]:
     """The model counts its training rows by side, not by level."""
     model, tree = scene.model, scene.model.tree
-    test, children = tree.nodes[node], [tree.left[node], tree.right[node]]
+    split, children = tree.nodes[node], [tree.left[node], tree.right[node]]
     if model.statistics.class_rows is None:
         found = Tally(
             [scene.legend.node_colour(n) for n in children], np.diag(model.statistics.rows[children])
@@ -104,11 +106,11 @@ def _by_side(scene: Scene, node: int, colours: tuple[str, ...]) -> tuple[Tally, 
         found = Tally(membership.colours, model.statistics.class_rows[children] @ membership.counts)
     found = disclosed(scene, found)
     names = ["missing", "present"]
-    if not isinstance(test, IsMissing):
-        levels = model.schema[test.feature1].levels or ()
+    if not isinstance(split, IsMissing):
+        levels = model.schema[split.feature1].levels or ()
         for index, child in enumerate(children):
             conditions = conditions_to(tree, model.schema, child)
-            codes = [c.codes for c in conditions if isinstance(c, Levels) and c.features == test.features]
+            codes = [c.codes for c in conditions if isinstance(c, Levels) and c.features == split.features]
             names[index] = ", ".join(levels[code] for some in codes for code in sorted(some)) or "(missing)"
     return found, [Bar(names[side], (not side,), found.counts[None, side]) for side in (0, 1)]
 

@@ -1,4 +1,4 @@
-"""A test of two numbers: its rows as dots or as a density, its line, and a histogram of its sum."""
+"""A split on two numbers: its rows as dots or as a density, its line, and a histogram of its sum."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -22,9 +22,9 @@ _LAYERS = 6
 
 
 def pair_plot(scene: Scene, node: int, detail: Detail) -> Chart:
-    test, rows = scene.model.tree.nodes[node], scene.rows_at(node)
+    split, rows = scene.model.tree.nodes[node], scene.rows_at(node)
     # A pair has the same axes wherever it appears, so that its plots can be compared.
-    features = sorted(test.features)
+    features = sorted(split.features)
     points = scene.encoded[rows[:, None], features]
     present = ~np.isnan(points).any(axis=1)
     axes = pair_axes(scene, node, rows[present])
@@ -34,8 +34,8 @@ def pair_plot(scene: Scene, node: int, detail: Detail) -> Chart:
     if scene.density:
         marks, notes = _density(scene, *drawn)
     else:
-        marks, notes = _scatter(lambda points: excess(points, test, features) < 0, *drawn)
-    notes += omissions(scene, gaps=int((~present).sum()), beyond=int((present & ~inside).sum()))
+        marks, notes = _scatter(lambda points: excess(points, split, features) < 0, *drawn)
+    notes += omissions(scene, missing=int((~present).sum()), beyond=int((present & ~inside).sum()))
     under, over = line_and_sides(scene.model, node, axes, scene.legend.shades(node, colours), marks)
     return Chart(axes[0], axes[1], under + marks + over, key if len(rows) else [], notes)
 
@@ -53,13 +53,13 @@ def sum_chart(scene: Scene, node: int, detail: Detail) -> Chart | None:
         threshold, title = -pair.w2, " / ".join(names)
     else:
         sums, threshold, weight = pair.w1 * pair.project(first, second), pair.threshold, pair.w1 * pair.w2
-        factor = f"{number_text(abs(weight))}*" * (abs(weight) != 1)
+        factor = "" if abs(weight) == 1 else f"{number_text(abs(weight))}*"
         title = f"{names[0]} {'-' if weight < 0 else '+'} {factor}{names[1]}"
     if np.isnan(sums).all():
         return None
-    test = Line(0, w1=pair.w1, threshold=threshold)
-    x = sum_axis(scene, test, title, sums[~np.isnan(sums)])
-    chart = over_axis(scene, node, [Panel(test, rows)], [sums], x, detail, (x.low, x.high))
+    split = Line(0, w1=pair.w1, threshold=threshold)
+    x = sum_axis(scene, split, title, sums[~np.isnan(sums)])
+    chart = over_axis(scene, node, [Panel(split, rows)], [sums], x, detail, (x.low, x.high))
     return replace(chart, y=replace(chart.y, title="", names=("",)))
 
 
@@ -84,7 +84,8 @@ def _scatter(
     shown, boosted = _sample(groups, detail.dots, rng)
     notes = []
     if len(shown) < len(points):
-        notes.append(f"A sample of {counted(len(shown), 'row')}{', with rare colours favoured' * boosted}.")
+        sample = f"A sample of {counted(len(shown), 'row')}"
+        notes.append(f"{sample}, with rare colours favoured." if boosted else f"{sample}.")
     points, paint = points[shown], np.array(colours)[groups[shown]]
     if len(np.unique(points, axis=0)) < 0.85 * len(points):
         points = _spread(goes_left, axes, points, rng)

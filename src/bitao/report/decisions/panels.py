@@ -1,4 +1,4 @@
-"""What the plots of all kinds of test have in common."""
+"""What the plots of all kinds of split have in common."""
 
 from dataclasses import replace
 from typing import Literal, NamedTuple
@@ -26,9 +26,9 @@ LARGE = Detail(dots=2000, diameter=3.4, bins=32, levels=14, numbered=True)
 
 
 class Panel(NamedTuple):
-    """A test of one feature, and the scene's rows that are put to it: all of a node's, or one case's."""
+    """A split on one feature, and the scene's rows that are put to it: all of a node's, or one case's."""
 
-    test: Node
+    split: Node
     rows: NDArray[np.intp]
     name: str = ""
     # The feature that chose the case.
@@ -41,7 +41,7 @@ def side_name(left: bool, x: float, y: float, anchor: Literal["start", "middle",
 
 
 def negated(chart: Chart) -> Chart:
-    """The same plot for the opposite test."""
+    """The same plot for the opposite condition."""
     opposite = {"true": "false", "false": "true"}
     marks = [replace(m, text=opposite.get(m.text, m.text)) if isinstance(m, Text) else m for m in chart.marks]
     return replace(chart, marks=marks)

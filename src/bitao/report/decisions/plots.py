@@ -14,19 +14,19 @@ from bitao.report.scene import Scene
 
 
 def decision_chart(scene: Scene, node: int, detail: Detail) -> Chart:
-    test, rows = scene.model.tree.nodes[node], scene.rows_at(node)
-    match test:
-        case Line() if len(test.features) == 2:
+    split, rows = scene.model.tree.nodes[node], scene.rows_at(node)
+    match split:
+        case Line() if len(split.features) == 2:
             chart = pair_plot(scene, node, detail)
         case Line():
-            chart = histograms(scene, node, [Panel(test, rows)], detail)
+            chart = histograms(scene, node, [Panel(split, rows)], detail)
         case LevelSet() | IsMissing():
-            chart = level_bars(scene, node, [Panel(test, rows)], detail)
+            chart = level_bars(scene, node, [Panel(split, rows)], detail)
         case Cases():
-            draw = histograms if isinstance(test.cases[0].test, Line) else level_bars
-            chart = draw(scene, node, _cases(scene, node, test), detail)
+            draw = histograms if isinstance(split.cases[0].test, Line) else level_bars
+            chart = draw(scene, node, _cases(scene, node, split), detail)
         case _:
-            raise BitaoError(f"There is no plot for a node of the kind {type(test).__name__}.")
+            raise BitaoError(f"There is no plot for a node of the kind {type(split).__name__}.")
     return (
         replace(chart, notes=["None of these rows comes here."])
         if scene.has_rows and not len(rows)
@@ -34,16 +34,16 @@ def decision_chart(scene: Scene, node: int, detail: Detail) -> Chart:
     )
 
 
-def _cases(scene: Scene, node: int, test: Cases) -> list[Panel]:
+def _cases(scene: Scene, node: int, split: Cases) -> list[Panel]:
     schema, rows = scene.model.schema, scene.rows_at(node)
-    numbers, levels = test.case_of(scene.encoded, rows), schema[test.feature1].levels or ()
+    numbers, levels = split.case_of(scene.encoded, rows), schema[split.feature1].levels or ()
     names = [
         ", ".join(levels[code] for code in sorted(when.codes)) or "(none)"
         if isinstance(when, Levels)
         else scene.wording.condition(when).removeprefix(
-            f"{scene.wording.column(schema.names[test.feature1])} "
+            f"{scene.wording.column(schema.names[split.feature1])} "
         )
-        for when in test.case_conditions(schema)
+        for when in split.case_conditions(schema)
     ]
-    title = scene.axis_title(test.feature1)
-    return [Panel(case.test, rows[numbers == n], names[n], title) for n, case in enumerate(test.cases)]
+    title = scene.axis_title(split.feature1)
+    return [Panel(case.test, rows[numbers == n], names[n], title) for n, case in enumerate(split.cases)]

@@ -20,19 +20,19 @@ def line_and_sides(
     model: Ensemble, node: int, axes: list[Axis], shades: list[str], rows: list[ChartMark]
 ) -> tuple[list[ChartMark], list[ChartMark]]:
     """What goes under the rows of a pair's plot, and what goes over them."""
-    test, whole = model.tree.nodes[node], rectangle(*axes)
-    features = sorted(test.features)
+    split, whole = model.tree.nodes[node], rectangle(*axes)
+    features = sorted(split.features)
     region = reachable(model, node, features, whole)
     under: list[ChartMark] = []
     over: list[ChartMark] = []
-    ends, throughout = boundary(region, test, features), boundary(whole, test, features)
+    ends, throughout = boundary(region, split, features), boundary(whole, split, features)
     if len(throughout) > 1 and not np.array_equal(ends, throughout):
         over.append(Stroke(throughout, MUTED, 0.8, dashed=True))
     if len(ends) > 1:
         over.append(Stroke(ends, INK, 1.6))
     origin, size = whole[0], whole[2] - whole[0]
     inked = [(mark.points.reshape(-1, 2) - origin) / size for mark in rows if not isinstance(mark, Text)]
-    sides = {left: _clipped(region, test, features, left) for left in (True, False)}
+    sides = {left: _clipped(region, split, features, left) for left in (True, False)}
     sides = {left: (polygon - origin) / size for left, polygon in sides.items() if len(polygon) > 2}
     taken = np.empty((0, 2))
     for left in sorted(sides, key=lambda left: len(_places_in(sides[left]))):
@@ -87,29 +87,29 @@ def _walk(polygon: Points, over: NDArray[np.float64]) -> list[tuple[NDArray[np.f
     return found
 
 
-def excess(points: Points, test: Node, features: Sequence[int]) -> NDArray[np.float64]:
+def excess(points: Points, split: Node, features: Sequence[int]) -> NDArray[np.float64]:
     """How far over a line's threshold points lie, whose coordinates are `features`. Below zero is left."""
-    assert isinstance(test, Line)
-    x, y = (points[:, features.index(feature)] for feature in (test.features[0], test.features[-1]))
-    return test.project(x, y) - test.threshold
+    assert isinstance(split, Line)
+    x, y = (points[:, features.index(feature)] for feature in (split.features[0], split.features[-1]))
+    return split.project(x, y) - split.threshold
 
 
-def _clipped(polygon: Points, test: Node, features: Sequence[int], left: bool) -> Points:
-    """The part of a convex polygon that a test sends to one side."""
-    over = excess(polygon, test, features)
+def _clipped(polygon: Points, split: Node, features: Sequence[int], left: bool) -> Points:
+    """The part of a convex polygon that a split sends to one side."""
+    over = excess(polygon, split, features)
     return np.array([point for point, _ in _walk(polygon, over if left else -over)]).reshape(-1, 2)
 
 
-def boundary(polygon: Points, test: Node, features: Sequence[int]) -> Points:
-    """The ends of a test's line inside a convex polygon; none if it passes outside."""
-    walk = _walk(polygon, excess(polygon, test, features))
+def boundary(polygon: Points, split: Node, features: Sequence[int]) -> Points:
+    """The ends of a split's line inside a convex polygon; none if it passes outside."""
+    walk = _walk(polygon, excess(polygon, split, features))
     return np.array([point for point, on_line in walk if on_line]).reshape(-1, 2)
 
 
 def reachable(model: Ensemble, node: int, features: Sequence[int], polygon: Points) -> Points:
     """The part of a node's plot that is left by the lines above it on the same features."""
     for above, left in model.tree.path_to(node):
-        test = model.tree.nodes[above]
-        if isinstance(test, Line) and set(test.features) <= set(features):
-            polygon = _clipped(polygon, test, features, left)
+        split = model.tree.nodes[above]
+        if isinstance(split, Line) and set(split.features) <= set(features):
+            polygon = _clipped(polygon, split, features, left)
     return polygon

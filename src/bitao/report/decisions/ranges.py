@@ -17,35 +17,37 @@ LARGEST = 1e150
 
 def pair_axes(scene: Scene, node: int, rows: NDArray[np.intp]) -> list[Axis]:
     """Axes in the schema's order: around the bulk of the rows, and with the line in view."""
-    test = scene.model.tree.nodes[node]
-    points = scene.encoded[rows[:, None], test.features]
+    split = scene.model.tree.nodes[node]
+    points = scene.encoded[rows[:, None], split.features]
     spans = _reaching(
-        test, _spans_of(test, points) if len(rows) else _training_spans(scene.model, node, test)
+        split, _spans_of(split, points) if len(rows) else _training_spans(scene.model, node, split)
     )
-    return [_feature_axis(scene, test.features[i], spans[i], points[:, i]) for i in np.argsort(test.features)]
+    return [
+        _feature_axis(scene, split.features[i], spans[i], points[:, i]) for i in np.argsort(split.features)
+    ]
 
 
-def number_axis(scene: Scene, node: int, tests: list[Node], values: list[NDArray[np.float64]]) -> Axis:
-    """One axis for tests of the same number, each with its own rows' values."""
+def number_axis(scene: Scene, node: int, splits: list[Node], values: list[NDArray[np.float64]]) -> Axis:
+    """One axis for splits on the same number, each with its own rows' values."""
     spans = []
-    for test, own in zip(tests, values, strict=True):
+    for split, own in zip(splits, values, strict=True):
         points = own[~np.isnan(own), None]
         if len(points) or not any(np.isfinite(some).any() for some in values):
-            span = _spans_of(test, points) if len(points) else _training_spans(scene.model, node, test)
+            span = _spans_of(split, points) if len(points) else _training_spans(scene.model, node, split)
             spans.append(span[0])
     span = np.array([[np.min(spans), np.max(spans)]])
-    for test in tests:
-        span = _reaching(test, span) if math.isfinite(test.threshold) else span
-    return _feature_axis(scene, tests[0].feature1, span[0], np.concatenate(values))
+    for split in splits:
+        span = _reaching(split, span) if math.isfinite(split.threshold) else span
+    return _feature_axis(scene, splits[0].feature1, span[0], np.concatenate(values))
 
 
-def sum_axis(scene: Scene, test: Line, title: str, sums: NDArray[np.float64]) -> Axis:
-    """An axis for the values of a pair's weighted sum, given as a test of one feature."""
-    return _axis(title, _reaching(test, _spans_of(test, sums[:, None]))[0], False, scene.density)
+def sum_axis(scene: Scene, split: Line, title: str, sums: NDArray[np.float64]) -> Axis:
+    """An axis for the values of a pair's weighted sum, given as a split on one feature."""
+    return _axis(title, _reaching(split, _spans_of(split, sums[:, None]))[0], False, scene.density)
 
 
 def reachable_span(model: Ensemble, node: int, feature: int, x: Axis) -> tuple[float, float]:
-    """The part of an axis that the tests above a node leave to it."""
+    """The part of an axis that the splits above a node leave to it."""
     across = reachable(model, node, [feature], rectangle(x, Axis(0, 1)))[:, 0]
     if not len(across):
         return x.high, x.low
@@ -75,20 +77,20 @@ def _feature_axis(scene: Scene, feature: int, span: NDArray[np.float64], values:
     return _axis(scene.axis_title(feature), span, whole, scene.density)
 
 
-def _reaching(test: Node, spans: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Spans that meet a test's line. The first feature's weight is 1 or -1, so it can always be stretched."""
-    weights = np.array([test.w1, test.w2][: len(spans)])
+def _reaching(split: Node, spans: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Spans that meet a split's line. The first feature's weight is 1 or -1, so its span can stretch."""
+    weights = np.array([split.w1, split.w2][: len(spans)])
     reach = np.sort(spans * weights[:, None], axis=1).sum(axis=0)
-    threshold = np.clip(test.threshold, -LARGEST, LARGEST)
-    shortfall = (threshold - np.clip(threshold, *reach)) * test.w1
+    threshold = np.clip(split.threshold, -LARGEST, LARGEST)
+    shortfall = (threshold - np.clip(threshold, *reach)) * split.w1
     spans[0, int(shortfall > 0)] += 1.15 * shortfall
     return spans
 
 
-def _spans_of(test: Node, points: NDArray[np.float64]) -> NDArray[np.float64]:
+def _spans_of(split: Node, points: NDArray[np.float64]) -> NDArray[np.float64]:
     """The bulk of the points, and the middle half of each side: a small side may be all outliers."""
     points = points.clip(-LARGEST, LARGEST)
-    left = excess(points, test, test.features) < 0
+    left = excess(points, split, split.features) < 0
     middles = [np.quantile(side, [0.25, 0.75], axis=0) for side in (points[left], points[~left]) if len(side)]
     ends = np.vstack([np.transpose([*map(_bulk, points.T)]), *middles])
     return np.stack([ends.min(axis=0), ends.max(axis=0)], axis=1)
@@ -102,14 +104,14 @@ def _bulk(values: NDArray[np.float64]) -> tuple[float, float]:
     return near.min(), near.max()
 
 
-def _training_spans(model: Ensemble, node: int, test: Node) -> NDArray[np.float64]:
-    columns = [model.statistics.columns[feature] for feature in test.features]
+def _training_spans(model: Ensemble, node: int, split: Node) -> NDArray[np.float64]:
+    columns = [model.statistics.columns[feature] for feature in split.features]
     spans = np.array([[column.minimum or 0, column.maximum or 0] for column in columns], np.float64)
     spans = spans.clip(-LARGEST, LARGEST)
-    region = reachable(model, node, test.features, rectangle(Axis(*spans[0]), Axis(*spans[-1])))
+    region = reachable(model, node, split.features, rectangle(Axis(*spans[0]), Axis(*spans[-1])))
     if len(region):
         spans = np.stack([region.min(axis=0), region.max(axis=0)], axis=1)[: len(columns)]
-    ends = boundary(region, test, test.features)
+    ends = boundary(region, split, split.features)
     if len(ends):
         # One extreme row can set a column's range, so stay within a few deviations of the line.
         margin = np.array([3 * (column.std or 0) or np.inf for column in columns])

@@ -32,7 +32,7 @@ def visible(text: str) -> str:
 
 
 def displayed(text: str) -> str:
-    """Text for a browser, where a Hebrew or Arabic name would otherwise turn its whole test around."""
+    """Text for a browser, where a Hebrew or Arabic name would otherwise turn its whole condition around."""
     return _RIGHT_TO_LEFT.sub(rf"\g<0>{_LEFT_TO_RIGHT_MARK}", visible(text))
 
 

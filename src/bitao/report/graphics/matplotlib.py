@@ -140,7 +140,7 @@ def _draw(ax: Axes, marks: Sequence[Mark], scale: float) -> None:
                     va="center_baseline",
                     rotation=90 * mark.upright,
                     rotation_mode="anchor",
-                    path_effects=[withStroke(linewidth=3 * points, foreground=PAPER)] * mark.halo,
+                    path_effects=[withStroke(linewidth=3 * points, foreground=PAPER)] if mark.halo else [],
                     **lettering(mark.size * scale, mark.colour, mark.bold),
                     **common,
                 )

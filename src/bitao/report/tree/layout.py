@@ -19,7 +19,7 @@ from bitao.model.tree import Tree
 LEAF_WIDTH = 100
 POINTER_HEIGHT = 58
 LANE_WIDTH = 8.0
-GAP = 10
+SPACING = 10
 MARGIN = 4
 BETWEEN_ROWS = 48
 # More edges than this passing through one row are hard to follow.
@@ -146,7 +146,7 @@ class Layout:
         rows: list[list[Slot]] = []
         waiting = {root: 0}
         while waiting and len(rows) <= self.sheet.rows:
-            room, seated = self.sheet.width + GAP - len(waiting) * (LANE_WIDTH + GAP), {}
+            room, seated = self.sheet.width + SPACING - len(waiting) * (LANE_WIDTH + SPACING), {}
             for node in sorted(waiting, key=lambda node: -height.get(node, math.inf)):
                 card = self._card(node, opened)[0]
                 if card - LANE_WIDTH <= room:
@@ -173,7 +173,7 @@ def centres(part: Part, width: float) -> dict[Slot, float]:
     for row in part.rows[1:]:
         for slot in row:
             above, pair = part.above(slot), [other for other in row if other.source == slot.source]
-            spread = max(sum(other.width + GAP for other in pair), above.width) / 4 * (len(pair) - 1)
+            spread = max(sum(other.width + SPACING for other in pair), above.width) / 4 * (len(pair) - 1)
             offset = -spread if slot == pair[0] else spread
             ties[slot].append((above, offset))
             ties[above].append((slot, -offset))
@@ -190,7 +190,7 @@ def centres(part: Part, width: float) -> dict[Slot, float]:
 
 def _packed(wishes: list[list[float]], widths: NDArray[np.float64], room: float) -> NDArray[np.float64]:
     """The middles nearest to those wished for, in order and apart: pool adjacent violators."""
-    tight = np.cumsum(widths + GAP) - widths / 2 - GAP
+    tight = np.cumsum(widths + SPACING) - widths / 2 - SPACING
     pools: list[tuple[float, int, int]] = []  # The sum of wished shifts, their number, and the nodes.
     for pulls, start in zip(wishes, tight.tolist(), strict=True):
         total, weight, size = sum(pulls) - start * len(pulls), len(pulls), 1
