@@ -5,13 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 from bitao.explanation.narrator import Narrator
-from bitao.explanation.outputs import Outputs
-from bitao.explanation.reasons import ReasonCodes, ReasonTable
+from bitao.explanation.reasons import ReasonCodes, ReasonTable, reason_table
 from bitao.explanation.results import Explanation, Row, read_row
-from bitao.explanation.wording.labels import Labels
-from bitao.model.ensemble import Ensemble
 from bitao.runtime.counterfactuals.goal import Goal as Goal
-from bitao.runtime.counterfactuals.search import Search
+from bitao.runtime.counterfactuals.search import CounterfactualSearch
 
 
 class Explainer:
@@ -24,23 +21,20 @@ class Explainer:
         reasons: ReasonTable | None,
         seconds_left: Callable[[], float] = lambda: math.inf,
     ) -> None:
-        self._narrator, self._reasons, self._answer_of = narrator, reasons, narrator.model.prediction_index_of
-        self.search = Search(narrator, goal, seconds_left)
+        self._narrator, self._reasons = narrator, reasons
+        self.search = CounterfactualSearch(narrator, goal, seconds_left)
 
     def __call__(self, row: Row) -> Explanation:
-        leaves, answer = self._narrator.model.leaves_of(row.encoded), self._answer_of(row.encoded)
-        reasons = self._reasons.for_row(row.encoded, leaves) if self._reasons else []
-        return self._narrator.explanation(row, answer, reasons, *self.search.find(row, answer))
+        model = self._narrator.model
+        index = model.prediction_index_of(row.encoded)
+        reasons = self._reasons.for_row(row.encoded, model.leaves_of(row.encoded)) if self._reasons else []
+        return self._narrator.explanation(row, index, reasons, *self.search.find(row, index))
 
 
 def explain_row(
-    model: Ensemble,
-    row: Any,
-    goal: Goal,
-    reasons: int = 0,
-    codes: ReasonCodes | None = None,
-    labels: Labels | None = None,
+    narrator: Narrator, row: Any, goal: Goal, reasons: int = 0, codes: ReasonCodes | None = None
 ) -> Explanation:
     """One row of a user's, in any form."""
-    table = Outputs(model, False, reasons, codes if reasons else None, labels).reason_table
-    return Explainer(Narrator(model, labels), goal, table)(read_row(model, row))
+    model = narrator.model
+    table = reason_table(model, reasons, codes, narrator.wording.labels) if reasons else None
+    return Explainer(narrator, goal, table)(read_row(model, row))

@@ -1,9 +1,8 @@
 """Where suggestions must lead, and what they may do to each column on the way."""
 
-import copy
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 from bitao.errors import BitaoError, DataError, Option
 from bitao.model.ensemble import Ensemble
 from bitao.model.schema import Feature
-from bitao.runtime.counterfactuals.polytope import Coordinate, Point
+from bitao.runtime.counterfactuals.polytope import FAR, Coordinate
 
 MAX_COUNTERFACTUALS = 20
 _ANYWHERE = (-math.inf, math.inf)
@@ -100,19 +99,6 @@ class Room:
                 raise BitaoError(advice + "To keep it as it is, use ", Option("fixed"), ".")
         self._within = {index: _range(self._schema[index], ends) for index, ends in within.items()}
 
-    def short_of(self, values: Mapping[int, float], changes: Point) -> "Room":
-        """The room for these changes, for some of them, or for less of them."""
-        room = copy.copy(self)
-        room._fixed, room._within = values.keys() - changes.keys(), {}
-        for index, new in changes.items():
-            near, (low, high) = new, self._limits(index, values[index])
-            if axis := self.numbers(index, values[index]):
-                near = axis.nearest
-            elif self._schema[index].ordered and values[index] >= 0:
-                near = min(max(values[index], low), high)
-            room._within[index] = min(near, new), max(near, new)
-        return room
-
     def _indices(self, names: Collection[str]) -> set[int]:
         return set(map(self._schema.index, [names] if isinstance(names, str) else names))
 
@@ -124,47 +110,52 @@ class Room:
         return "to the columns that are not fixed" if self._fixed else "to this row"
 
     def _limits(self, index: int, value: float) -> tuple[float, float]:
-        """A gap has no direction, so it may be given any value in range."""
+        """A missing value has no direction, so it may be given any value in range."""
         low, high = self._within.get(index, _ANYWHERE)
         if value >= (-math.inf if self._schema[index].is_numeric else 0):
             low = max(low, value) if index in self._only_up else low
             high = min(high, value) if index in self._only_down else high
         return low, high
 
-    def staying(self, index: int, value: float) -> Coordinate:
-        return Coordinate(value, value, value, self._seen[index].std or 1.0)
+    def options(self, index: int, value: float) -> list[Coordinate]:
+        """All that a feature may do, which is to stay or to change, with the cheapest first."""
+        is_numeric = self._schema[index].is_numeric
+        stay = Coordinate(value, value, value, self._seen[index].std or 1.0, is_level=not is_numeric)
+        if index in self._fixed:
+            return [stay]
+        if not is_numeric:
+            return [stay, *self._levels(index, value)]
+        move = self._numbers(index, value)
+        if move is None or math.isnan(value):
+            return [stay, move] if move else [stay]
+        if move.allows(value):
+            return [move]
+        # A value that is out of range, or not whole, may stay though it could not be suggested.
+        sides = filter(None, (move.within(-math.inf, value), move.within(value, math.inf)))
+        moves = [
+            side if side.cost(side.nearest) < FAR else replace(side, start=side.nearest, fee=FAR)
+            for side in sides
+        ]
+        return [stay, *sorted(moves, key=lambda side: side.cost(side.nearest))]
 
-    def centre(self, index: int) -> float:
-        seen = self._seen[index]
-        return (seen.minimum or 0.0) / 2 + (seen.maximum or 0.0) / 2
-
-    def numbers(self, index: int, value: float) -> Coordinate | None:
-        """Where a number may move to. Its own value need not be among these."""
-        seen = self._seen[index]
-        if seen.minimum is None or seen.maximum is None or index in self._fixed:
+    def _numbers(self, index: int, value: float) -> Coordinate | None:
+        seen, is_missing = self._seen[index], math.isnan(value)
+        if seen.minimum is None or seen.maximum is None:
             return None
-        start = min(max(0.0, seen.minimum), seen.maximum) if math.isnan(value) else value
-        axis = Coordinate(start, seen.minimum, seen.maximum, seen.std or 1.0, seen.whole)
+        start = min(max(0.0, seen.minimum), seen.maximum) if is_missing else value
+        axis = Coordinate(start, seen.minimum, seen.maximum, seen.std or 1.0, seen.whole, float(is_missing))
         return axis.within(*self._limits(index, value))
 
-    def levels(self, index: int, code: float) -> list[int]:
-        """The other levels that a column may be given: the cheapest first, and then the commonest."""
+    def _levels(self, index: int, code: float) -> list[Coordinate]:
+        """The other levels: the cheapest first, and then the commonest."""
         rows, (low, high) = self._seen[index].level_rows, self._limits(index, code)
-        others = [
-            other for other in range(len(rows)) if rows[other] and other != code and low <= other <= high
-        ]
-        others.sort(key=lambda other: (self.cost(index, code, other), -rows[other]))
-        return [] if index in self._fixed else others
-
-    def cost(self, index: int, value: float, new: float) -> float:
-        if not self._schema[index].is_numeric:
-            return abs(new - value) if self._schema[index].ordered and value >= 0 else 1.0
-        axis = self.numbers(index, value)
-        assert axis is not None
-        return math.isnan(value) + axis.cost(new)
-
-    def distance(self, values: Mapping[int, float], changes: Point) -> float:
-        return sum(self.cost(index, values[index], new) for index, new in changes.items())
+        by_steps = self._schema[index].ordered and code >= 0
+        others = sorted(
+            (abs(other - code) if by_steps else 1.0, -n_rows, float(other))
+            for other, n_rows in enumerate(rows)
+            if n_rows and other != code and low <= other <= high
+        )
+        return [Coordinate(other, other, other, fee=fee, is_level=True) for fee, _, other in others]
 
 
 def _range(feature: Feature, ends: Any) -> tuple[float, float]:

@@ -1,40 +1,59 @@
 """The nearest point of a polytope, by the sum of scaled changes."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, product
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bitao.model.conditions import Bounds, Plain
-from bitao.runtime.counterfactuals.solver import Program
 
 # Beyond this standard deviation one unit is too small to matter, and rounding does as well as branching.
 _COARSE_SPREAD = 1e4
 _MOST_ROUNDINGS = 256
+# The most that it costs to bring a value into range. Beside a greater cost, others would be lost to rounding.
+FAR = 1e6
 # In standard deviations: a change that is not worth asking anyone for, where another can do its part.
 _TRIFLE = 0.01
+_SOLVER_OPTIONS: dict[str, bool | int | float] = {
+    "output_flag": False,
+    "mip_rel_gap": 0.0,
+    "mip_max_nodes": 10_000,
+    # HiGHS's warm-up heuristic takes five times as long as these small programs do.
+    "mip_heuristic_run_feasibility_jump": False,
+}
 
 Point = dict[int, float]
+Vector = NDArray[np.float64]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Coordinate:
-    """One number: where it starts, the closed interval that it must end in, and the cost of moving."""
+    """One encoded value: where it starts, the closed interval that it must end in, and the cost of moving.
+
+    A level is an interval of one point, and so is a value that stays as it is, even if it is missing.
+    """
 
     start: float
     low: float
     high: float
-    spread: float
+    spread: float = 1.0
     whole: bool = False
+    # The cost before any moving: of another level, or of supplying a missing number.
+    fee: float = 0.0
+    is_level: bool = False
 
     @property
     def nearest(self) -> float:
         return min(max(self.start, self.low), self.high)
 
+    def has_moved(self, value: float) -> bool:
+        return abs(value - self.start) > 0  # Not `!=`, which is true of a missing value that stays.
+
     def cost(self, value: float) -> float:
-        return abs(value - self.start) / self.spread
+        return self.fee + abs(value - self.start) / self.spread if self.has_moved(value) else self.fee
 
     @property
     def is_coarse(self) -> bool:
@@ -49,18 +68,16 @@ class Coordinate:
         low, high = max(low, self.low), min(high, self.high)
         if self.whole and low <= high:
             low, high = float(math.ceil(low)), float(math.floor(high))
-        return replace(self, low=low, high=high) if low <= high else None
+        if low > high:
+            return None
+        return Coordinate(self.start, low, high, self.spread, self.whole, self.fee)
 
-
-def interval(conditions: Iterable[Plain]) -> tuple[float, float]:
-    """The closed interval to which conditions on one number hold it."""
-    low, high = -math.inf, math.inf
-    for condition in conditions:
-        if isinstance(condition, Bounds):
-            ends = (condition.low, math.nextafter(condition.high, -math.inf))
-            least, most = ends if condition.weights[0] > 0 else (-ends[1], -ends[0])
-            low, high = max(low, least), min(high, most)
-    return low, high
+    def meeting(self, condition: Plain) -> "Coordinate | None":
+        """What is left of it under a condition on this one feature."""
+        if not (isinstance(condition, Bounds) and self.low < self.high):
+            return self if condition.holds(self.low) else None
+        low, high = condition.low, math.nextafter(condition.high, -math.inf)
+        return self.within(low, high) if condition.weights[0] > 0 else self.within(-high, -low)
 
 
 def _total(line: Bounds, point: Mapping[int, float]) -> float:
@@ -74,20 +91,6 @@ def corner(axes: Mapping[int, Coordinate]) -> Point:
 
 def cost(axes: Mapping[int, Coordinate], point: Point) -> float:
     return sum(axis.cost(point[feature]) for feature, axis in axes.items())
-
-
-def least_cost(axes: Mapping[int, Coordinate], lines: Sequence[Bounds]) -> float:
-    """A lower bound: the cost of the corner, and of crossing the farthest line by its cheaper axis."""
-    point, crossing = corner(axes), 0.0
-    for line in lines:
-        terms = [(axes[feature], weight) for feature, weight in zip(line.features, line.weights, strict=True)]
-        ends = [sorted((weight * axis.low, weight * axis.high)) for axis, weight in terms]
-        if ends[0][0] + ends[1][0] >= line.high or ends[0][1] + ends[1][1] < line.low:
-            return math.inf
-        reach = max((abs(weight) * axis.spread for axis, weight in terms if axis.low < axis.high), default=1)
-        total = _total(line, point)
-        crossing = max(crossing, (line.low - total) / reach, (total - line.high) / reach)
-    return cost(axes, point) + crossing
 
 
 def solutions(axes: Mapping[int, Coordinate], lines: Sequence[Bounds]) -> Iterator[Point]:
@@ -131,12 +134,8 @@ def _solve(
     # A line that the corner already satisfies must not push it away.
     low = np.where(low <= 0, np.minimum(low + above, 0), low + above)
     high = np.where(high > 0, np.maximum(high - below, 0), high - below)
-    program = Program()
-    for column in zip(np.tile(unit / spread, 2), room, np.tile(whole, 2), strict=True):
-        program.variable(*column)
-    for terms, *ends in zip(matrix.tolist(), low, high, strict=True):
-        program.require(dict(enumerate(terms)), *ends)
-    if (solved := program.solve()) is None:
+    solved = _minimise(np.tile(unit / spread, 2), room, np.tile(whole, 2), matrix, low, high)
+    if solved is None:
         return None
     steps = np.subtract(solved[: len(features)], solved[len(features) :])
     moved = origin + unit * np.where(whole | (np.abs(steps) < 1e-9), np.rint(steps), steps)
@@ -144,12 +143,35 @@ def _solve(
     return start | dict(zip(features, inside.tolist(), strict=True))
 
 
+def _minimise(
+    costs: Vector, most: Vector, whole: NDArray[np.bool_], matrix: Vector, low: Vector, high: Vector
+) -> list[float] | None:
+    """The cheapest `x` from 0 to `most` with `low <= matrix @ x <= high`, or None if there is none."""
+    import highspy
+
+    highs, columns = highspy.Highs(), np.arange(len(costs))
+    for name, value in _SOLVER_OPTIONS.items():
+        highs.setOptionValue(name, value)
+    highs.addVars(len(costs), np.zeros(len(costs)), most)
+    highs.changeColsCost(len(costs), columns, costs)
+    for column in columns[whole]:
+        highs.changeColIntegrality(column, highspy.HighsVarType.kInteger)
+    for weights, least, greatest in zip(matrix, low, high, strict=True):
+        used = np.flatnonzero(weights)
+        highs.addRow(least, greatest, len(used), used, weights[used])
+    highs.run()
+    solution, is_infeasible = highs.getSolution(), highs.getModelStatus().name == "kInfeasible"
+    return list(solution.col_value) if solution.value_valid and not is_infeasible else None
+
+
 def tidied(
     axes: Mapping[int, Coordinate], lines: Sequence[Bounds], point: Point, accepts: Callable[[Point], bool]
 ) -> Point | None:
     """An accepted point close by, with short numbers, and with no trifling change that others can spare."""
-    short = _shortened(axes, point, accepts)
-    moved = [feature for feature, axis in axes.items() if short and short[feature] != axis.start]
+    short = _shortened(axes, _from_round_ends(axes, lines, point), accepts) or _shortened(
+        axes, point, accepts
+    )
+    moved = [feature for feature, axis in axes.items() if short and axis.has_moved(short[feature])]
     for feature in moved if len(moved) > 1 else ():
         axis = axes[feature]
         if short and axis.cost(short[feature]) < _TRIFLE and (still := axis.within(axis.start, axis.start)):
@@ -162,6 +184,19 @@ def tidied(
     return short
 
 
+def _from_round_ends(axes: Mapping[int, Coordinate], lines: Sequence[Bounds], point: Point) -> Point:
+    """A point whose values at the ends of their intervals are round, with the others moved to suit them."""
+    held = {}
+    for feature, axis in axes.items():
+        if axis.has_moved(value := point[feature]) and value in (axis.low, axis.high):
+            rounded = next(iter(_roundings(axis, value, 0)), value)
+            held[feature] = replace(axis, low=rounded, high=rounded)
+    if all(axis.low == point[feature] for feature, axis in held.items()):
+        return point
+    other = next(solutions({**axes, **held}, lines), point)
+    return other if cost(axes, other) < cost(axes, point) + _TRIFLE * len(held) else point
+
+
 def _shortened(
     axes: Mapping[int, Coordinate], point: Point, accepts: Callable[[Point], bool]
 ) -> Point | None:
@@ -169,7 +204,7 @@ def _shortened(
 
     Rounding starts at a hundredth of each axis's spread or finer, and adds digits until one is accepted.
     """
-    moved = [feature for feature, axis in axes.items() if point[feature] != axis.start]
+    moved = [feature for feature, axis in axes.items() if axis.has_moved(point[feature])]
     for extra_digits in range(16):
         choices = [_roundings(axes[feature], point[feature], extra_digits) for feature in moved]
         rounded = (point | dict(zip(moved, values, strict=True)) for values in product(*choices))

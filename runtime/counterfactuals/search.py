@@ -1,95 +1,69 @@
 """The smallest changes to a row that would give another outcome, each a real alternative to the others."""
 
 import math
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
+from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
 from bitao.explanation.narrator import Narrator
 from bitao.explanation.results import Counterfactual, Row
-from bitao.model.ensemble import single_tree_of
+from bitao.runtime.counterfactuals.branching import UNWANTED, GaveUp, Outcomes, RowSearch, SearchTree
 from bitao.runtime.counterfactuals.goal import Goal, Room
-from bitao.runtime.counterfactuals.leaves import LeafFinder
-from bitao.runtime.counterfactuals.points import PointsFinder
-from bitao.runtime.counterfactuals.polytope import Point
-from bitao.runtime.counterfactuals.solver import GaveUp
+from bitao.runtime.counterfactuals.region import Domain, Region
 
 
-class Search:
+class CounterfactualSearch:
     """Finds counterfactuals for any number of rows that share a goal, while there are `seconds_left`."""
 
     def __init__(
         self, narrator: Narrator, goal: Goal, seconds_left: Callable[[], float] = lambda: math.inf
     ) -> None:
         self._narrator, self._goal, self._seconds_left = narrator, goal, seconds_left
-        self._model = model = narrator.model
-        self._answer_of = model.prediction_index_of
-        self._room = Room(model, goal)
-        self._welcome = goal.welcomes(model)
-        self._finder = (
-            PointsFinder(model, self._check_time)
-            if not model.is_single_tree
-            else LeafFinder(single_tree_of(model), self._check_time)
-        )
+        self._model = narrator.model
+        self._room, self._welcome = Room(self._model, goal), goal.welcomes(self._model)
         # The rows whose search ran out of time.
         self.n_late = 0
 
-    def _check_time(self) -> float:
-        if (seconds := self._seconds_left()) <= 0:
+    @cached_property
+    def _trees(self) -> list[SearchTree]:
+        pairs = zip(self._model.trees, self._model.leaf_values, strict=True)
+        return [SearchTree(tree, values, self._model.schema) for tree, values in pairs]
+
+    def _check_time(self) -> None:
+        if self._seconds_left() <= 0:
             self.n_late += 1
             raise GaveUp("when the request's time for it was up")
-        return seconds
 
-    def find(self, row: Row, answer: int) -> tuple[list[Counterfactual], list[str]]:
-        """The suggestions, nearest first, and a note if there are none or the search was cut short."""
-        goal, values, predictions = self._goal, row.encoded, self._model.predictions.prediction
+    def _outcomes(self, own: int) -> Outcomes:
+        """Each other class is an outcome. All other values count as one, and so do all that are asked for."""
+        predictions, is_specific = self._model.predictions.prediction, self._goal.is_specific
+        wanted = self._welcome if is_specific else predictions != predictions[own]
+        by_class = self._model.is_classifier and not is_specific
+        return Outcomes(np.where(wanted, predictions if by_class else 0, UNWANTED))
+
+    def find(self, row: Row, own: int) -> tuple[list[Counterfactual], list[str]]:
+        """The suggestions, nearest first, and a note if there are none or the search was cut short.
+
+        `own` is the index of the row's prediction.
+        """
+        model, goal, values = self._model, self._goal, row.encoded
         if not goal.counterfactuals:
             return [], []
-        if goal.is_specific and self._welcome[answer]:
+        if goal.is_specific and self._welcome[own]:
             return [], ["The row already has the outcome asked for."]
-        # What counts as the same outcome: all that are asked for, or else those of one prediction.
-        outcomes = self._welcome if goal.is_specific else predictions
-        found: list[tuple[Point, int]] = []
-        notes = []
-
-        def is_new(changes: Point, outcome: Any) -> bool:
-            """More of the same, for the same outcome, is no alternative."""
-            same = (earlier for earlier, reached in found if outcomes[reached] == outcome)
-            return not any(self._moves(values, earlier) <= self._moves(values, changes) for earlier in same)
-
-        others = np.flatnonzero(outcomes != outcomes[answer]).tolist()
+        found, notes = [], []
         try:
-            for changes in self._finder.nearest_first(values, others, self._room):
-                outcome = outcomes[self._answer_of({**values, **changes})]
-                if not is_new(changes, outcome):
-                    continue
-                if found and isinstance(self._finder, LeafFinder):
-                    # Part of the way to one leaf may be enough for another with the same outcome.
-                    alike, room = (
-                        np.flatnonzero(outcomes == outcome).tolist(),
-                        self._room.short_of(values, changes),
-                    )
-                    changes = next(self._finder.nearest_first(values, alike, room), changes)
-                if is_new(changes, outcome):
-                    found.append((changes, self._answer_of({**values, **changes})))
-                if len(found) == goal.counterfactuals:
-                    break
+            self._check_time()
+            region = Region({f: Domain(self._room.options(f, values[f])) for f in model.used_indices})
+            search = RowSearch(model, self._trees, values, self._outcomes(own), self._check_time)
+            for changes, distance in islice(search.nearest_first(region), goal.counterfactuals):
+                reached = model.prediction_index_of({**values, **changes})
+                found.append(self._narrator.counterfactual(row, changes, distance, reached))
         except GaveUp as where:
             notes.append(f"The search for changes stopped {where}; there may be others.")
         if not found and not notes:
             sought = "the outcome asked for" if goal.is_specific else "another outcome"
             notes.append(f"No change {self._room.words}, within the range seen in training, gives {sought}.")
-        options = (
-            self._narrator.counterfactual(row, changes, self._room.distance(values, changes), reached)
-            for changes, reached in found
-        )
-        return sorted(options, key=lambda option: option.distance), notes
-
-    def _moves(self, values: Mapping[int, float], changes: Point) -> set[tuple[int, float]]:
-        """Each new level, and each number's direction."""
-        schema = self._model.schema
-        return {
-            (index, new < values[index] if schema[index].is_numeric else new)
-            for index, new in changes.items()
-        }
+        return sorted(found, key=lambda option: option.distance), notes

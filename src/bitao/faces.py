@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bitao.explanation.narrator import Narrator
 from bitao.explanation.points import PointsTable
 from bitao.explanation.reasons import ReasonCodes, reason_table
 from bitao.explanation.results import Explanation
@@ -58,7 +59,12 @@ class Face(Ensemble):
         from bitao.runtime.explainer import Goal, explain_row
 
         goal = Goal(counterfactuals, fixed, wanted, at_least, at_most, only_up, only_down, within)
-        return explain_row(self, row, goal, reasons, reason_codes, labels)
+        narrator = Narrator(self, labels) if labels else self._narrator
+        return explain_row(narrator, row, goal, reasons, reason_codes)
+
+    @cached_property
+    def _narrator(self) -> Narrator:
+        return Narrator(self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, whole or not at all."""

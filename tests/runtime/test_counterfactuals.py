@@ -11,6 +11,7 @@ from bitao.model.schema import Feature, Schema
 from bitao.model.splits import IsMissing, Leaf, LevelSet, Line
 from bitao.model.target import Predictions, Target
 from bitao.model.tree import Tree
+from bitao.runtime.counterfactuals import branching
 from support.trees import (
     MIXED,
     decoded,
@@ -112,7 +113,8 @@ def test_a_line_is_crossed_along_the_cheaper_axis_at_any_scale(size):
     encoded = np.random.default_rng(0).normal(0, [size, 5], (500, 2))
     model = model_with([Line(0, 1, 1.0, 0.1 * size, 0.5 * size), Leaf(), Leaf()], [0, 1], encoded)
     for start, crossing in ((0.0, 0.5), (1.0, 0.5)):
-        [move] = moves(model.explain([start * size, 0.0]))
+        move, *others = moves(model.explain([start * size, 0.0]))
+        assert others == [{"x1": pytest.approx(5 - 10 * start, abs=0.011)}]
         assert move == {"x0": pytest.approx(crossing * size, abs=0.011 * size)}
         assert move["x0"] == float(f"{move['x0']:.3g}")
     assert moves(model.explain([0.0, 0.0], fixed="x0")) == [{"x1": pytest.approx(5, abs=0.011)}]
@@ -121,7 +123,7 @@ def test_a_line_is_crossed_along_the_cheaper_axis_at_any_scale(size):
 def test_a_lower_line_may_be_touched_and_an_upper_one_may_not():
     model = model_with([Line(0, 1, 1.0, -1.0, -45.0), Leaf(), Leaf()], [0, 1], GRID)
     assert moves(model.explain([5, 60])) == [{"x1": 50}]
-    assert moves(model.explain([5, 50])) == [{"x1": 51}]
+    assert moves(model.explain([5, 50])) == [{"x1": 51}, {"x0": 4}]
 
 
 def test_both_values_move_when_one_runs_out_of_range():
@@ -186,9 +188,29 @@ def test_a_trifle_is_not_asked_for_where_a_little_more_of_the_main_change_will_d
     assert moves(model.explain([100, 14000])) == [{"x0": 501}]
 
 
+def test_a_value_at_the_end_of_its_interval_is_round_though_a_line_depends_on_it():
+    encoded = np.random.default_rng(0).uniform(-30, 30, (500, 2))
+    nodes = [Line(0, threshold=0.32), Line(0, 1, 1.0, -0.148, 3.469), Leaf(), Leaf(), Leaf()]
+    [move] = moves(model_with(nodes, [0, 1, 0], encoded).explain([1.0, 0.0]))
+    assert move == {"x0": 0.3, "x1": -21.5}
+
+
 def test_more_of_the_same_change_is_not_offered():
     cuts = [Line(0, threshold=2.5), Leaf(), Line(0, threshold=6.5), Leaf(), Leaf()]
     assert moves(model_with(cuts, [0, 1, 1], GRID).explain([0, 0])) == [{"x0": 3}]
+
+
+def test_levels_that_do_equally_well_are_one_suggestion():
+    schema = Schema((Feature("job", tuple("abcde")),))
+    nodes = [LevelSet(0, (1, 2)), Leaf(), LevelSet(0, (3,)), Leaf(), Leaf()]
+    model = model_with(nodes, [1, 1, 0], np.array([[0.0], [1], [2], [2], [3], [4]]), schema)
+    assert sorted(move["job"] for move in moves(model.explain(["a"]))) == ["c", "d"]
+
+
+def test_a_search_that_is_cut_short_says_so(monkeypatch):
+    monkeypatch.setattr(branching, "MOST_STEPS", 2)
+    explanation = model_with([Line(0, threshold=4.5), Leaf(), Leaf()], [0, 1], GRID).explain([2, 0])
+    assert explanation.notes == ("The search for changes stopped after 2 steps; there may be others.",)
 
 
 def test_the_outcome_can_be_named():

@@ -32,6 +32,7 @@ Reasons
 
 What would change it
   - debt from 90 to 75: status = good (probability of bad 10.0%), leaf 0
+  - income from 100 to 130: status = good (probability of bad 10.0%), leaf 0
   - job from freelance to fixed: status = good (probability of bad 25.0%), leaf 1"""
 
 

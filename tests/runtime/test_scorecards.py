@@ -76,6 +76,23 @@ def test_the_first_suggestion_is_the_nearest_of_all_whole_points(seed):
         )
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_each_later_suggestion_is_the_nearest_that_does_not_do_more_of_an_earlier_one(seed):
+    rng = np.random.default_rng(seed)
+    card = small_card(rng, is_classifier=True)
+    predictions = card.predictions.prediction[card.prediction_index(card.apply_encoded(EVERYWHERE))]
+    for at in rng.choice(len(EVERYWHERE), 4):
+        steps = (EVERYWHERE - EVERYWHERE[at])[:, :3]
+        distances = np.abs(steps) @ (1 / EVERYWHERE.std(axis=0)[:3])
+        left = (predictions != predictions[at]) & (EVERYWHERE[:, 3] == EVERYWHERE[at, 3])
+        [row] = records(SMALL, EVERYWHERE[[at]])
+        for option in card.explain(row, counterfactuals=20, fixed=["kind"]).counterfactuals:
+            assert option.distance == pytest.approx(distances[left].min(), abs=0.011)
+            signs = {SMALL.index(c.feature): np.sign(c.suggested - c.current) for c in option.changes}
+            left &= (np.sign(steps[:, list(signs)]) != list(signs.values())).any(axis=1)
+        assert not left.any()
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("seed", range(3))
 def test_suggestions_lead_where_they_say_and_hold_no_needless_change(seed):

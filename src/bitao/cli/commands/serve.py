@@ -82,8 +82,7 @@ def explain(
     from bitao.data.files import read_for_model
     from bitao.data.files.formats.header import Names
     from bitao.faces import load
-    from bitao.runtime.counterfactuals.goal import Goal, read_ranges
-    from bitao.runtime.explainer import explain_row
+    from bitao.runtime.counterfactuals.goal import read_ranges
 
     model = load(model_path)
     wording = reason_codes(codes, model, reasons)
@@ -96,8 +95,10 @@ def explain(
         return [features.names[features.require(name, f" for {flag}")] for name in names]
 
     ranges = read_ranges(within or ())
-    goal = Goal(
-        counterfactuals,
+    rows = read_for_model(data, model, reading, keep=[column] if where else ())
+    explanation = model.explain(
+        rows.columns.take(_row_holding(rows, value) if where else _row_numbered(rows, row)),
+        counterfactuals=counterfactuals,
         fixed=named(features.split(fixed or ()), "--fixed"),
         only_up=named(features.split(only_up or ()), "--only-up"),
         only_down=named(features.split(only_down or ()), "--only-down"),
@@ -105,11 +106,9 @@ def explain(
         wanted=wanted,
         at_least=at_least,
         at_most=at_most,
-    )
-    rows = read_for_model(data, model, reading, keep=[column] if where else ())
-    chosen = _row_holding(rows, value) if where else _row_numbered(rows, row)
-    explanation = explain_row(
-        model, rows.columns.take(chosen), goal, reasons, wording, labels_from(labels, model)
+        reasons=reasons,
+        reason_codes=wording,
+        labels=labels_from(labels, model),
     )
     notices(rows.notices)
     result(
