@@ -12,3 +12,6 @@ from .score.heldout import held_out_score as held_out_score
 from .scorecard.estimators import ScorecardClassifier as ScorecardClassifier
 from .scorecard.estimators import ScorecardRegressor as ScorecardRegressor
 from .survival import BivariateSurvivalTree as BivariateSurvivalTree
+from .tables import open_data as open_data
+from .tables import train as train
+from .tables import train_path as train_path

@@ -3,16 +3,18 @@
 import sys
 import warnings
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from bitao.columns import warn_if_misaligned
-from bitao.data.exposure import checked_exposure
+from bitao.columns import series_name, to_columns, warn_if_misaligned
+from bitao.data.dataset import Dataset
+from bitao.data.outcome import ClassOutcome, Outcome, RateOutcome, ValueOutcome
 from bitao.errors import BitaoError, BitaoWarning, DataError, Option
+from bitao.model.losses import LOSS_KINDS
 from bitao.model.target import Target
 from bitao.trainer.jobs import Job, thread_count
 from bitao.trainer.prepare import inputs
@@ -24,9 +26,10 @@ from bitao.trainer.prepare.arguments import (
     recorded,
 )
 from bitao.trainer.prepare.features import infer_schema
-from bitao.trainer.prepare.rows import rate_set, training_set
+from bitao.trainer.prepare.rows import encode_data
 from bitao.trainer.prepare.settings import resolve
 from bitao.trainer.prepare.weights import weigh_classes, weight_unit
+from bitao.trainer.select.folds import keeping_to_time
 from bitao.trainer.study import Progress, Study
 
 _RECODED = (
@@ -36,7 +39,33 @@ _RECODED = (
 
 
 class Estimator(CommonArguments, BaseEstimator):
-    """A subclass declares its arguments with `takes_arguments`, and calls `_adopt` at the end of `fit`."""
+    """A subclass declares its arguments with `takes_arguments`, and makes its model in `_train`."""
+
+    def dataset(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        exposure: Any = None,
+        groups: Any = None,
+        time: Any = None,
+        target_name: str | None = None,
+    ) -> Dataset:
+        """The arguments of `fit`, read and checked. With `time`, folds hold out later rows."""
+        warn_if_misaligned(X=X, y=y, sample_weight=sample_weight, groups=groups, time=time, exposure=exposure)
+        columns = to_columns(inputs.checked_table(X))
+        inputs.check_size(columns)
+        return Dataset.of(columns, self._read_outcome(y, exposure, target_name), sample_weight, groups, time)
+
+    def fit_dataset(self, data: Dataset, progress: Progress | None = None) -> Self:
+        """As `fit`, for rows that have been read."""
+        return self._fit(self._study(data, progress))
+
+    def blank_outcome(self) -> Outcome:
+        """What this estimator predicts, with no rows."""
+        kind = LOSS_KINDS.get(self._arguments()["loss"])
+        return ValueOutcome() if kind is None or kind.power is None else RateOutcome(loss=kind.name)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's class, or its value."""
@@ -62,13 +91,18 @@ class Estimator(CommonArguments, BaseEstimator):
         """An argument that is newer than the pickle takes its default."""
         super().__setstate__(defaults(type(self)) | state)
 
-    def _adopt(self, model: Any, study: Study) -> None:
+    def _train(self, study: Study) -> Any:
+        raise NotImplementedError
+
+    def _fit(self, study: Study) -> Self:
+        model = self._train(study)
         self.model_, self.n_features_in_ = model, len(model.schema)
         self.__dict__.pop("feature_names_in_", None)
-        if study.named:
+        if study.data.columns.named:
             self.feature_names_in_ = np.array(model.feature_names, dtype=object)
         if (classes := model.classes) is not None:
             self.classes_ = np.array(classes, dtype=object if isinstance(classes[0], str) else None)
+        return self
 
     def _checked(self, X: Any) -> Any:
         check_is_fitted(self)
@@ -83,52 +117,43 @@ class Estimator(CommonArguments, BaseEstimator):
     def _arguments(self) -> dict[str, Any]:
         return checked_arguments(self)
 
-    def _study(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any,
-        groups: Any,
-        target_name: str | None = None,
-        progress: Progress | None = None,
-        exposure: Any = None,
-    ) -> Study:
-        own, arguments = self.get_params(deep=False), self._arguments()
-        warn_if_misaligned(X=X, y=y, sample_weight=sample_weight, groups=groups, exposure=exposure)
-        X = inputs.checked_table(X)
-        columns = inputs.training_columns(X)
-        target, labels = inputs.read_target(y, target_name, columns.n_rows, is_classifier(self))
-        weight = inputs.read_weights(sample_weight, columns.n_rows)
-        unit = weight_unit(weight)
-        weight = weight / unit
-        if is_classifier(self):
-            target = _with_event(target, arguments, is_bare=target_name is None and type(y) is np.ndarray)
-            weight = weigh_classes(arguments["class_weight"], target, labels, weight)
+    def _read_outcome(self, y: Any, exposure: Any, target_name: str | None) -> Outcome:
+        return self.blank_outcome().named(target_name or series_name(y)).read(inputs.flat_labels(y), exposure)
+
+    def _outcome_to_fit(self, data: Dataset) -> Outcome:
+        return data.outcome.for_training()
+
+    def _study(self, data: Dataset, progress: Progress | None = None, groups: Any = None) -> Study:
+        """`groups` are the dataset's, as the user gave them."""
+        arguments = self._arguments()
+        if type(data.outcome) is not type(self.blank_outcome()):
+            raise BitaoError(f"These rows have another kind of outcome than {self!r} predicts.")
+        inputs.check_size(data.columns)
+        outcome, unit = self._outcome_to_fit(data), weight_unit(data.weight_or_ones)
+        weight = weigh_classes(arguments.get("class_weight"), outcome, data.weight_or_ones / unit)
         schema, columns = infer_schema(
-            columns,
+            data.columns,
             categorical=arguments["categorical_features"],
             ordinal=arguments["ordinal_features"],
             missing=arguments["missing_values"],
             fold_levels=arguments["fold_levels"],
         )
-        encoded = inputs.encode(X, columns, schema)
-        if (exposure := checked_exposure(arguments["loss"], labels, target.name, exposure)) is None:
-            given = training_set(encoded, labels, weight, not is_classifier(self))
-        else:
-            given = rate_set(encoded, labels, weight, exposure, target.name)
-        settings, constraints = resolve(arguments, schema, target, given)
+        data = replace(data, outcome=outcome, weight=weight)
+        given = encode_data(data, inputs.encode(columns, schema))
+        settings, constraints = resolve(arguments, schema, outcome.target, given)
         return Study(
+            data=data,
             given=given,
             settings=settings,
             job=Job(thread_count(arguments["n_jobs"])),
-            cv=arguments["cv"],
-            groups=groups,
+            cv=keeping_to_time(arguments["cv"], data, arguments["random_state"]),
+            groups=data.groups if groups is None else groups,
             cutoff=arguments["cutoff"],
             min_sensitivity=arguments["min_sensitivity"],
             weight_unit=unit,
-            provenance={"arguments": recorded(own), "constraints": constraints},
+            arguments=recorded(self.get_params(deep=False)),
+            constraints=constraints,
             progress=progress or self._report,
-            named=columns.named,
         )
 
     def _report(self, stage: str, done: int, total: int) -> None:
@@ -141,6 +166,18 @@ class Classifier(ClassifierArguments, ClassifierMixin, Estimator):
         """`[rows, classes]` probabilities, in the order of `classes_`."""
         table = self._checked(X)
         return self.model_.predict_proba(table)
+
+    def blank_outcome(self) -> Outcome:
+        return ClassOutcome()
+
+    def _read_outcome(self, y: Any, exposure: Any, target_name: str | None) -> Outcome:
+        outcome = super()._read_outcome(y, exposure, target_name)
+        is_bare = target_name is None and type(y) is np.ndarray
+        return replace(outcome, target=_with_event(outcome.target, self._arguments(), is_bare))
+
+    def _outcome_to_fit(self, data: Dataset) -> Outcome:
+        outcome = super()._outcome_to_fit(data)
+        return replace(outcome, target=_with_event(outcome.target, self._arguments(), is_bare=False))
 
 
 def _with_event(target: Target, arguments: dict[str, Any], is_bare: bool) -> Target:
@@ -158,8 +195,8 @@ def _with_event(target: Target, arguments: dict[str, Any], is_bare: bool) -> Tar
     try:
         index = target.class_index(event)
     except DataError as error:
-        raise DataError(Option("pos_label"), f": {error}", _RECODED * is_recoded) from None
+        raise DataError(Option("pos_label"), f": {error}", _RECODED if is_recoded else "") from None
     if is_recoded and isinstance(event, str):
         doubt = f" is text, and the classes are the numbers 0 and 1: the event is taken to be {index}."
-        warnings.warn(BitaoWarning(Option("pos_label", event), doubt, _RECODED), stacklevel=4)
+        warnings.warn(BitaoWarning(Option("pos_label", event), doubt, _RECODED), stacklevel=5)
     return replace(target, event=index)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import RegressorMixin, clone
 
+from bitao.data.dataset import Dataset
 from bitao.errors import BitaoError
 from bitao.faces import Model
 from bitao.trainer.base import Classifier, Estimator
@@ -18,7 +19,7 @@ from bitao.trainer.prepare.arguments import (
     takes_arguments,
 )
 from bitao.trainer.results import PhaseDiagram, RegularisationPath
-from bitao.trainer.study import Progress
+from bitao.trainer.study import Progress, Study
 from bitao.trainer.teach.recipe import Recipe
 from bitao.trainer.training import Training
 
@@ -35,15 +36,13 @@ class _BivariateTree(TreeArguments, Estimator):
         target_name: str | None = None,
         progress: Progress | None = None,
     ) -> Self:
-        """Fit the tree. `X` is an array or a pandas, polars or Arrow frame, with text and gaps as they are.
+        """Fit the tree. `X` is an array or a pandas, polars or Arrow frame, with text and nulls as they are.
 
         No group in `groups` is split between folds. `progress(stage, done, total)` hears how far the fit is.
         With `exposure`, such as years insured, `y` is a count or an amount and the prediction is its rate.
         """
-        study = self._study(X, y, sample_weight, groups, target_name, progress, exposure)
-        self._adopt(Training(study).fit(self.alpha), study)
-        self.alpha_, self.lambda_ = (self.model_.provenance["training"][key] for key in ("alpha", "lambda"))
-        return self
+        data = self.dataset(X, y, sample_weight, exposure=exposure, groups=groups, target_name=target_name)
+        return self._fit(self._study(data, progress, groups))
 
     def path(
         self,
@@ -57,7 +56,12 @@ class _BivariateTree(TreeArguments, Estimator):
         progress: Progress | None = None,
     ) -> RegularisationPath:
         """Every size of tree, from lambda 0 to one leaf, each cross-validated. The estimator is unchanged."""
-        return Training(self._study(X, y, sample_weight, groups, target_name, progress, exposure)).path()
+        data = self.dataset(X, y, sample_weight, exposure=exposure, groups=groups, target_name=target_name)
+        return Training(self._study(data, progress, groups)).path()
+
+    def path_of_dataset(self, data: Dataset, progress: Progress | None = None) -> RegularisationPath:
+        """As `path`, for rows that have been read."""
+        return Training(self._study(data, progress)).path()
 
     def phase_diagram(
         self,
@@ -77,7 +81,9 @@ class _BivariateTree(TreeArguments, Estimator):
         )
         if not (len(alpha_grid) and len(cost_grid) and (alpha_grid >= 0).all() and (cost_grid > 0).all()):
             raise BitaoError("A phase diagram needs alphas from 0, and costs above 0.")
-        study = self._study(X, y, sample_weight, groups, exposure=exposure)
+        study = self._study(
+            self.dataset(X, y, sample_weight, exposure=exposure, groups=groups), groups=groups
+        )
         return Training(study).phase_diagram(alpha_grid, cost_grid)
 
     def sized_as(self, model: Model) -> Self:
@@ -97,6 +103,11 @@ class _BivariateTree(TreeArguments, Estimator):
         ends = np.cumsum([0, *map(len, paths)])
         ones = np.ones(ends[-1], np.int64)
         return sparse.csr_matrix((ones, np.concatenate(paths), ends), (tree.n_leaves, tree.n_nodes))[leaves]
+
+    def _train(self, study: Study) -> Model:
+        model = Training(study).fit(self.alpha)
+        self.alpha_, self.lambda_ = (model.provenance["training"][key] for key in ("alpha", "lambda"))
+        return model
 
 
 @takes_arguments

@@ -1,4 +1,4 @@
-"""From a draft to a model: its leaves, its counts of real rows, its cut-off, and how it was made."""
+"""From a working tree to a model: its leaves, its counts of real rows, its cut-off, and how it was made."""
 
 from dataclasses import asdict, replace
 from typing import Any
@@ -7,8 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.faces import Model
-from bitao.model.statistics import Statistics, count_nodes
+from bitao.model.links import LeafLink
+from bitao.model.statistics import Statistics, Totals
 from bitao.model.tree import Tree
+from bitao.trainer.losses import LOSSES
+from bitao.trainer.losses.hazards import survival_leaves
 from bitao.trainer.losses.leaves import fitted_leaves, weighted_medians
 from bitao.trainer.search.problem import Problem
 from bitao.trainer.search.readable import readable_tree
@@ -49,12 +52,30 @@ def finish(
         held = validation.held_out(draft.n_leaves)
         found = cutoffs.choose_cutoff(held, model.risks, events, study.cutoff, study.min_sensitivity)
         model, training["cutoff"] = cutoffs.with_cutoff(model, found.value), asdict(found)
-    return replace(model, provenance=study.provenance | {"training": training})
+    if (horizon := study.data.outcome.horizon) is not None:
+        model, training["horizon"] = _with_curves(model, study, horizon), horizon
+    return replace(model, provenance=study.provenance(training))
 
 
 def _statistics(study: Study, tree: Tree, reached: NDArray[np.int32]) -> Statistics:
-    given, settings = study.given, study.settings
-    counted = slice(None) if given.weight.all() else given.weight > 0
-    y, weight, *exposure = (part[counted] for part in given.amounts or (given.labels, given.weight))
-    rows = (reached[counted], y, weight, exposure[0] if exposure else None)
-    return count_nodes(study.columns, tree, settings.target, *rows, are_counts=settings.loss == "poisson")
+    outcome, weight, settings = study.data.outcome, study.data.weight_or_ones, study.settings
+    if not (kept := weight > 0).all():
+        outcome, weight, reached = outcome.take(kept), weight[kept], reached[kept]
+    y = outcome.y if settings.n_classes else outcome.y.astype(float, copy=False)
+    totals = Totals.of_rows(settings.target, y, weight, outcome.exposure, settings.loss == "poisson")
+    return totals.statistics(study.columns, tree, settings.target, reached)
+
+
+def _with_curves(model: Model, study: Study, horizon: float) -> Model:
+    """The model of relative hazards as one of risks by the horizon."""
+    tree, target, kept = model.tree, model.target, study.data.weight_or_ones > 0
+    outcome, reached = study.data.outcome.take(kept), tree.apply(study.given.encoded)[kept]
+    assert outcome.duration is not None
+    totals = Totals.of_rows(target, outcome.y * 1.0, study.data.weight_or_ones[kept])
+    guide = model.predictions.prediction if study.denoised else None
+    risks, curves = survival_leaves(
+        LOSSES["survival"], tree, reached, totals, outcome.y, outcome.duration, horizon, guide
+    )
+    weight = model.statistics.weight[tree.leaf_nodes]
+    leaves = fitted_leaves(tree, model.schema, target, risks, weight, study.settings.directions)
+    return replace(model, link=LeafLink(leaves), statistics=replace(model.statistics, survival=curves))

@@ -6,10 +6,10 @@ from functools import cached_property
 from numbers import Integral
 from typing import Any
 
-from bitao.evaluation.evaluation import warn_of_few_groups
+from bitao.data.dataset import REMEMBERED_ROLES, Dataset, warn_of_few_groups
 from bitao.model.statistics import ColumnSummary, summarise_column
 from bitao.trainer.jobs import Job
-from bitao.trainer.prepare.rows import TrainingSet
+from bitao.trainer.prepare.rows import EncodedData
 from bitao.trainer.prepare.settings import Settings
 from bitao.trainer.select.copies import copies
 from bitao.trainer.select.folds import Fold, Groups, group_numbers, make_folds
@@ -21,18 +21,31 @@ Progress = Callable[[str, int, int], None]
 
 @dataclass(eq=False)
 class Study:
-    given: TrainingSet
+    # Its weights are in units of one row, and include those of the classes.
+    data: Dataset
+    given: EncodedData
     settings: Settings
     job: Job
     cv: Any
+    # As the user gave them, since a splitter in `cv` may read their values.
     groups: Any
     cutoff: float | None
     min_sensitivity: float | None
     weight_unit: float
-    provenance: dict[str, Any]
+    # As the model records them.
+    arguments: dict[str, Any]
+    constraints: dict[str, Any]
     progress: Progress
-    # Whether the columns came with names.
-    named: bool
+
+    def provenance(self, training: dict[str, Any]) -> dict[str, Any]:
+        """How a model was made, given what its own `training` found."""
+        names = {role: name for role, name in self.data.names.items() if role in REMEMBERED_ROLES}
+        provenance = {
+            "arguments": self.arguments,
+            "constraints": self.constraints,
+            "training": training | names,
+        }
+        return provenance | ({"skipped": dict(self.data.skipped)} if self.data.skipped else {})
 
     @property
     def wants_cutoff(self) -> bool:
@@ -43,7 +56,7 @@ class Study:
         """The user's groups; or else, where rows were copied, each row with its copies."""
         if self.groups is None:
             return copies(self.given.encoded, self.given.labels)
-        groups = group_numbers(self.groups, len(self.given.labels))
+        groups = group_numbers(self.groups)
         if self.cv is None:
             warn_of_few_groups(groups)
         return groups

@@ -51,12 +51,14 @@ class Columns:
     orders: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     # Whether the user has already been told what is doubtful about them.
     examined: bool = False
+    # The array of doubles that the columns are views of, if they are. Training then need not copy them.
+    matrix: NDArray[np.float64] | None = None
 
     def take(self, rows: NDArray[Any]) -> "Columns":
         """The rows picked by an index array or a mask."""
         n_rows = int(rows.sum()) if rows.dtype == bool else len(rows)
         picked = {name: column[rows] for name, column in self.by_name.items()}
-        return replace(self, by_name=picked, n_rows=n_rows)
+        return replace(self, by_name=picked, n_rows=n_rows, matrix=None)
 
 
 def is_null(value: Any) -> bool:
@@ -223,7 +225,9 @@ def _from_array(table: Any) -> Columns:
             f"Expected a table of rows and columns, got an array of shape {array.shape}. "
             "Reshape your data with array.reshape(1, -1) if it is one row."
         )
-    return Columns({f"x{index}": array[:, index] for index in range(array.shape[1])}, len(array), named=False)
+    by_name: dict[str, Column] = {f"x{index}": array[:, index] for index in range(array.shape[1])}
+    is_matrix = array.dtype == np.float64 and array.flags.c_contiguous
+    return Columns(by_name, len(array), named=False, matrix=array if is_matrix else None)
 
 
 def _from_frame(frame: Any, wanted: Collection[str] | None) -> Columns:

@@ -16,7 +16,18 @@ SLIP = np.arange(1000) % 40 == 0
 
 def table(y, task="classification", time=None, **columns):
     columns = Columns({"age": RNG.random(1000)} | columns, 1000)
-    return TrainingTable(columns, y, "y", task, {}, {}, [], np.arange(1000), time=time)
+    return TrainingTable(
+        columns,
+        y,
+        "y",
+        task,
+        {},
+        {},
+        [],
+        np.arange(1000),
+        {} if time is None else {"time": time},
+        {"time": "t"},
+    )
 
 
 @pytest.mark.parametrize(
@@ -57,6 +68,6 @@ def test_a_loss_is_suggested_for_counts_and_skewed_amounts(y, task, advice):
 
 def test_follow_up_is_told_from_a_calendar():
     waited = RNG.exponential(1000, 1000) * (1 - 0.6 * COMMON)
-    assert "--duration t" in time_notices(table(COMMON, time=waited), "t")[0]
-    assert not time_notices(table(COMMON, time=RNG.permutation(waited)), "t")
-    assert not time_notices(table(COMMON, time=waited + 1.7e9), "t")
+    assert "--duration t" in time_notices(table(COMMON, time=waited))[0]
+    assert not time_notices(table(COMMON, time=RNG.permutation(waited)))
+    assert not time_notices(table(COMMON, time=waited + 1.7e9))

@@ -12,6 +12,7 @@ from bitao import DataError
 from bitao.columns import TextColumn
 from bitao.data.files import csv_text, read_training
 from bitao.data.files.typing.leaks import leak_notices
+from bitao.data.outcome import RateOutcome
 
 N = 60
 RNG = np.random.default_rng(0)
@@ -235,7 +236,7 @@ def test_tables_that_cannot_be_learned(columns, message):
 )
 def test_times_sort_as_time_does(times):
     table = read({"time": "t"}, t=cycled(*times))
-    assert table.time[:3].argsort().tolist() == [1, 2, 0]
+    assert table.sides["time"][:3].argsort().tolist() == [1, 2, 0]
     assert table.skipped == {"t": "the time"}
 
 
@@ -260,17 +261,17 @@ def test_unusable_side_columns(role, values, message):
 def test_counts_need_exposure_and_cannot_be_negative():
     counted = {"exposure": "years", "task": "regression"}
     table = read(counted, y=cycled(0, 2), years=cycled(0, "0,5"))
-    assert (table.exposure[:2].tolist(), table.skipped) == ([0, 0.5], {"years": "the exposure"})
+    assert (table.sides["exposure"][:2].tolist(), table.skipped) == ([0, 0.5], {"years": "the exposure"})
     with pytest.raises(DataError, match="'years', row 2: there are events, but no exposure"):
         read(counted, y=cycled(0, 2), years=cycled(1, 0))
     with pytest.raises(DataError, match=r"'y', row 3: .* cannot be negative"):
-        read({"nonnegative": True, "task": "regression"}, y=cycled(0, 2, -1))
+        read({"task": "regression"}, y=cycled(0, 2, -1)).dataset(RateOutcome())
 
 
 def test_groups_and_weights():
     table = read({"group": "g", "weight": "w"}, g=cycled("p1", "P1 ", "p2"), w=cycled("0,5", "2"))
-    assert table.group[0] == table.group[1] != table.group[2]
-    assert table.weight[:2].tolist() == [0.5, 2]
+    assert table.sides["group"][0] == table.sides["group"][1] != table.sides["group"][2]
+    assert table.sides["weight"][:2].tolist() == [0.5, 2]
 
 
 def test_parquet_keeps_its_own_types(tmp_path):

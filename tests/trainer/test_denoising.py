@@ -24,7 +24,8 @@ def training_of(estimator):
 
 
 def study_of(X, y, weight=None, **arguments):
-    return BivariateTreeClassifier(denoise=True, random_state=0, **arguments)._study(X, y, weight, None)
+    estimator = BivariateTreeClassifier(denoise=True, random_state=0, **arguments)
+    return estimator._study(estimator.dataset(X, y, weight))
 
 
 @pytest.fixture(scope="module")
@@ -79,7 +80,7 @@ def test_a_folds_smooth_model_never_sees_its_held_out_labels():
         return mixed - recipe.label_share * labels
 
     blind = BivariateTreeClassifier(denoise=recipe, cutoff=0.5, cv=KFold(4), random_state=0)
-    assert answers(blind._study(X, flipped, None, None), flipped) == pytest.approx(
+    assert answers(blind._study(blind.dataset(X, flipped)), flipped) == pytest.approx(
         answers(study, y), abs=1e-6
     )
 

@@ -6,12 +6,14 @@ import pytest
 
 from bitao import BivariateTreeClassifier, BivariateTreeRegressor, evaluate
 from bitao.columns import Columns
+from bitao.data.dataset import Dataset
+from bitao.data.outcome import ClassOutcome
 from bitao.errors import BitaoError
 from bitao.evaluation.ranking import area
 from bitao.evaluation.sample import Sample
 from bitao.trainer import held_out_score
-from bitao.trainer.score import splits
 from bitao.trainer.select.copies import copies
+from bitao.trainer.select.folds import score_folds
 
 QUICK = {"algorithm": "cart", "denoise": False, "random_state": 0, "n_jobs": 1}
 pytestmark = pytest.mark.filterwarnings("ignore:Every leaf predicts")
@@ -113,12 +115,9 @@ def test_no_group_or_later_time_leaks_into_a_fit(seed):
     rng = np.random.default_rng(seed)
     group = rng.integers(0, rng.integers(2, 60), 300) if seed % 3 != 1 else None
     time = rng.integers(0, rng.integers(4, 40), 300).astype(float) if seed % 3 else None
-    rows, strata = (
-        splits.Labelled(Columns({}, 300), np.zeros(300), None, group, time),
-        rng.integers(0, 2, 300),
-    )
+    data = Dataset(Columns({}, 300), ClassOutcome().read(rng.integers(0, 2, 300)), groups=group, time=time)
     for share in (None, 0.2):
-        folds = splits.score_folds(rows, strata, share, seed)
+        folds = score_folds(data, share, seed)
         assert folds
         for fitted, held in folds:
             assert group is None or not set(group[fitted]) & set(group[held])

@@ -6,8 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bitao.data.dataset import Dataset
 from bitao.trainer.losses import LOSSES
+from bitao.trainer.losses.hazards import cumulative_hazard
 from bitao.trainer.losses.rates import as_rates
+from bitao.trainer.tuning.losses import LEAST_HAZARD
 
 # Up to this many cells, sorting the rows costs little beside the fit.
 MOST_CELLS_MERGED = 2_000_000
@@ -36,8 +39,11 @@ class Rows:
 
 
 @dataclass(frozen=True, eq=False)
-class TrainingSet:
-    """The rows as they were given, and as the algorithms see them."""
+class EncodedData:
+    """A dataset as the numbers that the search takes: row for row, and in `rows` with repeats merged.
+
+    For rates and survival, `labels` are rates and `weight` includes the exposure.
+    """
 
     encoded: NDArray[np.float64]
     labels: NDArray[Any]
@@ -45,8 +51,6 @@ class TrainingSet:
     rows: Rows
     # For each given row, its place in `rows`; None when they are the same.
     place: NDArray[np.intp] | None
-    # Where `labels` are rates and `weight` includes exposure: the counts, weights and exposures as given.
-    amounts: tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]] | None = None
 
     def worth(self, n_classes: int) -> float:
         """How many well-behaved rows these are worth: a rare event or a heavy tail makes it fewer."""
@@ -78,9 +82,26 @@ class TrainingSet:
         )
 
 
-def training_set(
-    encoded: NDArray[np.float64], labels: NDArray[Any], weight: NDArray[np.float64], is_regression: bool
-) -> TrainingSet:
+def encode_data(data: Dataset, encoded: NDArray[np.float64]) -> EncodedData:
+    """`encoded` holds the data's columns."""
+    outcome, weight = data.outcome, data.weight_or_ones
+    exposure = outcome.exposure
+    if outcome.duration is not None:
+        # As rpart does: the events are counts, and the baseline's cumulative hazard is their exposure.
+        hazard = cumulative_hazard(outcome.duration, outcome.y, weight, 1.0, outcome.duration)
+        exposure = np.maximum(hazard, LEAST_HAZARD * hazard.mean())
+    if exposure is None:
+        return _merged(encoded, outcome.y, weight, is_centred=outcome.is_number)
+    # Rates get a mean of 1. Zero must stay zero, so they are not centred.
+    rates = as_rates(outcome.y * 1.0, weight, exposure, outcome.target.name)
+    given = _merged(encoded, *rates, is_centred=False)
+    unit = float(np.average(given.rows.y, weights=given.rows.weight))
+    return replace(given, rows=replace(given.rows, y=given.rows.y / unit, unit=unit))
+
+
+def _merged(
+    encoded: NDArray[np.float64], labels: NDArray[Any], weight: NDArray[np.float64], is_centred: bool
+) -> EncodedData:
     """Merge repeats and sort what is left, so that the order of the rows cannot change the tree."""
     X, y, merged, count, place = (
         encoded,
@@ -94,26 +115,12 @@ def training_set(
         X, y = encoded[first], y[first]
         merged, count = np.bincount(place, weight).astype(float), np.bincount(place, count).astype(np.int32)
     centre, unit = 0.0, 1.0
-    if is_regression:
+    if is_centred:
         values, shares = y[merged > 0], merged[merged > 0] / merged[merged > 0].sum()
         centre = float((shares * values).sum())
         unit = float((shares * np.abs(values - centre)).sum()) or 1.0
         y = (y - centre) / unit
-    return TrainingSet(encoded, labels, weight, Rows(X, y, merged, count, centre, unit), place)
-
-
-def rate_set(
-    encoded: NDArray[np.float64],
-    y: NDArray[np.float64],
-    weight: NDArray[np.float64],
-    exposure: NDArray[np.float64],
-    target: str,
-) -> TrainingSet:
-    """Counts or amounts as rates with a mean of 1. Zero must stay zero, so they are not centred."""
-    given = training_set(encoded, *as_rates(y, weight, exposure, target), is_regression=False)
-    unit = float(np.average(given.rows.y, weights=given.rows.weight))
-    rows = replace(given.rows, y=given.rows.y / unit, unit=unit)
-    return replace(given, rows=rows, amounts=(y, weight, exposure))
+    return EncodedData(encoded, labels, weight, Rows(X, y, merged, count, centre, unit), place)
 
 
 def _distinct_rows(cells: NDArray[np.float64]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

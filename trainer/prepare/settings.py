@@ -15,7 +15,7 @@ from bitao.model.tree import Tree
 from bitao.trainer.losses import LOSSES
 from bitao.trainer.prepare.features import column_name
 from bitao.trainer.prepare.inputs import starting_tree
-from bitao.trainer.prepare.rows import TrainingSet
+from bitao.trainer.prepare.rows import EncodedData
 from bitao.trainer.search.traits import Traits, find_traits
 from bitao.trainer.teach.recipe import Recipe
 from bitao.trainer.tuning.select import LEAST_LEAF, ROWS_PER_LEAST_ROW
@@ -63,7 +63,7 @@ class Settings:
 
 
 def resolve(
-    arguments: dict[str, Any], schema: Schema, target: Target, given: TrainingSet
+    arguments: dict[str, Any], schema: Schema, target: Target, given: EncodedData
 ) -> tuple[Settings, dict[str, Any]]:
     """The settings, and the constraints by name as the model records them."""
     loss, init = arguments["loss"], arguments["init"]
@@ -116,7 +116,7 @@ def resolve(
 
 
 def _resolve_denoise(
-    arguments: dict[str, Any], loss: str, target: Target, given: TrainingSet
+    arguments: dict[str, Any], loss: str, target: Target, given: EncodedData
 ) -> bool | str | Recipe:
     asked = arguments["denoise"]
     is_possible = loss not in ("zero_one", "absolute") and len(target.classes or ()) <= 2

@@ -1,4 +1,4 @@
-"""What a row weighs. Smoothing and the charges for luck count rows, so the scale of weights matters."""
+"""What a row weighs. Smoothing and the penalties for noise count rows, so the scale of weights matters."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bitao.data.outcome import Outcome
 from bitao.errors import BitaoError, Option
-from bitao.model.target import Target
 
 
 def weight_unit(weight: NDArray[np.float64]) -> float:
@@ -24,10 +24,11 @@ def as_evidence(factors: NDArray[np.float64], class_totals: NDArray[np.float64])
     return factors * (factors @ class_totals) / (factors**2 @ class_totals)
 
 
-def weigh_classes(
-    class_weight: Any, target: Target, labels: NDArray[Any], weight: NDArray[np.float64]
-) -> NDArray[np.float64]:
-    """Each row's weight, multiplied by its class's."""
+def weigh_classes(class_weight: Any, outcome: Outcome, weight: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Each row's weight, multiplied by its class's if it has one."""
+    target, labels = outcome.target, outcome.y
+    if target.classes is None:
+        return weight
     totals = np.bincount(labels, weight, len(target.class_texts)).astype(float)
     factors = np.ones(len(totals))
     if class_weight == "balanced":

@@ -7,42 +7,28 @@ from typing import Any
 
 import numpy as np
 from msgspec import structs
-from numpy.typing import NDArray
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
 from threadpoolctl import threadpool_limits
 
-from bitao.columns import as_column, is_null, to_columns, warn_if_misaligned
+from bitao.data.dataset import Dataset, warn_of_few_groups
 from bitao.errors import BitaoError, BitaoWarning, DataError, Option
-from bitao.evaluation.evaluation import (
-    check_labelled,
-    checked_weights,
-    evaluate,
-    evaluate_bundles,
-    group_codes,
-    truth_of,
-    warn_of_few_groups,
-)
+from bitao.evaluation.bundles import Truth
+from bitao.evaluation.evaluation import evaluate_bundles, evaluate_encoded
 from bitao.evaluation.measures import Figures, measures
 from bitao.evaluation.results import Evaluation
 from bitao.evaluation.segments import task_of
 from bitao.formatting import counted
 from bitao.model.ensemble import Ensemble
-from bitao.model.schema import Feature
-from bitao.model.survival import outcome_columns, read_outcomes
 from bitao.results.evaluation import TrainedOn
-from bitao.trainer.prepare.inputs import checked_table
 from bitao.trainer.prepare.weights import weigh_classes
 from bitao.trainer.score import findings
 from bitao.trainer.score.baselines import Boosting, Cart, Constant, Examples, Linear
-from bitao.trainer.score.splits import Labelled, score_folds, time_folds
 from bitao.trainer.score.trials import Trial, some, widened
 from bitao.trainer.select.copies import copies, rows_in_common
-from bitao.trainer.select.folds import Fold
+from bitao.trainer.select.folds import Fold, score_folds, seed_of
 from bitao.trainer.study import Progress
-from bitao.trainer.survival import BivariateSurvivalTree
-from bitao.trainer.tuning.score import FEWEST_HELD_OUT, MOST_HELD_OUT, SCORE_FOLDS, TIME_FOLDS
+from bitao.trainer.tuning.score import FEWEST_HELD_OUT, MOST_HELD_OUT, SCORE_FOLDS
 
 
 @dataclass(frozen=True, repr=False)
@@ -81,73 +67,30 @@ def held_out_score(
     rows to take in place of folds; without `refit`, the model that is kept is the very one that was scored.
     `baselines` sets CART, a linear model and boosting beside it.
     """
-    warn_if_misaligned(X=X, y=y, sample_weight=sample_weight, groups=groups, time=time, exposure=exposure)
-    columns, duration = to_columns(checked_table(X)), None
-    names: Sequence[Any] = getattr(y, "name", None), None
-    if isinstance(estimator, BivariateSurvivalTree):
-        outcomes, duration = outcome_columns(y), read_outcomes(y, estimator.pos_label)[1]
-        names = list(outcomes)
-        y = outcomes[names[0]]
-    check_labelled(columns.n_rows, target := as_column(y, "y"))
-    sides = checked_weights(sample_weight, len(target)), group_codes(groups, len(target))
-    time, exposure = (
-        _numbers(values, role, len(target)) for values, role in ((time, "time"), (exposure, "exposure"))
-    )
-    rows = Labelled(columns, target, *sides, time, exposure, duration)
-    target_name, duration_name = (name if isinstance(name, str) else None for name in names)
-    return Scoring(estimator, rows, target_name, duration_name, baselines, progress).on_held_out(
-        holdout, refit
-    )
-
-
-def _numbers(values: Any, role: str, n_rows: int) -> NDArray[np.float64] | None:
-    if values is None:
-        return None
-    if (array := np.asarray(values)).dtype.kind == "M":
-        values = (array - np.datetime64("2000")) / np.timedelta64(1, "s")
-    elif array.size and hasattr(array.flat[0], "toordinal"):  # Dates, or times with a zone.
-        values = [np.nan if is_null(day) else day.toordinal() for day in array]
-    numbers = Feature(role).encode(as_column(values, role))
-    if len(numbers) != n_rows or np.isnan(numbers).any():
-        raise DataError(Option(role), f" must have a value for each of the {counted(n_rows, 'row')}.")
-    return numbers
+    data = estimator.dataset(X, y, sample_weight, exposure=exposure, groups=groups, time=time)
+    return Scoring(estimator, data, baselines, progress).on_held_out(holdout, refit)
 
 
 @dataclass(frozen=True)
 class Scoring:
     estimator: Any
-    rows: Labelled
-    target_name: str | None = None
-    duration_name: str | None = None
+    data: Dataset
     baselines: bool = True
     progress: Progress | None = None
     # What else the reader of the score should know.
     notes: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        warn_of_few_groups(self.rows.group)
+        warn_of_few_groups(self.data.groups)
 
-    def run(self, method: str, rows: Labelled, estimator: Any = None) -> Any:
-        """`fit` or `path` on a copy of the estimator, whose own folds keep to groups and time."""
-        named: dict[str, Any] = {"groups": rows.group, "target_name": self.target_name}
-        named |= {"progress": self.progress if estimator is None else None}
-        named |= {} if rows.exposure is None else {"exposure": rows.exposure}
-        estimator = clone(self.estimator if estimator is None else estimator)
-        if rows.time is not None and isinstance(estimator.cv, int | None):
-            estimator.cv = time_folds(rows, estimator.cv or TIME_FOLDS, self._seed)
-            if not estimator.cv:
-                raise DataError(Option("time"), " has too few different times to hold the later ones out.")
-        y = (
-            rows.y
-            if rows.duration is None
-            else dict(zip((self.target_name, self.duration_name), rows.y, strict=True))
-        )
-        return getattr(estimator, method)(rows.columns, y, rows.weight, **named)
+    def fit(self, data: Dataset) -> Ensemble:
+        """The model of a copy of the estimator."""
+        return clone(self.estimator).fit_dataset(data, self.progress).model_
 
     def on_held_out(self, share: float | None = None, refit: bool = True) -> HeldOutScore:
         if share is not None and not 0 <= share < 1:
             raise BitaoError(Option("holdout"), f" must be a share from 0 and under 1, not {share!r}.")
-        model = self.run("fit", self.rows).model_ if refit or share == 0 else None
+        model = self.fit(self.data) if refit or share == 0 else None
         if model is None:
             # The rows can be encoded only as some model does, and the least of them is enough for that.
             return self._on_folds(self._stump(), share or 1 / SCORE_FOLDS, refit=False)
@@ -157,19 +100,20 @@ class Scoring:
             warnings.warn(BitaoWarning("There is no score on held-out rows. ", *obstacle.parts), stacklevel=3)
             return HeldOutScore(model)
 
-    def on_test(self, model: Ensemble, test: Labelled, name: str) -> HeldOutScore:
-        fitted, held = _examples(model, self.rows), _examples(model, test)
+    def on_test(self, model: Ensemble, test: Dataset, name: str) -> HeldOutScore:
+        fitted, held = _examples(model, self.data), _examples(model, test)
         trained_on: TrainedOn = "no"
         if shared := rows_in_common(fitted.encoded, held.encoded):
             trained_on = "yes" if shared == len(test) else "unknown"
             found = f"{shared:,} of the test file's {len(test):,} rows"
             warnings.warn(f"{found} are in the training file, which flatters.", BitaoWarning, stacklevel=3)
-        sides: dict[str, Any] = {
-            "sample_weight": test.weight,
-            "groups": test.group,
-            "exposure": test.exposure,
-        }
-        ours = evaluate(model, test.columns, test.y, **sides, trained_on=trained_on, label="test file")
+        y: Any = test.outcome.y
+        if test.outcome.duration is not None:
+            event = model.history.arguments.get("pos_label")
+            y = y if event is None else np.where(y, str(event), "other"), test.outcome.duration
+        sides: dict[str, Any] = {"sample_weight": test.weight, "groups": test.groups}
+        sides["exposure"] = test.outcome.exposure
+        ours = evaluate_encoded(model, held.encoded, y, **sides, trained_on=trained_on, label="test file")
         source = f"The score is the saved {findings.noun(model)}'s, on {counted(ours.rows, 'row')} of {name}."
         both = fitted.followed_by(held)
         fold = np.flatnonzero(fitted.weight), len(fitted) + np.flatnonzero(held.truth.relative_weight)
@@ -179,44 +123,33 @@ class Scoring:
             trial, structs.replace(ours, source=source), measures(trial.task, bundles), {}, []
         )
 
-    @property
-    def _seed(self) -> int:
-        seed = self.estimator.random_state
-        return (
-            int(seed)
-            if isinstance(seed, int | np.integer)
-            else int(check_random_state(seed).randint(2**31 - 1))
-        )
-
     def _stump(self) -> Ensemble:
         known = self.estimator.get_params(deep=False)
         least: dict[str, Any] = {"max_leaves": 1, "max_tests": 1, "alpha": 0, "denoise": False}
         least |= dict.fromkeys(("teacher", "cutoff", "min_sensitivity"))
         with warnings.catch_warnings(action="ignore", category=BitaoWarning):
             estimator = clone(self.estimator).set_params(**{key: least[key] for key in least.keys() & known})
-            return self.run("fit", self.rows, estimator).model_
+            return estimator.fit_dataset(self.data).model_
 
     def _on_folds(self, model: Ensemble, share: float | None, refit: bool) -> HeldOutScore:
-        rows, examples, notes = self.rows, _examples(model, self.rows), []
+        rows, examples, notes = self.data, _examples(model, self.data), []
         y, is_kept = examples.truth.y, examples.truth.relative_weight > 0
-        if rows.group is None and (equal := copies(examples.encoded, y)) is not None:
+        if rows.groups is None and (equal := copies(examples.encoded, y)) is not None:
             rows, examples = (
-                replace(rows, group=equal),
+                replace(rows, groups=equal),
                 replace(examples, truth=replace(examples.truth, groups=equal)),
             )
             repeats = f"{len(rows) - equal.max() - 1:,} of the {len(rows):,} rows repeat others"
             notes.append(f"{repeats}. Copies were held out together, so that they do not flatter the score.")
-        has_classes = is_classifier(self.estimator) or rows.duration is not None
-        strata = (y if has_classes else (y > 0) * (task_of(model).power is not None)).astype(np.intp)
         folds = [
             (a[is_kept[a]], some(b[is_kept[b]], MOST_HELD_OUT))
-            for a, b in score_folds(rows, strata, share, self._seed)
+            for a, b in score_folds(rows, share, seed_of(self.estimator.random_state))
         ]
         folds = [fold for fold in folds if len(fold[0]) and len(fold[1])]
         if (n_held := sum(len(held) for _, held in folds)) < FEWEST_HELD_OUT:
             raise DataError(f"Only {counted(n_held, 'row')} can be held out.")
         if not refit:
-            model = self.run("fit", rows[folds[0][0]]).model_
+            model = self.fit(rows.take(folds[0][0]))
         # The saved model's cut-off, on classes that only the held-out rows may have.
         task = task_of(model)
         task = replace(task, target=replace(examples.target, cutoff=model.target.cutoff))
@@ -233,24 +166,24 @@ class Scoring:
         ours = structs.replace(ours, source=self._source(model, folds, list(map(findings.size, others))))
         return self._beside_baselines(trial, ours, measures(task, bundles), doubts, notes)
 
-    def _made_alike(self, model: Ensemble, rows: Labelled, folds: list[Fold]) -> Iterator[Ensemble]:
+    def _made_alike(self, model: Ensemble, rows: Dataset, folds: list[Fold]) -> Iterator[Ensemble]:
         """A model of this one's size for each fold. Its cut-off is set afterwards, to match."""
         estimator = self.estimator.sized_as(model)
         estimator.set_params(**dict.fromkeys({"cutoff", "min_sensitivity"} & estimator.get_params().keys()))
         for done, (fitted, _) in enumerate(folds):
             self._report("Scoring", done, len(folds))
-            yield self.run("fit", rows[fitted], estimator).model_
+            yield estimator.fit_dataset(rows.take(fitted)).model_
 
     def _source(self, model: Ensemble, folds: list[Fold], sizes: list[int]) -> str:
         n_held, noun = sum(len(held) for _, held in folds), findings.noun(model)
         rows = (
             f"all {n_held:,} rows"
-            if n_held == len(self.rows)
-            else f"{n_held:,} of the {len(self.rows):,} rows"
+            if n_held == len(self.data)
+            else f"{n_held:,} of the {len(self.data):,} rows"
         )
-        which = "" if self.rows.group is None else ", in whole groups"
-        if self.rows.time is not None:
-            which = ", from later times" + " and other groups" * (self.rows.group is not None)
+        which = "" if self.data.groups is None else ", in whole groups"
+        if self.data.time is not None:
+            which = ", from later times" + " and other groups" * (self.data.groups is not None)
         if not sizes:
             return f"The score is the saved {noun}'s, on {rows} that it was not fitted on{which}."
         size = findings.size_text(model, min(sizes), max(sizes))
@@ -313,12 +246,10 @@ class Scoring:
             self.progress(stage, done, total)
 
 
-def _examples(model: Ensemble, rows: Labelled) -> Examples:
+def _examples(model: Ensemble, rows: Dataset) -> Examples:
     with warnings.catch_warnings(action="ignore", category=BitaoWarning):  # Training has said it all.
         encoded = model.schema.encode(rows.columns)
-    y = rows.y if rows.duration is not None else model.target.encode(rows.target)
-    truth = truth_of(model, len(rows), y, rows.weight, rows.group, rows.exposure)
-    weight = truth.relative_weight
-    if model.is_classifier:
-        weight = weigh_classes(model.history.arguments.get("class_weight"), model.target, truth.y, weight)
+    outcome = rows.outcome
+    truth = Truth(outcome.y, rows.weight, rows.groups, outcome.exposure, outcome.duration)
+    weight = weigh_classes(model.history.arguments.get("class_weight"), outcome, rows.relative_weight)
     return Examples(model.schema, model.target, encoded, truth, weight)

@@ -17,9 +17,8 @@ from bitao.intervals import Estimate, Z
 from bitao.model.ensemble import Ensemble
 from bitao.model.target import Predictions, Target
 from bitao.trainer.score.baselines import Baseline, Examples, width
-from bitao.trainer.score.splits import inner_folds
 from bitao.trainer.select.cutoff import HeldOut, choose_cutoff, standings
-from bitao.trainer.select.folds import Fold
+from bitao.trainer.select.folds import Fold, baseline_folds
 from bitao.trainer.tuning import score as tuning
 
 _SIGNED = {"r2", "bias", "gini", "deviance_explained", "calibration_slope", "calibration_intercept"}
@@ -112,14 +111,16 @@ class Trial:
         examples, first = self.examples, some(self.folds[0][0], self.baseline_rows)
         tuned_on = examples[some(first, tuning.MOST_ROWS_TUNED_ON)]
         n_folds = 3 if len(tuned_on) < tuning.FEW_ROWS_TUNED_ON else 1
-        learner = learner.tuned(tuned_on, key, inner_folds(tuned_on.truth, n_folds))
+        learner = learner.tuned(
+            tuned_on, key, baseline_folds(tuned_on.truth.y, tuned_on.truth.groups, n_folds)
+        )
         folds = [(some(fitted, self.baseline_rows), held) for fitted, held in self.folds]
         fits = [learner.fit(examples[fitted]) for fitted, _ in folds]
         answers = [fit(examples.encoded[held]) for fit, (_, held) in zip(fits, folds, strict=True)]
         if min_sensitivity is not None:
-            inner = [(first[a], first[b]) for a, b in inner_folds(examples.truth[first], n_folds)] * (
-                len(folds) == 1
-            )
+            truth = examples.truth[first]
+            within = baseline_folds(truth.y, truth.groups, n_folds) if len(folds) == 1 else []
+            inner = [(first[fitted], first[held]) for fitted, held in within]
             fits += [learner.fit(examples[fitted]) for fitted, _ in inner]
             seen = [self._standing(fit, fold) for fit, fold in zip(fits, folds + inner, strict=True)]
             for index, (one, (risk, events, _)) in enumerate(zip(answers, seen, strict=False)):

@@ -43,9 +43,8 @@ class _Scorecard(Estimator):
         progress: Progress | None = None,
     ) -> Self:
         """Fit the scorecard. The arguments are those of `BivariateTreeClassifier.fit`."""
-        study = self._study(X, y, sample_weight, groups, target_name, progress)
-        self._adopt(ScorecardTraining(study, self.max_tests, self._scale(study)).fit(), study)
-        return self
+        data = self.dataset(X, y, sample_weight, groups=groups, target_name=target_name)
+        return self._fit(self._study(data, progress, groups))
 
     def points(self, X: Any) -> NDArray[np.int64]:
         """Each row's total, as a sum by hand from the printed table gives it."""
@@ -60,6 +59,9 @@ class _Scorecard(Estimator):
             min_samples_leaf=training["least_leaf"],
             denoise="denoising" in training and Recipe(**training["denoising"]),
         )
+
+    def _train(self, study: Study) -> Scorecard:
+        return ScorecardTraining(study, self.max_tests, self._scale(study)).fit()
 
     def _scale(self, study: Study) -> OddsLink | None:
         return None

@@ -72,7 +72,7 @@ class ScorecardTraining:
                 asdict(cutoff),
             )
         self._warn_if_constant(card)
-        return replace(card, provenance=study.provenance | {"training": training})
+        return replace(card, provenance=study.provenance(training))
 
     def _card(self, fold: int | None, job: Job) -> _Card:
         """The scorecard of all the rows, or of those that a fold trains on."""

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.trainer.jobs import Job, one_blas_thread
-from bitao.trainer.prepare.rows import TrainingSet
+from bitao.trainer.prepare.rows import EncodedData
 from bitao.trainer.prepare.settings import Settings
 from bitao.trainer.search.monotone import monotone
 from bitao.trainer.search.start import start_tree
@@ -136,7 +136,7 @@ def cross_validate(
 
 
 def _run_fold(
-    given: TrainingSet,
+    given: EncodedData,
     settings: Settings,
     fold: Fold,
     denoised: tuple[NDArray[np.float64], Recipe] | None,

@@ -6,7 +6,7 @@ import numpy as np
 
 from bitao.trainer.jobs import Job, one_blas_thread
 from bitao.trainer.memory import require_memory
-from bitao.trainer.prepare.rows import Rows, TrainingSet
+from bitao.trainer.prepare.rows import EncodedData, Rows
 from bitao.trainer.prepare.settings import Settings
 from bitao.trainer.select.folds import Fold, Groups
 from bitao.trainer.teach.members import BYTES_PER_CELL, Reals
@@ -20,7 +20,7 @@ class Denoised:
     """Rows with denoised labels, on the real ones' scale. A fold's come from its own smooth model."""
 
     recipe: Recipe
-    given: TrainingSet
+    given: EncodedData
     folds: list[Fold]
     whole: Rows
     by_fold: list[Reals]
@@ -38,7 +38,7 @@ class Denoised:
 
 
 def denoise(
-    given: TrainingSet, settings: Settings, folds: list[Fold], groups: Groups, job: Job
+    given: EncodedData, settings: Settings, folds: list[Fold], groups: Groups, job: Job
 ) -> Denoised | None:
     """None where the real labels are better alone. A recipe in the settings needs no folds."""
     recipe = settings.denoise if isinstance(settings.denoise, Recipe) else None

@@ -1,14 +1,14 @@
 """The flags that `train` and `path` share, and how they become a table and an estimator."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, fields
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from bitao.cli.headings import Heading
-from bitao.cli.options import option_group
+from bitao.cli.options import StoredTable, option_group
 from bitao.errors import BitaoError, Option, suggest
 from bitao.model.losses import LOSS_KINDS, losses_for
 
@@ -119,25 +119,30 @@ class TrainingFlags:
         bool, _paper(None, "In regression, weigh rows at a node as the paper does.", "--softmax-weights")
     ] = False
 
-    def read(self, data: Any, reading: "ReadOptions") -> "TrainingTable":
-        from bitao.data.files import read_training
+    def opened(
+        self, data: Path | StoredTable, reading: "ReadOptions", memory: str | None
+    ) -> "AbstractContextManager[TrainingTable]":
+        from bitao.trainer import open_data
 
-        return read_training(
-            data,
+        source, table = (data.url, data.name) if isinstance(data, StoredTable) else (data, None)
+        return open_data(
+            source,
             self.target,
-            reading,
+            table=table,
             task=self._task,  # type: ignore[arg-type]
-            drop=self.drop or (),
-            use=self.use or (),
-            categorical=[*(self.categorical or ()), *_lists(self.ordinal, "--ordinal", "stage=I,II,III")],
-            numeric=self.numeric or (),
-            missing=_lists(self.missing, "--missing", "income=-999"),
             weight=self.weight,
             group=self.group,
             time=self.time,
             exposure=self.exposure,
             duration=self.duration,
-            nonnegative=self._loss in LOSS_KINDS and LOSS_KINDS[self._loss].power is not None,
+            drop=self.drop or (),
+            use=self.use or (),
+            categorical=[*(self.categorical or ()), *_lists(self.ordinal, "--ordinal", "stage=I,II,III")],
+            numeric=self.numeric or (),
+            missing=_lists(self.missing, "--missing", "income=-999"),
+            memory=memory,
+            seed=self.seed,
+            reading=reading,
         )
 
     def __post_init__(self) -> None:
@@ -209,7 +214,6 @@ class TrainingFlags:
             "pairs": pairs or None,
             "unpaired": _features(table, self.unpaired, "unpaired") or None,
             "ratios": [_ratio(table, text) for text in self.ratio or ()] or None,
-            "missing_values": table.missing_values or None,
             "ordinal_features": {_features(table, [n], "ordinal")[0]: o for n, o in orders.items()} or None,
             "pos_label": self._event(table),
             "class_weight": self._class_weight(),

@@ -18,6 +18,8 @@ from bitao.model.schema import Feature, as_text_column
 
 # With fewer, a group is more likely a category that was taken for one, such as a region or a sex.
 FEW_GROUPS = 10
+# A model records the names of these columns, and later reads them without being asked.
+REMEMBERED_ROLES = ("exposure", "duration")
 # The fields of a dataset that hold a value for each row, or are None.
 _SIDES = ("weight", "groups", "time", "by")
 
@@ -37,6 +39,8 @@ class Dataset:
     by: TextColumn | None = None
     # The columns that those four came from, where known, under the roles weight, group, time and by.
     side_names: Mapping[str, str] = field(default_factory=dict)
+    # Why each of its source's other columns is not a feature.
+    skipped: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         n_rows, n_labels = self.columns.n_rows, len(self.outcome)
@@ -118,9 +122,10 @@ class Dataset:
 
 def column_names(model: Ensemble, **given: str | None) -> dict[str, str]:
     """The column to read for each role, from a file or a table: the one given, or else that of training."""
-    outcome = outcome_of(model)
-    names = outcome.names | {role: name for role, name in given.items() if name is not None}
-    outcome.check_roles(names.get("exposure"), names.get("duration"))
+    names = {"target": model.target.name}
+    names |= {role: name for role in REMEMBERED_ROLES if (name := getattr(model.history.training, role))}
+    names |= {role: name for role, name in given.items() if name is not None}
+    outcome_of(model).check_roles(names.get("exposure"), names.get("duration"))
     return names
 
 

@@ -70,10 +70,14 @@ class Outcome:
         """This outcome with these rows, checked. `y` and `exposure` are as an estimator takes them."""
         raise NotImplementedError
 
+    def for_training(self) -> Self:
+        """With all that depends on the rows settled by these alone: the classes, or the usual horizon."""
+        return self
+
     def check_roles(self, exposure: Any = None, duration: Any = None) -> None:
         """Refuse a column, or the name of one, that does not go with this outcome; or the lack of one."""
         if exposure is not None:
-            raise BitaoError(Option("exposure"), " needs a model with the poisson, gamma or tweedie loss.")
+            raise BitaoError(Option("exposure"), " needs the poisson, gamma or tweedie loss.")
         if duration is not None:
             raise BitaoError(Option("duration"), " needs a model of the time to an event.")
 
@@ -94,7 +98,8 @@ class Outcome:
 
     def followed_by(self, other: Self) -> Self:
         theirs = other._by_row()
-        return replace(self, **{name: np.append(own, theirs[name]) for name, own in self._by_row().items()})
+        both: dict[str, Any] = {name: np.append(own, theirs[name]) for name, own in self._by_row().items()}
+        return replace(self, **both)
 
     def _by_row(self) -> dict[str, Any]:
         parts = {"y": self.y, "exposure": self.exposure, "duration": self.duration}
@@ -118,6 +123,12 @@ class ClassOutcome(Outcome):
             return replace(self, y=target.encode(y))
         classes, labels = find_classes(y, target.name)
         return replace(self, target=Target(target.name, classes, 1 if len(classes) == 2 else None), y=labels)
+
+    def for_training(self) -> Self:
+        name, classes = self.target.name, self.target.classes or ()
+        if np.bincount(self.y, minlength=len(classes)).all():
+            return replace(self, target=Target(name, classes, self.target.event))
+        return replace(self, target=Target(name)).read(np.array(classes, dtype=object)[self.y])
 
 
 @dataclass(frozen=True, eq=False)
@@ -214,6 +225,14 @@ class SurvivalOutcome(Outcome):
         is_event, duration = read_outcomes(y, self.event_label)
         named = self.named(self.target.name or event_name, duration=self.duration_name or duration_name)
         return replace(named, y=is_event, duration=duration)
+
+    def for_training(self) -> Self:
+        if self.horizon is not None:
+            return self
+        assert self.duration is not None
+        if not (median := np.median(self.duration)) > 0:
+            raise DataError("Most of the times are 0, so give the ", Option("horizon"), ".")
+        return replace(self, horizon=float(min(float(f"{median:.2g}"), self.duration.max())))
 
 
 def outcome_of(model: Ensemble) -> Outcome:

@@ -1,6 +1,8 @@
 """`bitao train` and `bitao path`."""
 
 import json
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,7 +11,7 @@ import typer
 
 from bitao.cli.headings import Heading
 from bitao.cli.options import Memory, StoredTable, reads_tables, refuse_overwriting, takes_data
-from bitao.cli.printing.console import notice, result
+from bitao.cli.printing.console import notice, progress, result
 from bitao.cli.training_flags import TrainingFlags, takes_settings
 from bitao.errors import BitaoError
 
@@ -72,19 +74,27 @@ def train(
         penalty = alpha if alpha == "auto" else float(alpha)
     except ValueError:
         raise BitaoError(f"--alpha is auto or a number from 0, not {alpha!r}.") from None
-    from bitao.cli import fitting, sampling
+    from bitao import trainer
     from bitao.cli.printing import account
     from bitao.model.storage.modelfile import save
 
-    with sampling.bounded(data, memory, settings.seed) as source:
-        run = fitting.Run.read(source, settings, reading, alpha=penalty)
-        result(account.of_table(run.table))
-        if test is not None:
-            outcome = run.scored_on_file(test, reading, baselines)
-        else:
-            outcome = run.scored_on_holdout(holdout, refit, baselines)
+    with ExitStack() as stack:
+        with progress("Reading"):
+            table = stack.enter_context(settings.opened(data, reading, memory))
+        estimator = settings.estimator(table, alpha=penalty)
+        result(account.of_table(table))
+        with _stages() as report:
+            outcome = trainer.train(
+                estimator,
+                table,
+                test=test,
+                holdout=holdout,
+                refit=refit,
+                baselines=baselines,
+                progress=report,
+            )
     save(outcome.model, output)
-    account.print_outcome(outcome, run.table, output)
+    account.print_outcome(outcome, table, output)
 
 
 @reads_tables
@@ -116,27 +126,35 @@ def path(
         raise BitaoError("--leaves picks the tree to save: name a file for it with -o.")
     if output is not None:
         _check_output(output, data)
-    from bitao.cli import fitting, sampling
+    from bitao import trainer
     from bitao.cli.printing import account
     from bitao.data.files import csv_text
     from bitao.explanation.wording.summary import size_text
     from bitao.model.storage.modelfile import save
 
-    with sampling.bounded(data, memory, settings.seed) as source:
-        run = fitting.Run.read(source, settings, reading, for_path=True)
-        steps = run.path()
+    with ExitStack() as stack:
+        with progress("Reading"):
+            table = stack.enter_context(settings.opened(data, reading, memory))
+        with _stages() as report:
+            steps = trainer.train_path(settings.estimator(table, for_path=True), table, progress=report)
         records = steps.to_records()
         if form == PathFormat.json:
             result(json.dumps(records, indent=2))
         elif form == PathFormat.csv:
             result(csv_text(list(records[0]), [list(record.values()) for record in records]))
         else:
-            result(account.of_table(run.table))
+            result(account.of_table(table))
             account.print_path(steps)
         if output is not None:
-            model = run.finished((steps.best if leaves is None else steps.at_most(leaves)).model)
+            model = (steps.best if leaves is None else steps.at_most(leaves)).model
             save(model, output)
             notice(f"Saved {output}: {size_text(model)}, fitted on all rows.")
+
+
+@contextmanager
+def _stages() -> Iterator[Callable[[str, int, int], None]]:
+    with progress("Training") as show:
+        yield lambda stage, done, total: show(f"{stage}, {done} of {total}" if total > 1 else stage)
 
 
 def _check_output(output: Path, *inputs: Path | StoredTable | None) -> None:

@@ -52,7 +52,7 @@ def of_table(table: TrainingTable) -> str:
         drawn = f"{table.columns.n_rows:,} rows, drawn by the engine and weighted"
         lines.append(_entry("Sample", f"{drawn}; the shares and gaps here are estimated from them"))
     task = f"{table.task} of {name_text(table.target_name)}"
-    if table.duration is not None:
+    if "duration" in table.sides:
         task = f"time to {name_text(table.target_name)}"
     if table.task == "classification":
         task += ": " + _some(

@@ -1,6 +1,8 @@
 """A table of any length for training: how many of its rows fit, and a seeded sample when not all do."""
 
 import math
+import re
+import warnings
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
@@ -12,12 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.columns import is_null
+from bitao.data.classes import MAX_CLASSES
 from bitao.data.databases.totals import Table, Value
 from bitao.data.files.formats.cells import Cells
 from bitao.data.files.formats.header import Names
-from bitao.data.files.typing.labels import MAX_CLASSES
 from bitao.data.files.typing.numbers import literal
-from bitao.errors import DataError
+from bitao.errors import BitaoError, BitaoWarning, DataError, Option
 from bitao.model.levels import shown
 
 # What the program and its libraries hold before any row. Under that, rows still get a little.
@@ -31,6 +33,15 @@ _PILOT_ROWS = 20_000
 _RARE_SHARE = 1 / 3
 # No class may be lost, so each expects at least so many rows.
 _LEAST_OF_A_CLASS = 20
+_SIZE = re.compile(r"\s*(\d+(?:\.\d+)?) ?([kmgt])(i?)b?\s*", re.I)
+
+
+def bytes_of(text: str) -> int:
+    found = _SIZE.fullmatch(text)
+    if found is None or not float(found[1]):
+        raise BitaoError(Option("memory"), f" is a size with its unit, such as 2GB or 500MB, not {text!r}.")
+    unit = (1024 if found[3] else 1000) ** ("kmgt".index(found[2].lower()) + 1)
+    return int(min(float(found[1]), 1e9) * unit)
 
 
 @dataclass(frozen=True)
@@ -44,7 +55,6 @@ class Bounded:
     seed: int
     # Holds open what the last pass over all rows will need.
     stack: ExitStack
-    report: Callable[[str], None]
 
     @property
     def spare_bytes(self) -> int:
@@ -52,7 +62,8 @@ class Bounded:
 
     def announce(self, n_rows: int) -> None:
         size = f"{self.memory / 10**9:.3g} GB" if self.memory >= 10**9 else f"{self.memory / 10**6:.3g} MB"
-        self.report(f"The {n_rows:,} rows of {self.name} do not fit in {size}. Drawing a sample.")
+        message = f"The {n_rows:,} rows of {self.name} do not fit in {size}. Drawing a sample."
+        warnings.warn(message, BitaoWarning, stacklevel=2)
 
     def sample_size(self, n_rows: int, n_columns: int, n_bytes: int = 0) -> int | None:
         """The rows to draw, or None if all fit."""

@@ -15,7 +15,7 @@ from bitao.data.dataset import Dataset, column_names
 from bitao.data.files.formats.cells import Cells
 from bitao.data.files.formats.opening import open_cells, require_rows
 from bitao.data.files.options import ReadOptions, Source
-from bitao.data.files.sides import Sides, SideValues, refuse_negative
+from bitao.data.files.sides import SideColumns, dataset_of
 from bitao.data.files.typing.spellings import is_gap
 from bitao.data.files.typing.survey import MAX_WORDS, Survey, gap_spellings, numbers_sql, refuse_word, survey
 from bitao.data.outcome import outcome_of
@@ -33,7 +33,7 @@ _BATCH_BYTES = 16 * 2**20
 
 
 @dataclass(frozen=True)
-class FileRows(SideValues):
+class FileRows:
     """Rows of a file, under the model's own column names."""
 
     columns: Columns
@@ -44,8 +44,30 @@ class FileRows(SideValues):
     # Carried columns, exactly as the file has them: text, unless they were asked for typed.
     kept: dict[str, Any] = field(default_factory=dict)
     notices: list[str | Message] = field(default_factory=list)
+    # The side columns that were asked for, by role.
+    sides: dict[str, Any] = field(default_factory=dict)
     # The same rows with their outcome, if that was read.
     dataset: Dataset | None = None
+
+    @property
+    def by(self) -> TextColumn | None:
+        return self.sides.get("by")
+
+    @property
+    def weight(self) -> Any:
+        return self.sides.get("weight")
+
+    @property
+    def group(self) -> Any:
+        return self.sides.get("group")
+
+    @property
+    def exposure(self) -> Any:
+        return self.sides.get("exposure")
+
+    @property
+    def duration(self) -> Any:
+        return self.sides.get("duration")
 
 
 def read_for_model(
@@ -58,15 +80,13 @@ def read_for_model(
     raw: bool = False,
     keep: Sequence[str] = (),
     target: str | None = None,
-    nonnegative: bool = False,
     **roles: str | None,
 ) -> FileRows:
     """Read all rows of a file for a model.
 
     Only the features that the tree tests are read, unless `all_features` asks for the others too; those may
     be absent. `labelled` reads the target as well, and drops the rows without one. `raw` leaves levels as
-    they are spelled. `nonnegative` refuses a target below 0. The other arguments name columns, and
-    `roles` are the fields of `SideValues`.
+    they are spelled. `target` and the `roles` name columns: weight, group, by, exposure and duration.
     """
     target = target or model.target.name
     if labelled:
@@ -79,21 +99,18 @@ def read_for_model(
             label = cells.names.find(target, model.feature_names)
         if label is None:  # These only complete a label.
             roles |= {"exposure": None, "duration": None}
-        sides = Sides(cells.names, roles)
+        sides = SideColumns(cells.names, roles)
         stream = RowStream(cells, model, keep, label=label, sides=sides, all_features=all_features, raw=raw)
         (rows,) = stream.batches(cells.n_ids)
         if not rows.columns.n_rows:
             raise DataError(f"No row of {cells.names.source} has a value for {shown(target)}.")
-        if nonnegative or rows.exposure is not None:
-            refuse_negative(target, rows.numbers, rows.target)
         rows = replace(rows, notices=stream.notices)
     if rows.target is None:
         return rows
-    names = {role: name for role, name in roles.items() if name is not None}
-    outcome = outcome_of(model).named(None, names.pop("exposure", None), names.pop("duration", None))
-    y = rows.target if rows.duration is None else {target: rows.target, roles["duration"]: rows.duration}
-    sides = rows.weight, rows.group, rows.time, rows.by
-    return replace(rows, dataset=Dataset(rows.columns, outcome.read(y, rows.exposure), *sides, names))
+    names, outcome = {"target": target} | sides.names, outcome_of(model)
+    return replace(
+        rows, dataset=dataset_of(rows.columns, outcome, rows.target, rows.sides, names, rows.numbers)
+    )
 
 
 @contextmanager
@@ -127,13 +144,13 @@ class RowStream:
         keep: Sequence[str],
         *,
         label: int | None = None,
-        sides: Sides | None = None,
+        sides: SideColumns | None = None,
         all_features: bool = False,
         raw: bool = False,
         typed: bool = False,
     ) -> None:
         self._cells, self._model, self._label, self._typed = cells, model, label, typed
-        self._sides = sides = sides or Sides(cells.names, {})
+        self._sides = sides = sides or SideColumns(cells.names, {})
         self._features = _find_features(cells, model, all_features)
         self._kept = _find_kept(cells, keep)
         self.kept_names = list(self._kept)
@@ -212,7 +229,7 @@ class RowStream:
             for name, position in self._kept.items()
         }
         sides = self._sides.values(fetched, numbers, target)
-        return FileRows(Columns(by_name, len(numbers)), numbers, target, kept, **sides)
+        return FileRows(Columns(by_name, len(numbers)), numbers, target, kept, sides=sides)
 
     def _feature(
         self, feature: Feature, position: int | None, fetched: dict[Any, Column], n_rows: int

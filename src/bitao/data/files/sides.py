@@ -1,18 +1,19 @@
 """The columns that stand beside the features: each row's weight, group, time, exposure and so on."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bitao.columns import Column, TextColumn
+from bitao.columns import Column, Columns, TextColumn
+from bitao.data.dataset import Dataset, read_weights
 from bitao.data.files.formats.cells import Cells
 from bitao.data.files.formats.header import Names
 from bitao.data.files.typing.numbers import literal
 from bitao.data.files.typing.spellings import missing_among
 from bitao.data.files.typing.survey import Survey, refuse_word
+from bitao.data.outcome import Outcome
 from bitao.errors import DataError
 from bitao.model.levels import fold, shown
 from bitao.model.schema import as_text_column
@@ -27,27 +28,12 @@ _ONE_READING += ["%b %Y", "%B %Y", "%b %d, %Y", "%B %d, %Y"]
 _AMOUNTS = {"weight": "a weight", "exposure": "an exposure", "duration": "a duration"}
 
 
-@dataclass(frozen=True, kw_only=True)
-class SideValues:
-    """A field for each role that a side column can have, named as its flag. None was not asked for."""
-
-    weight: NDArray[np.float64] | None = None
-    # Integer codes.
-    group: NDArray[np.int64] | None = None
-    # Numbers that sort as the times do; of dates, the seconds since 1970.
-    time: NDArray[np.float64] | None = None
-    exposure: NDArray[np.float64] | None = None
-    duration: NDArray[np.float64] | None = None
-    # The file's own text, in which alone a gap is allowed.
-    by: TextColumn | None = None
-
-
-class Sides:
-    """The side columns that were asked for: the position of each role."""
+class SideColumns:
+    """Where a file has the side columns that were asked for. Their roles are named as their flags are."""
 
     def __init__(self, names: Names, asked: Mapping[str, str | None]) -> None:
-        self._names = names
         self.roles = {role: names.require(n, f" for --{role}") for role, n in asked.items() if n is not None}
+        self.names = {role: names.label(position) for role, position in self.roles.items()}
         self.positions = list(self.roles.values())
         self.amounts = {role: position for role, position in self.roles.items() if role in _AMOUNTS}
         self.as_text = [position for role, position in self.roles.items() if role == "by"]
@@ -75,10 +61,9 @@ class Sides:
     def values(
         self, fetched: dict[Any, Column], numbers: NDArray[np.int64], target: Column | None
     ) -> dict[str, Any]:
-        """The fields of `SideValues`, checked."""
+        """Each role's column, checked: codes for groups, seconds for dates, and the file's text for `by`."""
         found: dict[str, Any] = {}
-        for role, position in self.roles.items():
-            name = self._names.label(position)
+        for role, name in self.names.items():
             column = as_text_column(fetched[role]) if role == "by" else fetched[role]
             values = (
                 _group_codes(column) if isinstance(column, TextColumn) else column.astype(float, copy=False)
@@ -96,16 +81,36 @@ class Sides:
         return found
 
 
+def dataset_of(
+    columns: Columns,
+    outcome: Outcome,
+    target: Column,
+    sides: Mapping[str, Any],
+    names: Mapping[str, str],
+    numbers: NDArray[np.int64],
+) -> Dataset:
+    """A file's rows, with `target` read as this outcome. `sides` are by role, and so are their `names`."""
+    if outcome.power is not None and isinstance(target, np.ndarray):
+        refuse_rows(names["target"], numbers, target < 0, "a count or an amount cannot be negative")
+    outcome.check_roles(sides.get("exposure"), sides.get("duration"))
+    y = {names["target"]: target, names["duration"]: sides["duration"]} if "duration" in sides else target
+    named = outcome.named(exposure=names.get("exposure"), duration=names.get("duration"))
+    return Dataset(
+        columns,
+        named.read(y, sides.get("exposure")),
+        weight=read_weights(sides.get("weight"), columns.n_rows),
+        groups=sides.get("group"),
+        time=sides.get("time"),
+        by=sides.get("by"),
+        side_names={role: name for role, name in names.items() if role not in ("target", *named.names)},
+    )
+
+
 def refuse_rows(name: str, numbers: NDArray[np.int64], faulty: NDArray[np.bool_], fault: str) -> None:
     """Name the first faulty row of a column, if there is one."""
     if count := int(faulty.sum()):
-        others = f" That goes for {count:,} rows." * (count > 1)
+        others = f" That goes for {count:,} rows." if count > 1 else ""
         raise DataError(f"Column {shown(name)}, row {numbers[faulty.argmax()]}: {fault}.{others}")
-
-
-def refuse_negative(name: str, numbers: NDArray[np.int64], target: Column | None) -> None:
-    if isinstance(target, np.ndarray):
-        refuse_rows(name, numbers, target < 0, "a count or an amount cannot be negative")
 
 
 def _group_codes(column: TextColumn) -> NDArray[np.float64]:

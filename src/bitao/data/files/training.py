@@ -3,18 +3,19 @@
 import shlex
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bitao.columns import Column, Columns, TextColumn, holds_codes
+from bitao.data.dataset import Dataset
 from bitao.data.files.formats.cells import Cells
 from bitao.data.files.formats.opening import open_cells, require_rows, scratch_folder
 from bitao.data.files.large import Bounded, Sample, copy_of_table, drawing_sql, show_all_rows
 from bitao.data.files.options import ReadOptions, Source
-from bitao.data.files.sides import Sides, SideValues, refuse_negative, refuse_rows
+from bitao.data.files.sides import SideColumns, dataset_of, refuse_rows
 from bitao.data.files.typing import kinds
 from bitao.data.files.typing.labels import (
     Task,
@@ -28,6 +29,7 @@ from bitao.data.files.typing.spellings import is_gap, missing_among
 from bitao.data.files.typing.survey import gap_spellings, numbers_sql, refuse_word, survey
 from bitao.data.files.writing import csv_text
 from bitao.data.lookalikes import doubt_about
+from bitao.data.outcome import Outcome
 from bitao.errors import DataError, Message
 from bitao.formatting import counted
 from bitao.model.levels import TRUTH_VALUES, fold, listed, shown
@@ -43,8 +45,8 @@ _MOST_SPELLED_OUT = 40
 
 
 @dataclass(frozen=True)
-class TrainingTable(SideValues):
-    """A file's features and target, ready for an estimator, and an account of what was left out."""
+class TrainingTable:
+    """What a source was found to hold. The estimator that is to learn from it makes a `dataset` of it."""
 
     columns: Columns
     target: Column
@@ -57,8 +59,20 @@ class TrainingTable(SideValues):
     notices: list[str | Message]
     # Each row's number in the file: data rows count from 1.
     numbers: NDArray[np.int64]
+    # The weight, group, time, exposure and duration that were asked for, and their columns' names.
+    sides: dict[str, Any] = field(default_factory=dict)
+    side_names: dict[str, str] = field(default_factory=dict)
+    options: ReadOptions = field(default_factory=ReadOptions)
+    # What casts doubt on any score, and so is kept with it.
+    doubts: Sequence[str] = ()
     # Set when these rows are only a sample. Counts of classes and gaps are then estimates for all rows.
     sample: Sample | None = None
+
+    def dataset(self, outcome: Outcome) -> Dataset:
+        """These rows, with the target read as this outcome."""
+        names, outcome = {"target": self.target_name} | self.side_names, outcome.named(self.target_name)
+        data = dataset_of(self.columns, outcome, self.target, self.sides, names, self.numbers)
+        return replace(data, skipped=self.skipped)
 
     @property
     def n_all(self) -> int:
@@ -85,12 +99,11 @@ def read_training(
     categorical: Collection[str] = (),
     numeric: Collection[str] = (),
     missing: Mapping[str, Sequence[str]] | None = None,
-    nonnegative: bool = False,
     **roles: str | None,
 ) -> TrainingTable:
-    """Read and type a table. Arguments are flags of `bitao train`, and `roles` are fields of `SideValues`.
+    """Read and type a table. The arguments are those of `bitao.trainer.open_data`.
 
-    `nonnegative` refuses a target below 0. Of a `Bounded` source, only a sample is read if not all fits.
+    Of a `Bounded` source, only a sample is read if not all fits.
     """
     bounded = source if isinstance(source, Bounded) else None
     file: Source = bounded.source if bounded else source  # type: ignore[assignment]
@@ -105,7 +118,7 @@ def read_training(
         def find(asked: Collection[str], flag: str) -> set[int]:
             return {names.require(name, f" for --{flag}") for name in names.split(asked)}
 
-        label, sides = names.require(target, " for --target"), Sides(names, roles)
+        label, sides = names.require(target, " for --target"), SideColumns(names, roles)
         dropped = find(drop, "drop")
         if label in dropped or label in sides.positions:
             raise DataError(f"Column {shown(names.label(label))} is the target, and can have no other role.")
@@ -132,14 +145,12 @@ def read_training(
             table = reader.as_sample(table, n_all, repeats[table.numbers - 1], stored)
         else:
             table = reader.read()
-        if nonnegative or table.exposure is not None:
-            refuse_negative(table.target_name, table.numbers, table.target)
         return table
 
 
 class _Reader:
     def __init__(
-        self, cells: Cells, label: int, sides: Sides, categorical: set[int], numeric: set[int]
+        self, cells: Cells, label: int, sides: SideColumns, categorical: set[int], numeric: set[int]
     ) -> None:
         self.cells, self.label, self.sides = cells, label, sides
         self.categorical, self.numeric = categorical, numeric
@@ -185,11 +196,10 @@ class _Reader:
     def as_sample(
         self, table: TrainingTable, n_all: int, repeats: NDArray[np.float64], rows: Any
     ) -> TrainingTable:
-        roles = {role: self.cells.names.label(position) for role, position in self.sides.amounts.items()}
-        is_even = (repeats == 1).all()
-        weight = table.weight if is_even else repeats * (1 if table.weight is None else table.weight)
-        sample = Sample(n_all, repeats, rows, roles)
-        return replace(table, sample=sample, weight=weight, notices=list(dict.fromkeys(self.notices)))
+        names = {role: self.sides.names[role] for role in self.sides.amounts}
+        weights = {} if (repeats == 1).all() else {"weight": repeats * table.sides.get("weight", 1)}
+        sample, notices = Sample(n_all, repeats, rows, names), list(dict.fromkeys(self.notices))
+        return replace(table, sample=sample, sides=table.sides | weights, notices=notices)
 
     def _all_rows_sql(self, table: TrainingTable) -> dict[str, str]:
         """Each column of all rows, read as the sample's was. Numbers that are text are checked first."""
@@ -267,7 +277,9 @@ class _Reader:
         sides = self.sides.values(fetched, numbers, labels)
         columns = Columns(by_name, len(numbers), orders=orders, examined=True)
         account = missing_values, skipped, self.notices, numbers
-        return TrainingTable(columns, labels, names.label(label), task, *account, **sides)
+        return TrainingTable(
+            columns, labels, names.label(label), task, *account, sides, self.sides.names, cells.options
+        )
 
     def _fetch(self, positions: list[int]) -> tuple[dict[Any, Column], NDArray[np.int64]]:
         cells = self.cells

@@ -26,14 +26,15 @@ _TELLING = 0.2
 _SKEWED = 1.6
 
 
-def time_notices(table: TrainingTable, name: str | None) -> list[str]:
-    """`name` is the column that was given to put the rows in order of time."""
-    if name is None or table.time is None:
+def time_notices(table: TrainingTable) -> list[str]:
+    """Of the column that was given to put the rows in order of time."""
+    if "time" not in table.sides:
         return []
-    low, high = table.time.min(), table.time.max()
+    name, time = table.side_names["time"], table.sides["time"]
+    low, high = time.min(), time.max()
     if any(first <= low and high <= last for first, last in _CALENDARS) or low < 0:
         return []
-    if not (_FOLLOW_UP.search(name) or _goes_with_outcome(table, table.time)):
+    if not (_FOLLOW_UP.search(name) or _goes_with_outcome(table, time)):
         return []
     return [
         f"--time takes the date of each row, and {shown(name)} looks like a follow-up time: how long a row "

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.columns import Column, TextColumn
+from bitao.data.classes import MAX_CLASSES
 from bitao.data.files.typing.numbers import is_number_text
 from bitao.errors import DataError, Message
 from bitao.formatting import number_text
@@ -19,7 +20,6 @@ Task = Literal["classification", "regression"]
 
 # A target of whole numbers with more different values than this is taken for a quantity.
 _MOST_NUMBERED_CLASSES = 12
-MAX_CLASSES = 1000
 _IS_CODE = re.compile(r"\d+(?:\.\d+)?").fullmatch
 
 
@@ -45,7 +45,8 @@ def merge_spellings(
             elif text.strip() != classes[codes[index]]:
                 merged.append(f"{shown(text)} as {shown(classes[codes[index]])}")
     if merged:
-        notices.append(f"Column {shown(name)}: read {', '.join(merged[:5])}{', ...' * (len(merged) > 5)}.")
+        first = [*merged[:5], "..."] if len(merged) > 5 else merged
+        notices.append(f"Column {shown(name)}: read {', '.join(first)}.")
     return TextColumn(codes[column.codes], classes)
 
 
