@@ -16,6 +16,7 @@ from bitao.data.outcome import ClassOutcome, Outcome, RateOutcome, ValueOutcome
 from bitao.errors import BitaoError, BitaoWarning, DataError, Option
 from bitao.model.losses import LOSS_KINDS
 from bitao.model.target import Target
+from bitao.trainer.context import Progress, TrainingContext
 from bitao.trainer.jobs import Job, thread_count
 from bitao.trainer.prepare import inputs
 from bitao.trainer.prepare.arguments import (
@@ -30,7 +31,6 @@ from bitao.trainer.prepare.rows import encode_data
 from bitao.trainer.prepare.settings import resolve
 from bitao.trainer.prepare.weights import weigh_classes, weight_unit
 from bitao.trainer.select.folds import keeping_to_time
-from bitao.trainer.study import Progress, Study
 
 _RECODED = (
     " A scikit-learn wrapper, such as VotingClassifier, StackingClassifier or BaggingClassifier, recodes the"
@@ -60,7 +60,7 @@ class Estimator(CommonArguments, BaseEstimator):
 
     def fit_dataset(self, data: Dataset, progress: Progress | None = None) -> Self:
         """As `fit`, for rows that have been read."""
-        return self._fit(self._study(data, progress))
+        return self._fit(self._context(data, progress))
 
     def blank_outcome(self) -> Outcome:
         """What this estimator predicts, with no rows."""
@@ -91,14 +91,14 @@ class Estimator(CommonArguments, BaseEstimator):
         """An argument that is newer than the pickle takes its default."""
         super().__setstate__(defaults(type(self)) | state)
 
-    def _train(self, study: Study) -> Any:
+    def _train(self, context: TrainingContext) -> Any:
         raise NotImplementedError
 
-    def _fit(self, study: Study) -> Self:
-        model = self._train(study)
+    def _fit(self, context: TrainingContext) -> Self:
+        model = self._train(context)
         self.model_, self.n_features_in_ = model, len(model.schema)
         self.__dict__.pop("feature_names_in_", None)
-        if study.data.columns.named:
+        if context.data.columns.named:
             self.feature_names_in_ = np.array(model.feature_names, dtype=object)
         if (classes := model.classes) is not None:
             self.classes_ = np.array(classes, dtype=object if isinstance(classes[0], str) else None)
@@ -123,7 +123,9 @@ class Estimator(CommonArguments, BaseEstimator):
     def _outcome_to_fit(self, data: Dataset) -> Outcome:
         return data.outcome.for_training()
 
-    def _study(self, data: Dataset, progress: Progress | None = None, groups: Any = None) -> Study:
+    def _context(
+        self, data: Dataset, progress: Progress | None = None, groups: Any = None
+    ) -> TrainingContext:
         """`groups` are the dataset's, as the user gave them."""
         arguments = self._arguments()
         if type(data.outcome) is not type(self.blank_outcome()):
@@ -141,7 +143,7 @@ class Estimator(CommonArguments, BaseEstimator):
         data = replace(data, outcome=outcome, weight=weight)
         given = encode_data(data, inputs.encode(columns, schema))
         settings, constraints = resolve(arguments, schema, outcome.target, given)
-        return Study(
+        return TrainingContext(
             data=data,
             given=given,
             settings=settings,

@@ -11,6 +11,7 @@ from bitao.data.dataset import Dataset
 from bitao.errors import BitaoError
 from bitao.faces import Model
 from bitao.trainer.base import Classifier, Estimator
+from bitao.trainer.context import Progress, TrainingContext
 from bitao.trainer.prepare.arguments import (
     SearchArguments,
     TreeArguments,
@@ -19,7 +20,6 @@ from bitao.trainer.prepare.arguments import (
     takes_arguments,
 )
 from bitao.trainer.results import PhaseDiagram, RegularisationPath
-from bitao.trainer.study import Progress, Study
 from bitao.trainer.teach.recipe import Recipe
 from bitao.trainer.training import Training
 
@@ -42,7 +42,7 @@ class _BivariateTree(TreeArguments, Estimator):
         With `exposure`, such as years insured, `y` is a count or an amount and the prediction is its rate.
         """
         data = self.dataset(X, y, sample_weight, exposure=exposure, groups=groups, target_name=target_name)
-        return self._fit(self._study(data, progress, groups))
+        return self._fit(self._context(data, progress, groups))
 
     def path(
         self,
@@ -57,11 +57,11 @@ class _BivariateTree(TreeArguments, Estimator):
     ) -> RegularisationPath:
         """Every size of tree, from lambda 0 to one leaf, each cross-validated. The estimator is unchanged."""
         data = self.dataset(X, y, sample_weight, exposure=exposure, groups=groups, target_name=target_name)
-        return Training(self._study(data, progress, groups)).path()
+        return Training(self._context(data, progress, groups)).path()
 
     def path_of_dataset(self, data: Dataset, progress: Progress | None = None) -> RegularisationPath:
         """As `path`, for rows that have been read."""
-        return Training(self._study(data, progress)).path()
+        return Training(self._context(data, progress)).path()
 
     def phase_diagram(
         self,
@@ -81,10 +81,10 @@ class _BivariateTree(TreeArguments, Estimator):
         )
         if not (len(alpha_grid) and len(cost_grid) and (alpha_grid >= 0).all() and (cost_grid > 0).all()):
             raise BitaoError("A phase diagram needs alphas from 0, and costs above 0.")
-        study = self._study(
+        context = self._context(
             self.dataset(X, y, sample_weight, exposure=exposure, groups=groups), groups=groups
         )
-        return Training(study).phase_diagram(alpha_grid, cost_grid)
+        return Training(context).phase_diagram(alpha_grid, cost_grid)
 
     def sized_as(self, model: Model) -> Self:
         """An unfitted copy that makes a tree as `model` was made, and of its size, without choosing again."""
@@ -104,8 +104,8 @@ class _BivariateTree(TreeArguments, Estimator):
         ones = np.ones(ends[-1], np.int64)
         return sparse.csr_matrix((ones, np.concatenate(paths), ends), (tree.n_leaves, tree.n_nodes))[leaves]
 
-    def _train(self, study: Study) -> Model:
-        model = Training(study).fit(self.alpha)
+    def _train(self, context: TrainingContext) -> Model:
+        model = Training(context).fit(self.alpha)
         self.alpha_, self.lambda_ = (model.provenance["training"][key] for key in ("alpha", "lambda"))
         return model
 

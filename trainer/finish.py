@@ -10,6 +10,7 @@ from bitao.faces import Model
 from bitao.model.links import LeafLink
 from bitao.model.statistics import Statistics, Totals
 from bitao.model.tree import Tree
+from bitao.trainer.context import TrainingContext
 from bitao.trainer.losses import LOSSES
 from bitao.trainer.losses.hazards import survival_leaves
 from bitao.trainer.losses.leaves import fitted_leaves, weighted_medians
@@ -18,14 +19,17 @@ from bitao.trainer.search.readable import readable_tree
 from bitao.trainer.search.working_tree import WorkingTree
 from bitao.trainer.select import cutoff as cutoffs
 from bitao.trainer.select.validation import Validation
-from bitao.trainer.study import Study
 
 
 def finish(
-    study: Study, problem: Problem, draft: WorkingTree, validation: Validation | None, **record: Any
+    context: TrainingContext,
+    problem: Problem,
+    draft: WorkingTree,
+    validation: Validation | None,
+    **record: Any,
 ) -> Model:
     """`record` joins what the model's provenance says of its training."""
-    settings, given, rows = problem.settings, study.given, study.given.rows
+    settings, given, rows = problem.settings, context.given, context.given.rows
     tree = readable_tree(problem, draft)
     # Taught rows follow the real ones, so the real ones keep their numbers.
     reached = tree.leaf_number[problem.kernels.reach(draft.nodes, np.arange(len(rows.y), dtype=np.int32))]
@@ -35,47 +39,47 @@ def finish(
         values = weighted_medians(tree, reached, given.labels, given.weight)[:, None]
     weight = draft.weight[draft.is_leaf]
     leaves = fitted_leaves(tree, settings.schema, settings.target, values, weight, settings.directions)
-    model = Model.of_tree(settings.schema, tree, settings.target, leaves, _statistics(study, tree, reached))
+    model = Model.of_tree(settings.schema, tree, settings.target, leaves, _statistics(context, tree, reached))
     training = {
         "rows": int(model.statistics.rows[0]),
         "loss": settings.loss,
         **record,
         "smoothing": problem.loss.smoothing,
-        "weight_unit": study.weight_unit,
+        "weight_unit": context.weight_unit,
         "least_leaf": settings.min_samples_leaf,
     }
-    if study.denoised:
-        training["denoising"] = study.denoised.recipe.to_dict()
-    if validation is not None and study.wants_cutoff:
+    if context.denoised:
+        training["denoising"] = context.denoised.recipe.to_dict()
+    if validation is not None and context.wants_cutoff:
         assert model.statistics.class_weight is not None
         events = model.statistics.class_weight[tree.leaf_nodes, settings.target.event]
         held = validation.held_out(draft.n_leaves)
-        found = cutoffs.choose_cutoff(held, model.risks, events, study.cutoff, study.min_sensitivity)
+        found = cutoffs.choose_cutoff(held, model.risks, events, context.cutoff, context.min_sensitivity)
         model, training["cutoff"] = cutoffs.with_cutoff(model, found.value), asdict(found)
-    if (horizon := study.data.outcome.horizon) is not None:
-        model, training["horizon"] = _with_curves(model, study, horizon), horizon
-    return replace(model, provenance=study.provenance(training))
+    if (horizon := context.data.outcome.horizon) is not None:
+        model, training["horizon"] = _with_curves(model, context, horizon), horizon
+    return replace(model, provenance=context.provenance(training))
 
 
-def _statistics(study: Study, tree: Tree, reached: NDArray[np.int32]) -> Statistics:
-    outcome, weight, settings = study.data.outcome, study.data.weight_or_ones, study.settings
+def _statistics(context: TrainingContext, tree: Tree, reached: NDArray[np.int32]) -> Statistics:
+    outcome, weight, settings = context.data.outcome, context.data.weight_or_ones, context.settings
     if not (kept := weight > 0).all():
         outcome, weight, reached = outcome.take(kept), weight[kept], reached[kept]
     y = outcome.y if settings.n_classes else outcome.y.astype(float, copy=False)
     totals = Totals.of_rows(settings.target, y, weight, outcome.exposure, settings.loss == "poisson")
-    return totals.statistics(study.columns, tree, settings.target, reached)
+    return totals.statistics(context.columns, tree, settings.target, reached)
 
 
-def _with_curves(model: Model, study: Study, horizon: float) -> Model:
+def _with_curves(model: Model, context: TrainingContext, horizon: float) -> Model:
     """The model of relative hazards as one of risks by the horizon."""
-    tree, target, kept = model.tree, model.target, study.data.weight_or_ones > 0
-    outcome, reached = study.data.outcome.take(kept), tree.apply(study.given.encoded)[kept]
+    tree, target, kept = model.tree, model.target, context.data.weight_or_ones > 0
+    outcome, reached = context.data.outcome.take(kept), tree.apply(context.given.encoded)[kept]
     assert outcome.duration is not None
-    totals = Totals.of_rows(target, outcome.y * 1.0, study.data.weight_or_ones[kept])
-    guide = model.predictions.prediction if study.denoised else None
+    totals = Totals.of_rows(target, outcome.y * 1.0, context.data.weight_or_ones[kept])
+    guide = model.predictions.prediction if context.denoised else None
     risks, curves = survival_leaves(
         LOSSES["survival"], tree, reached, totals, outcome.y, outcome.duration, horizon, guide
     )
     weight = model.statistics.weight[tree.leaf_nodes]
-    leaves = fitted_leaves(tree, model.schema, target, risks, weight, study.settings.directions)
+    leaves = fitted_leaves(tree, model.schema, target, risks, weight, context.settings.directions)
     return replace(model, link=LeafLink(leaves), statistics=replace(model.statistics, survival=curves))

@@ -9,16 +9,16 @@ import numpy as np
 
 from bitao.compiler.engines.table import open_table
 from bitao.data.databases.totals import Encoded, Table, Value
-from bitao.data.files import TrainingTable
+from bitao.data.files import TypedTable
 from bitao.data.files.large import ALL_ROWS
 from bitao.errors import DataError
 from bitao.model.ensemble import Ensemble
 from bitao.model.statistics import ColumnSummary, summarise_column
+from bitao.trainer.context import Progress
 from bitao.trainer.revise.refit import exact_leaves
-from bitao.trainer.study import Progress
 
 
-def on_all_rows(model: Any, table: TrainingTable, progress: Progress | None = None) -> Any:
+def on_all_rows(model: Any, table: TypedTable, progress: Progress | None = None) -> Any:
     """The model with the counts and predictions of the whole table, if it was fitted on a sample of that."""
     if (sample := table.sample) is None:
         return model
@@ -32,7 +32,7 @@ def on_all_rows(model: Any, table: TrainingTable, progress: Progress | None = No
     )
 
 
-def _summaries(model: Ensemble, table: TrainingTable, rows: Table) -> tuple[ColumnSummary, ...]:
+def _summaries(model: Ensemble, table: TypedTable, rows: Table) -> tuple[ColumnSummary, ...]:
     """Counts and ranges are those of all rows. Spreads and bins are the sample's."""
     assert table.sample is not None
     ranges = {

@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 from bitao.compiler.engines.table import open_table
 from bitao.data.dataset import Dataset
-from bitao.data.files import ReadOptions, TrainingTable, read_for_model, read_training
+from bitao.data.files import ReadOptions, TypedTable, read_for_model, read_training
 from bitao.data.files.formats.source import source_name
 from bitao.data.files.large import OWN_BYTES, Bounded, bytes_of
 from bitao.data.files.typing.advice import loss_notices, time_notices
@@ -19,11 +19,11 @@ from bitao.data.files.typing.labels import Task
 from bitao.data.files.typing.leaks import leak_notices
 from bitao.errors import BitaoError, BitaoWarning, DataError, Message, Option
 from bitao.model.ensemble import Ensemble
+from bitao.trainer.context import Progress
 from bitao.trainer.memory import available_bytes
 from bitao.trainer.results import PathStep, RegularisationPath
 from bitao.trainer.sampled import on_all_rows
 from bitao.trainer.score.heldout import HeldOutScore, Scoring
-from bitao.trainer.study import Progress
 
 _IN_TEST = ("In the ", Option("test"), " file: ")
 _ON_A_SAMPLE = "The score is on the weighted sample, of models whose leaves came from the sample too."
@@ -49,7 +49,7 @@ def open_data(
     memory: str | None = None,
     seed: int = 0,
     reading: ReadOptions | None = None,
-) -> Iterator[TrainingTable]:
+) -> Iterator[TypedTable]:
     """Read and type a file, or the `table` of the database whose URL is `source`, for `train`.
 
     The arguments are the flags of `bitao train`. If the rows do not fit in `memory`, a sample is drawn with
@@ -85,7 +85,7 @@ def open_data(
 
 def train(
     estimator: Any,
-    data: TrainingTable,
+    data: TypedTable,
     *,
     test: str | Path | None = None,
     holdout: float | None = None,
@@ -112,9 +112,7 @@ def train(
     return replace(score, model=on_all_rows(score.model, data, progress)) if refit or holdout == 0 else score
 
 
-def train_path(
-    estimator: Any, data: TrainingTable, *, progress: Progress | None = None
-) -> RegularisationPath:
+def train_path(estimator: Any, data: TypedTable, *, progress: Progress | None = None) -> RegularisationPath:
     """As the estimator's `path`, for what `open_data` read. Take a step's `model` within the `with` block."""
     estimator, dataset = _prepared(estimator, data)
 
@@ -124,7 +122,7 @@ def train_path(
     return RegularisationPath(list(map(on_whole_table, estimator.path_of_dataset(dataset, progress))))
 
 
-def _prepared(estimator: Any, data: TrainingTable) -> tuple[Any, Dataset]:
+def _prepared(estimator: Any, data: TypedTable) -> tuple[Any, Dataset]:
     """A copy of the estimator that knows how the source spells a missing value; and its rows."""
     estimator, missing = clone(estimator), dict(estimator.missing_values or {})
     for name, codes in data.missing_values.items():
@@ -136,7 +134,7 @@ def _prepared(estimator: Any, data: TrainingTable) -> tuple[Any, Dataset]:
     return estimator.set_params(missing_values=missing or None), dataset
 
 
-def _test_rows(test: str | Path, model: Ensemble, data: TrainingTable) -> Dataset:
+def _test_rows(test: str | Path, model: Ensemble, data: TypedTable) -> Dataset:
     names: dict[str, Any] = {role: data.side_names.get(role) for role in ("weight", "group")}
     reading = replace(data.options, skip_rows=())
     try:

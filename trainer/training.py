@@ -1,4 +1,4 @@
-"""One tree's training, from a study to a model, a path or a phase diagram."""
+"""One tree's training, from a context to a model, a path or a phase diagram."""
 
 import math
 import warnings
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from bitao.errors import BitaoWarning, DataError
 from bitao.faces import Model
+from bitao.trainer.context import TrainingContext
 from bitao.trainer.finish import finish
 from bitao.trainer.jobs import Job
 from bitao.trainer.prepare.settings import Settings
@@ -23,36 +24,37 @@ from bitao.trainer.search.working_tree import WorkingTree
 from bitao.trainer.select.path import along, alpha_grid, around, whole_path
 from bitao.trainer.select.size import least_rows, size_penalty
 from bitao.trainer.select.validation import Validation, cross_validate
-from bitao.trainer.study import Study
 from bitao.trainer.teach.distillation import Distillation
 from bitao.trainer.tuning import select as tuning
 
 
 class Training:
-    def __init__(self, study: Study) -> None:
-        self.study, self.job, denoised = study, study.job, study.denoised
-        self.settings = replace(study.settings, min_samples_leaf=least_rows(study))
+    def __init__(self, context: TrainingContext) -> None:
+        self.context, self.job, denoised = context, context.job, context.denoised
+        self.settings = replace(context.settings, min_samples_leaf=least_rows(context))
         labels = (denoised.whole.y, denoised.recipe) if denoised else None
         if self.settings.teacher is not None:
-            study.progress("Teaching", 0, 1)
+            context.progress("Teaching", 0, 1)
         self._distillation = self.job.run(
-            lambda _: Distillation(study.given.rows, self.settings, self.job, labels)
+            lambda _: Distillation(context.given.rows, self.settings, self.job, labels)
         )
         self._problem, self._stump = self._distillation.problem, self._distillation.real.stump
-        self._size_penalty = size_penalty(study, self._stump)
-        self._loss_unit = study.given.rows.loss_unit(self.settings.loss)
+        self._size_penalty = size_penalty(context, self._stump)
+        self._loss_unit = context.given.rows.loss_unit(self.settings.loss)
 
     def fit(self, alpha: float | str) -> Model:
         """The model at this alpha, or of the size that cross-validation prefers."""
-        if alpha == "auto" and self.study.folds:
+        if alpha == "auto" and self.context.folds:
             model = self._fit_size()
         else:
             model = self._fit_alpha(0.0 if alpha == "auto" else float(alpha))
-        self.study.progress("Fitting the tree", 1, 1)
+        self.context.progress("Fitting the tree", 1, 1)
         if model.is_classifier and len(set(model.predicted_labels)) == 1:
             advice = " Its probabilities still rank the rows; set a cut-off or a sensitivity to flag some."
             message = f"Every leaf predicts the same class, {model.predicted_labels[0]!r}."
-            ranks = model.tree.n_leaves > 1 and model.target.event is not None and not self.study.wants_cutoff
+            ranks = (
+                model.tree.n_leaves > 1 and model.target.event is not None and not self.context.wants_cutoff
+            )
             warnings.warn(message + advice * ranks, BitaoWarning, stacklevel=3)
         return model
 
@@ -61,11 +63,11 @@ class Training:
             self._problem,
             self._validate(alpha_grid(self._distillation.real), is_whole=True),
         )
-        self.study.progress("Following the path", 0, 1)
+        self.context.progress("Following the path", 0, 1)
         found = self.job.run(lambda _: whole_path(problem, start_tree(problem, 0)))
         trees, chosen = self.job.run(lambda _: [self._final(tree) for _, tree in found]), 0
         if validation is not None:
-            size = validation.sizes[validation.choose(self._size_penalty, self.study.min_sensitivity)]
+            size = validation.sizes[validation.choose(self._size_penalty, self.context.min_sensitivity)]
             chosen = min(
                 reversed(range(len(trees))), key=lambda step: abs(math.log(trees[step].n_leaves / size))
             )
@@ -105,15 +107,17 @@ class Training:
         self, alphas: NDArray[np.float64], is_whole: bool = False, settings: Settings | None = None
     ) -> Validation | None:
         """None when there are too few rows to hold any out."""
-        if self.study.folds:
-            return cross_validate(self.study, settings or self.settings, alphas, self._size_penalty, is_whole)
-        if self.study.wants_cutoff:
+        if self.context.folds:
+            return cross_validate(
+                self.context, settings or self.settings, alphas, self._size_penalty, is_whole
+            )
+        if self.context.wants_cutoff:
             raise DataError("There are too few rows to measure a cut-off out of fold.")
         return None
 
     def _fit_alpha(self, alpha: float) -> Model:
-        validation = self._validate(np.array([alpha])) if self.study.wants_cutoff else None
-        self.study.progress("Fitting the tree", 0, 1)
+        validation = self._validate(np.array([alpha])) if self.context.wants_cutoff else None
+        self.context.progress("Fitting the tree", 0, 1)
         problem, lambda_ = self._problem, self._lambdas(alpha)
         grown = self.job.run(lambda _: start_tree(problem, lambda_))
         tree = self.job.run(lambda _: next(along(problem, grown, [lambda_])))
@@ -126,8 +130,8 @@ class Training:
         problem, alphas = self._problem, alpha_grid(self._distillation.real)
         validation, lambdas = self._validate(alphas), self._lambdas(alphas)
         assert validation is not None
-        self.study.progress("Fitting the tree", 0, 1)
-        chosen = validation.choose(self._size_penalty, self.study.min_sensitivity)
+        self.context.progress("Fitting the tree", 0, 1)
+        chosen = validation.choose(self._size_penalty, self.context.min_sensitivity)
         size, enough = validation.sizes[chosen], validation.leaves.max()
         grown = self.job.run(lambda _: start_tree(problem, lambdas[0], lambda tree: tree.n_leaves >= enough))
         trees = self.job.run(lambda _: around(problem, grown, lambdas, chosen, is_whole=False))
@@ -199,6 +203,6 @@ class Training:
         ):
             larger = validation.larger_than(validation.choose(self._size_penalty))
             record |= {"larger": larger} if larger else {}
-        model = finish(self.study, self._distillation.real, tree, validation, **record)
+        model = finish(self.context, self._distillation.real, tree, validation, **record)
         marked = {"path": [step | {"chosen": step["alpha"] == alpha} for step in path]} if path else {}
         return replace(model, provenance=model.provenance | marked)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bitao.columns import Columns, TextColumn
-from bitao.data.files import TrainingTable
+from bitao.data.files import TypedTable
 from bitao.data.files.typing.advice import loss_notices, time_notices
 from bitao.data.files.typing.leaks import leak_notices
 
@@ -16,7 +16,7 @@ SLIP = np.arange(1000) % 40 == 0
 
 def table(y, task="classification", time=None, **columns):
     columns = Columns({"age": RNG.random(1000)} | columns, 1000)
-    return TrainingTable(
+    return TypedTable(
         columns,
         y,
         "y",

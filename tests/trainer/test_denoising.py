@@ -25,7 +25,7 @@ def training_of(estimator):
 
 def study_of(X, y, weight=None, **arguments):
     estimator = BivariateTreeClassifier(denoise=True, random_state=0, **arguments)
-    return estimator._study(estimator.dataset(X, y, weight))
+    return estimator._context(estimator.dataset(X, y, weight))
 
 
 @pytest.fixture(scope="module")
@@ -70,18 +70,18 @@ def test_a_copy_of_the_same_size_chooses_nothing_again(denoised):
 
 def test_a_folds_smooth_model_never_sees_its_held_out_labels():
     X, y = many_small_effects(0, 400)
-    study = study_of(X, y, cv=KFold(4))
-    recipe, held = study.denoised.recipe, study.folds[0][1]
+    context = study_of(X, y, cv=KFold(4))
+    recipe, held = context.denoised.recipe, context.folds[0][1]
     flipped = y.copy()
     flipped[held] ^= True
 
-    def answers(study, labels):
-        mixed = study.denoised.held_out(0).y[study.given.place]
+    def answers(context, labels):
+        mixed = context.denoised.held_out(0).y[context.given.place]
         return mixed - recipe.label_share * labels
 
     blind = BivariateTreeClassifier(denoise=recipe, cutoff=0.5, cv=KFold(4), random_state=0)
-    assert answers(blind._study(blind.dataset(X, flipped)), flipped) == pytest.approx(
-        answers(study, y), abs=1e-6
+    assert answers(blind._context(blind.dataset(X, flipped)), flipped) == pytest.approx(
+        answers(context, y), abs=1e-6
     )
 
 
@@ -98,10 +98,10 @@ def test_each_member_obeys_a_monotone_constraint(event, sign):
     grid = np.array([(a, b) for b in range(8) for a in range(20)], float)
     X = np.tile(grid, (6, 1))
     y = rng.random(len(X)) < 0.5 + 0.25 * np.sin(X[:, 0] / 3) + 0.03 * (X[:, 1] - 4)
-    study = study_of(X, y, monotonic_cst={0: -1}, pos_label=event)
-    smooth = SmoothModel(study.given.rows, study.settings)
-    for score in smooth.scores(study.denoised.recipe, smooth.weight, Job(1)):
-        rises = sign * np.diff(score[study.given.place[: len(grid)]].reshape(8, 20))
+    context = study_of(X, y, monotonic_cst={0: -1}, pos_label=event)
+    smooth = SmoothModel(context.given.rows, context.settings)
+    for score in smooth.scores(context.denoised.recipe, smooth.weight, Job(1)):
+        rises = sign * np.diff(score[context.given.place[: len(grid)]].reshape(8, 20))
         assert rises.min() > -1e-12
         assert np.ptp(score) > 0.05
 

@@ -50,8 +50,8 @@ def test_tao_ends_below_the_greedy_tree(loss, search):
 def test_no_pass_raises_the_objective_and_tao_ends_where_none_lowers_it(loss):
     for seed in range(6):
         estimator, (X, y) = estimator_and_data(loss, seed, init="univariate", max_leaves=8, n_jobs=1)
-        study = estimator._study(estimator.dataset(X, y))
-        problem = Problem(study.given.rows, study.settings, study.job)
+        context = estimator._context(estimator.dataset(X, y))
+        problem = Problem(context.given.rows, context.settings, context.job)
         lambda_ = 0.002 * seed * problem.stump.loss
         trees = [start_tree(problem, 0)]
         for _ in range(4):

@@ -21,13 +21,13 @@ from bitao.evaluation.segments import task_of
 from bitao.formatting import counted
 from bitao.model.ensemble import Ensemble
 from bitao.results.evaluation import TrainedOn
+from bitao.trainer.context import Progress
 from bitao.trainer.prepare.weights import weigh_classes
 from bitao.trainer.score import findings
 from bitao.trainer.score.baselines import Boosting, Cart, Constant, Examples, Linear
 from bitao.trainer.score.trials import Trial, some, widened
 from bitao.trainer.select.copies import copies, rows_in_common
 from bitao.trainer.select.folds import Fold, score_folds, seed_of
-from bitao.trainer.study import Progress
 from bitao.trainer.tuning.score import FEWEST_HELD_OUT, MOST_HELD_OUT, SCORE_FOLDS
 
 

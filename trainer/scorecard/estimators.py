@@ -11,9 +11,9 @@ from bitao.errors import DataError
 from bitao.faces import Scorecard
 from bitao.model.links import OddsLink
 from bitao.trainer.base import Classifier, Estimator
+from bitao.trainer.context import Progress, TrainingContext
 from bitao.trainer.prepare.arguments import OPTIONAL_CAP, Requirement, argument, is_between, takes_arguments
 from bitao.trainer.scorecard.training import ScorecardTraining
-from bitao.trainer.study import Progress, Study
 from bitao.trainer.teach.recipe import Recipe
 
 # Far past what anyone adds up by hand. The joint fit takes the square of this for each row.
@@ -44,7 +44,7 @@ class _Scorecard(Estimator):
     ) -> Self:
         """Fit the scorecard. The arguments are those of `BivariateTreeClassifier.fit`."""
         data = self.dataset(X, y, sample_weight, groups=groups, target_name=target_name)
-        return self._fit(self._study(data, progress, groups))
+        return self._fit(self._context(data, progress, groups))
 
     def points(self, X: Any) -> NDArray[np.int64]:
         """Each row's total, as a sum by hand from the printed table gives it."""
@@ -60,10 +60,10 @@ class _Scorecard(Estimator):
             denoise="denoising" in training and Recipe(**training["denoising"]),
         )
 
-    def _train(self, study: Study) -> Scorecard:
-        return ScorecardTraining(study, self.max_tests, self._scale(study)).fit()
+    def _train(self, context: TrainingContext) -> Scorecard:
+        return ScorecardTraining(context, self.max_tests, self._scale(context)).fit()
 
-    def _scale(self, study: Study) -> OddsLink | None:
+    def _scale(self, context: TrainingContext) -> OddsLink | None:
         return None
 
 
@@ -94,8 +94,8 @@ class ScorecardClassifier(Classifier, _Scorecard):
         tags.classifier_tags.multi_class = False
         return tags
 
-    def _scale(self, study: Study) -> OddsLink:
-        if (target := study.settings.target).event is None:
+    def _scale(self, context: TrainingContext) -> OddsLink:
+        if (target := context.settings.target).event is None:
             raise DataError(
                 f"Only binary classification is supported by a scorecard, and {target.name!r} has "
                 f"{len(target.class_texts)} classes. A tree takes any number."

@@ -15,6 +15,7 @@ from bitao.model.links import OddsLink, StepLink
 from bitao.model.splits import Leaf, Node
 from bitao.model.statistics import Totals
 from bitao.model.tree import Tree, leaves_in
+from bitao.trainer.context import TrainingContext
 from bitao.trainer.jobs import Job, one_blas_thread
 from bitao.trainer.losses import LOSSES
 from bitao.trainer.losses.loss import Reals
@@ -22,7 +23,6 @@ from bitao.trainer.prepare.rows import Rows
 from bitao.trainer.scorecard.points import Points, fit_effects
 from bitao.trainer.scorecard.search import SumSearch
 from bitao.trainer.select import cutoff as cutoffs
-from bitao.trainer.study import Study
 from bitao.trainer.tuning import scorecard as tuning
 
 
@@ -36,52 +36,52 @@ class _Card(NamedTuple):
 class ScorecardTraining:
     """`scale` is None for a regression, whose step is chosen."""
 
-    def __init__(self, study: Study, max_tests: int, scale: OddsLink | None) -> None:
-        self._study, self._max_tests, self._scale = study, max_tests, scale
-        settings, denoised = study.settings, study.denoised
+    def __init__(self, context: TrainingContext, max_tests: int, scale: OddsLink | None) -> None:
+        self._context, self._max_tests, self._scale = context, max_tests, scale
+        settings, denoised = context.settings, context.denoised
         if settings.picks_least_leaf:
-            least = min(tuning.LEAST_SHARE_OF_ROWS * study.given.rows.count.sum(), tuning.MOST_LEAST_ROWS)
+            least = min(tuning.LEAST_SHARE_OF_ROWS * context.given.rows.count.sum(), tuning.MOST_LEAST_ROWS)
             least = max(settings.min_samples_leaf, int(least), denoised.recipe.steady_rows if denoised else 0)
             settings = replace(settings, min_samples_leaf=least)
         self._settings = settings
 
     def fit(self) -> Scorecard:
-        study, settings = self._study, self._settings
-        if study.wants_cutoff and not study.folds:
+        context, settings = self._context, self._settings
+        if context.wants_cutoff and not context.folds:
             raise DataError("There are too few rows to measure a cut-off out of fold.")
-        folds = [None, *range(len(study.folds) if study.wants_cutoff else 0)]
+        folds = [None, *range(len(context.folds) if context.wants_cutoff else 0)]
         cards = []
         with one_blas_thread():
-            study.progress("Fitting the scorecard", 0, len(folds))
-            for found in study.job.run_each([partial(self._card, fold) for fold in folds]):
+            context.progress("Fitting the scorecard", 0, len(folds))
+            for found in context.job.run_each([partial(self._card, fold) for fold in folds]):
                 cards.append(found)
-                study.progress("Fitting the scorecard", len(cards), len(folds))
+                context.progress("Fitting the scorecard", len(cards), len(folds))
         card = self._counted(cards[0])
         training: dict[str, Any] = {
             "rows": int(card.statistics.rows[0]),
             "loss": settings.loss,
-            "weight_unit": study.weight_unit,
+            "weight_unit": context.weight_unit,
             "least_leaf": settings.min_samples_leaf,
         }
-        if study.denoised:
-            training["denoising"] = study.denoised.recipe.to_dict()
-        if study.wants_cutoff:
+        if context.denoised:
+            training["denoising"] = context.denoised.recipe.to_dict()
+        if context.wants_cutoff:
             cutoff = self._cutoff(cards)
             card, training["cutoff"] = (
                 replace(card, target=replace(card.target, cutoff=cutoff.value)),
                 asdict(cutoff),
             )
         self._warn_if_constant(card)
-        return replace(card, provenance=study.provenance(training))
+        return replace(card, provenance=context.provenance(training))
 
     def _card(self, fold: int | None, job: Job) -> _Card:
         """The scorecard of all the rows, or of those that a fold trains on."""
-        study, settings = self._study, self._settings
-        real = study.given.rows if fold is None else study.given.part(study.folds[fold][0])
-        rows, active = study.denoised.rows(fold) if study.denoised else real, real.active
+        context, settings = self._context, self._settings
+        real = context.given.rows if fold is None else context.given.part(context.folds[fold][0])
+        rows, active = context.denoised.rows(fold) if context.denoised else real, real.active
         rows = replace(rows, y=self._natural(rows.y) if self._scale else rows.y)
         # The noise of a real label, in the loss's unit. That of log loss is known.
-        noise = 0.5 if self._scale else study.denoised.recipe.dispersion / 2 if study.denoised else 0.0
+        noise = 0.5 if self._scale else context.denoised.recipe.dispersion / 2 if context.denoised else 0.0
         trees = SumSearch(_searched(rows, settings.seed), settings, job, noise).trees(self._max_tests)
         y, mean = (
             rows.y[active] * rows.unit + rows.centre,
@@ -100,16 +100,16 @@ class ScorecardTraining:
 
     def _natural(self, y: Reals) -> Reals:
         """The event's probability, or the value in its own unit."""
-        rows = self._study.given.rows
+        rows = self._context.given.rows
         return 1 - y if self._settings.target.event == 0 else y * rows.unit + rows.centre
 
     def _counted(self, card: _Card) -> Scorecard:
-        given, settings = self._study.given, self._settings
+        given, settings = self._context.given, self._settings
         kept, target = given.weight > 0, settings.target
         totals = Totals.of_rows(target, given.labels[kept], given.weight[kept])
         leaves = leaves_in(card.trees, given.encoded)[kept]
         return Scorecard.of_totals(
-            settings.schema, card.trees, target, *card[1:], self._study.columns, leaves, totals
+            settings.schema, card.trees, target, *card[1:], self._context.columns, leaves, totals
         )
 
     def _risks(self, card: _Card, rows: Rows) -> tuple[NDArray[np.intp], Reals, Reals]:
@@ -124,24 +124,24 @@ class ScorecardTraining:
         return place, probabilities[:, target.event], events.astype(np.float64)
 
     def _cutoff(self, cards: list[_Card]) -> cutoffs.Cutoff:
-        study, parts = self._study, []
-        for card, (training, held_out) in zip(cards[1:], study.folds, strict=True):
+        context, parts = self._context, []
+        for card, (training, held_out) in zip(cards[1:], context.folds, strict=True):
             (place, risk, events), held = (
-                self._risks(card, study.given.part(training)),
-                study.given.part(held_out),
+                self._risks(card, context.given.part(training)),
+                context.given.part(held_out),
             )
             rows, at = held.active, place[held.active]
             is_event = held.y[rows] == self._settings.target.event
             standing = cutoffs.standings(risk, events, risk[at], is_event)
             parts.append((standing, is_event, held.weight[rows], held.count[rows]))
         pooled = cutoffs.HeldOut(*map(np.hstack, zip(*parts, strict=True)))
-        _, risk, events = self._risks(cards[0], study.given.rows)
-        return cutoffs.choose_cutoff(pooled, risk, events, study.cutoff, study.min_sensitivity)
+        _, risk, events = self._risks(cards[0], context.given.rows)
+        return cutoffs.choose_cutoff(pooled, risk, events, context.cutoff, context.min_sensitivity)
 
     def _warn_if_constant(self, card: Scorecard) -> None:
         if not card.trees:
             warning = BitaoWarning("No test did better than luck, so every row gets the same points.")
-        elif card.is_classifier and len(set(card.predicted_labels)) == 1 and not self._study.wants_cutoff:
+        elif card.is_classifier and len(set(card.predicted_labels)) == 1 and not self._context.wants_cutoff:
             same = f"Every total predicts {card.predicted_labels[0]!r}. The points still rank the rows; set "
             warning = BitaoWarning(
                 same, Option("cutoff"), " or ", Option("min_sensitivity"), " to flag some."

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bitao.trainer.context import TrainingContext
 from bitao.trainer.prepare.settings import UNLIMITED
 from bitao.trainer.search.working_tree import WorkingTree
-from bitao.trainer.study import Study
 from bitao.trainer.tuning import select as tuning
 
 
@@ -27,17 +27,17 @@ class SizePenalty(NamedTuple):
         return self.leaf * leaves + self.doubling * doublings * (doublings + 1) / 2
 
 
-def size_penalty(study: Study, stump: WorkingTree) -> SizePenalty:
-    leaf = tuning.LEAF_PENALTY * study.denoised.recipe.taught_dispersion if study.denoised else 0.0
-    doubling = tuning.DOUBLING_PENALTY * stump.loss * (study.settings.max_leaves == UNLIMITED)
-    readable = tuning.READABLE_LEAVES / (2 if study.denoised else 1)
+def size_penalty(context: TrainingContext, stump: WorkingTree) -> SizePenalty:
+    leaf = tuning.LEAF_PENALTY * context.denoised.recipe.taught_dispersion if context.denoised else 0.0
+    doubling = tuning.DOUBLING_PENALTY * stump.loss * (context.settings.max_leaves == UNLIMITED)
+    readable = tuning.READABLE_LEAVES / (2 if context.denoised else 1)
     return SizePenalty(leaf / stump.weight[0], doubling / stump.weight[0], readable)
 
 
-def least_rows(study: Study) -> int:
+def least_rows(context: TrainingContext) -> int:
     """The fewest rows in a leaf. Where the noise has heavy tails, a mean needs many."""
-    settings, denoised = study.settings, study.denoised
+    settings, denoised = context.settings, context.denoised
     if denoised is None or not settings.picks_least_leaf:
         return settings.min_samples_leaf
-    most = int(tuning.MOST_LEAST_SHARE * study.given.rows.count.sum())
+    most = int(tuning.MOST_LEAST_SHARE * context.given.rows.count.sum())
     return max(settings.min_samples_leaf, min(denoised.recipe.steady_rows, most))

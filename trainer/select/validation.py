@@ -6,6 +6,7 @@ from functools import cache, cached_property, partial
 import numpy as np
 from numpy.typing import NDArray
 
+from bitao.trainer.context import TrainingContext
 from bitao.trainer.jobs import Job, one_blas_thread
 from bitao.trainer.prepare.rows import EncodedData
 from bitao.trainer.prepare.settings import Settings
@@ -16,7 +17,6 @@ from bitao.trainer.select.cutoff import HeldOut, enough_to_flag_by, standings
 from bitao.trainer.select.folds import Fold
 from bitao.trainer.select.path import around, pruned_along
 from bitao.trainer.select.size import SizePenalty
-from bitao.trainer.study import Study
 from bitao.trainer.teach.distillation import Distillation
 from bitao.trainer.teach.recipe import Recipe
 from bitao.trainer.tuning.search import ROUGH
@@ -105,29 +105,33 @@ class Validation:
 
 
 def cross_validate(
-    study: Study, settings: Settings, alphas: NDArray[np.float64], penalty: SizePenalty, is_whole: bool
+    context: TrainingContext,
+    settings: Settings,
+    alphas: NDArray[np.float64],
+    penalty: SizePenalty,
+    is_whole: bool,
 ) -> Validation:
     """With `is_whole`, TAO follows the path to its end; otherwise only near the likely choice."""
-    folds, denoised, parts = study.folds, study.denoised, []
+    folds, denoised, parts = context.folds, context.denoised, []
     works = [
         partial(
             _run_fold,
-            study.given,
+            context.given,
             settings,
             fold,
             (denoised.by_fold[number], denoised.recipe) if denoised else None,
             alphas,
             penalty,
-            study.wants_cutoff,
+            context.wants_cutoff,
             is_whole,
         )
         for number, fold in enumerate(folds)
     ]
-    study.progress("Cross-validating", 0, len(folds))
+    context.progress("Cross-validating", 0, len(folds))
     with one_blas_thread():
-        for part in study.job.run_each(works):
+        for part in context.job.run_each(works):
             parts.append(vars(part).values())
-            study.progress("Cross-validating", len(parts), len(folds))
+            context.progress("Cross-validating", len(parts), len(folds))
     pooled = Validation(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
     # A row that repeated folds hold out several times is still one row of evidence.
     times_held = np.bincount(np.concatenate([held_out for _, held_out in folds]))

@@ -13,7 +13,7 @@ from bitao.errors import BitaoError, Option, suggest
 from bitao.model.losses import LOSS_KINDS, losses_for
 
 if TYPE_CHECKING:
-    from bitao.data.files import ReadOptions, TrainingTable
+    from bitao.data.files import ReadOptions, TypedTable
 
 Task = StrEnum("Task", ["classification", "regression"])
 Algorithm = StrEnum("Algorithm", ["tao", "cart"])
@@ -121,7 +121,7 @@ class TrainingFlags:
 
     def opened(
         self, data: Path | StoredTable, reading: "ReadOptions", memory: str | None
-    ) -> "AbstractContextManager[TrainingTable]":
+    ) -> "AbstractContextManager[TypedTable]":
         from bitao.trainer import open_data
 
         source, table = (data.url, data.name) if isinstance(data, StoredTable) else (data, None)
@@ -162,7 +162,7 @@ class TrainingFlags:
             return self.task.value if self.task else "classification"
         return LOSS_KINDS[self._loss].task if self._loss in LOSS_KINDS else None
 
-    def estimator(self, table: "TrainingTable", alpha: float | str = "auto", for_path: bool = False) -> Any:
+    def estimator(self, table: "TypedTable", alpha: float | str = "auto", for_path: bool = False) -> Any:
         """The estimator that these flags ask for, naming columns as the file does."""
         import bitao
 
@@ -184,7 +184,7 @@ class TrainingFlags:
             self._require_event(table, has_direction="monotonic_cst" in arguments)
         return estimator.set_params(**arguments)
 
-    def _arguments(self, table: "TrainingTable", alpha: float | str) -> dict[str, Any]:
+    def _arguments(self, table: "TypedTable", alpha: float | str) -> dict[str, Any]:
         """The estimator's arguments that the flags set."""
         from bitao import load
 
@@ -222,14 +222,14 @@ class TrainingFlags:
         }
         return {name: value for name, value in arguments.items() if value is not None}
 
-    def _event(self, table: "TrainingTable") -> Any:
+    def _event(self, table: "TypedTable") -> Any:
         """The class as the table has it: a number, where the target is numbers."""
         if self.event is not None and getattr(getattr(table.target, "dtype", None), "kind", "O") in "iuf":
             with suppress(ValueError):
                 return int(self.event)
         return self.event
 
-    def _why_not(self, argument: str, table: "TrainingTable") -> str:
+    def _why_not(self, argument: str, table: "TypedTable") -> str:
         if argument == "horizon":
             return " without --duration"
         if argument in _OF_SCORECARDS and not self.scorecard:
@@ -241,7 +241,7 @@ class TrainingFlags:
             return " to a scorecard, whose size is --max-tests" if is_size else " to a scorecard"
         return f": predicting {table.target_name!r} is a {table.task}. If it is not, pass --task"
 
-    def _require_event(self, table: "TrainingTable", has_direction: bool) -> None:
+    def _require_event(self, table: "TypedTable", has_direction: bool) -> None:
         """Guessing the event could turn a cut-off or a direction upside down."""
         depends = has_direction or self.cutoff is not None or self.min_sensitivity is not None
         if depends and self.event is None and len(classes := table.class_rows) == 2:
@@ -276,7 +276,7 @@ def _lists(given: Sequence[str] | None, flag: str, example: str) -> dict[str, li
     return lists
 
 
-def _ratio(table: "TrainingTable", text: str) -> list[str]:
+def _ratio(table: "TypedTable", text: str) -> list[str]:
     """The two features about a slash. A name may hold one too, as `km/h` does."""
     from bitao.data.files.formats.header import Names
 
@@ -290,7 +290,7 @@ def _ratio(table: "TrainingTable", text: str) -> list[str]:
     return found
 
 
-def _features(table: "TrainingTable", asked: Sequence[str] | None, flag: str) -> list[str]:
+def _features(table: "TypedTable", asked: Sequence[str] | None, flag: str) -> list[str]:
     from bitao.data.files.formats.header import Names
 
     columns = Names((*table.columns.by_name, *table.skipped, table.target_name), "the table")

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from bitao.cli.printing.console import print_table, result
 from bitao.cli.printing.evaluation import print_measures
 from bitao.columns import TextColumn
-from bitao.data.files import TrainingTable
+from bitao.data.files import TypedTable
 from bitao.evaluation.results import Evaluation
 from bitao.explanation.wording.summary import size_text
 from bitao.formatting import (
@@ -45,7 +45,7 @@ def _some(items: Iterable[str]) -> str:
     return ", ".join(items[:_MOST_LISTED]) + f" and {rest:,} more" * (rest > 0)
 
 
-def of_table(table: TrainingTable) -> str:
+def of_table(table: TypedTable) -> str:
     n_rows, by_name = table.n_all, table.columns.by_name
     lines = [_entry("Read", f"{counted(n_rows, 'row')}, {counted(len(by_name), 'feature')}")]
     if table.sample is not None:
@@ -69,7 +69,7 @@ def of_table(table: TrainingTable) -> str:
     return "\n".join(lines)
 
 
-def print_outcome(outcome: HeldOutScore, table: TrainingTable, output: Path) -> None:
+def print_outcome(outcome: HeldOutScore, table: TypedTable, output: Path) -> None:
     model, score = outcome.model, outcome.evaluation
     used, n_rows = int(model.statistics.rows[0]), table.n_all
     fitted_on = f"all {counted(used, 'row')}" if used >= n_rows else f"{used:,} of the {n_rows:,} rows"

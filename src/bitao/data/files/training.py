@@ -45,7 +45,7 @@ _MOST_SPELLED_OUT = 40
 
 
 @dataclass(frozen=True)
-class TrainingTable:
+class TypedTable:
     """What a source was found to hold. The estimator that is to learn from it makes a `dataset` of it."""
 
     columns: Columns
@@ -100,7 +100,7 @@ def read_training(
     numeric: Collection[str] = (),
     missing: Mapping[str, Sequence[str]] | None = None,
     **roles: str | None,
-) -> TrainingTable:
+) -> TypedTable:
     """Read and type a table. The arguments are those of `bitao.trainer.open_data`.
 
     Of a `Bounded` source, only a sample is read if not all fits.
@@ -181,7 +181,7 @@ class _Reader:
             require_rows(cells)
         self._asked = task, features, left_out, used, unlabelled
 
-    def read_sample(self, size: int, seed: int) -> TrainingTable:
+    def read_sample(self, size: int, seed: int) -> TypedTable:
         cells = self.cells
         if not cells.n_rows:
             return self.read()
@@ -193,15 +193,13 @@ class _Reader:
         kept = np.asarray(fetched["repeats"])[np.isin(numbers, table.numbers)]
         return self.as_sample(table, cells.n_rows, kept, cells.connection)
 
-    def as_sample(
-        self, table: TrainingTable, n_all: int, repeats: NDArray[np.float64], rows: Any
-    ) -> TrainingTable:
+    def as_sample(self, table: TypedTable, n_all: int, repeats: NDArray[np.float64], rows: Any) -> TypedTable:
         names = {role: self.sides.names[role] for role in self.sides.amounts}
         weights = {} if (repeats == 1).all() else {"weight": repeats * table.sides.get("weight", 1)}
         sample, notices = Sample(n_all, repeats, rows, names), list(dict.fromkeys(self.notices))
         return replace(table, sample=sample, sides=table.sides | weights, notices=notices)
 
-    def _all_rows_sql(self, table: TrainingTable) -> dict[str, str]:
+    def _all_rows_sql(self, table: TypedTable) -> dict[str, str]:
         """Each column of all rows, read as the sample's was. Numbers that are text are checked first."""
         cells, label = self.cells, self.label
         typed = {p: table.columns.by_name.get(cells.names.label(p)) for p in self._asked[1]} | {
@@ -222,7 +220,7 @@ class _Reader:
             sql[label] = f"CASE WHEN {sql[label]} NOT IN ({', '.join(codes)}) THEN {sql[label]} END"
         return {cells.names.label(position): own for position, own in sql.items()}
 
-    def read(self) -> TrainingTable:
+    def read(self) -> TypedTable:
         cells, names, label = self.cells, self.cells.names, self.label
         task, features, left_out, used, unlabelled = self._asked
         fetched, numbers = self._fetch([*features, label])
@@ -277,7 +275,7 @@ class _Reader:
         sides = self.sides.values(fetched, numbers, labels)
         columns = Columns(by_name, len(numbers), orders=orders, examined=True)
         account = missing_values, skipped, self.notices, numbers
-        return TrainingTable(
+        return TypedTable(
             columns, labels, names.label(label), task, *account, sides, self.sides.names, cells.options
         )
 

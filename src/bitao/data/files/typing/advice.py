@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.stats import rankdata, skew
 
 from bitao.columns import TextColumn
-from bitao.data.files.training import TrainingTable
+from bitao.data.files.training import TypedTable
 from bitao.model.levels import shown
 
 _FEWEST_ROWS, _MOST_ROWS = 40, 100_000
@@ -26,7 +26,7 @@ _TELLING = 0.2
 _SKEWED = 1.6
 
 
-def time_notices(table: TrainingTable) -> list[str]:
+def time_notices(table: TypedTable) -> list[str]:
     """Of the column that was given to put the rows in order of time."""
     if "time" not in table.sides:
         return []
@@ -43,7 +43,7 @@ def time_notices(table: TrainingTable) -> list[str]:
     ]
 
 
-def loss_notices(table: TrainingTable) -> list[str]:
+def loss_notices(table: TypedTable) -> list[str]:
     """For a table that was given no loss, exposure or duration."""
     if table.columns.n_rows < _FEWEST_ROWS:
         return []
@@ -96,7 +96,7 @@ def loss_notices(table: TrainingTable) -> list[str]:
 
 
 def _goes_with_outcome(
-    table: TrainingTable, times: NDArray[np.float64], least: float = _TELLING, is_early: bool = False
+    table: TypedTable, times: NDArray[np.float64], least: float = _TELLING, is_early: bool = False
 ) -> bool:
     """Whether one of two classes comes clearly sooner; with `is_early`, the higher, if they are numbers."""
     labels = table.target.codes if isinstance(table.target, TextColumn) else table.target

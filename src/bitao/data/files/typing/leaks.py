@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.columns import Column, TextColumn
-from bitao.data.files.training import TrainingTable
+from bitao.data.files.training import TypedTable
 from bitao.data.files.typing.spellings import shown
 
 _FEWEST_ROWS, _FEWEST_OF_CLASS, _MOST_ROWS = 40, 8, 20_000
@@ -16,7 +16,7 @@ _SUSPECT = 0.1
 _SUSPECT_IN_NUMBERS = 0.03
 
 
-def leak_notices(table: TrainingTable) -> list[str]:
+def leak_notices(table: TypedTable) -> list[str]:
     """A warning for each column that alone predicts the target almost perfectly."""
     if table.columns.n_rows < _FEWEST_ROWS or len(table.columns.by_name) < 2:
         return []

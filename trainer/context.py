@@ -20,7 +20,7 @@ Progress = Callable[[str, int, int], None]
 
 
 @dataclass(eq=False)
-class Study:
+class TrainingContext:
     # Its weights are in units of one row, and include those of the classes.
     data: Dataset
     given: EncodedData
