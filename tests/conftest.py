@@ -16,7 +16,7 @@ def pytest_collection_modifyitems(items):
 
 
 def program_started_by(item):
-    if not hasattr(item, "callspec") or not {"reach", "browser"} & set(item.fixturenames):
+    if not hasattr(item, "callspec") or not {"reach", "browser", "driver"} & set(item.fixturenames):
         return None
     names = [value for value in item.callspec.params.values() if isinstance(value, str)]
     return next((name for name in names if name in SLOW_TO_START), None)
