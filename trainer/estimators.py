@@ -137,9 +137,9 @@ class BivariateTreeClassifier(TreeClassifierArguments, SearchArguments, Classifi
     init : "bivariate", "univariate" or bitao.Model
         The greedy tree to start from, or a given model.
     denoise : "auto" or bool
-        Fit the tests to a smooth model's answers, mixed with the labels. False is the paper's objective.
+        Fit the splits to a smooth model's predictions, mixed with the labels. False is the paper's objective.
     teacher : "auto" or estimator, optional
-        Also learn from a stronger model's answers on synthetic rows.
+        Also learn from a stronger model's predictions on synthetic rows.
     pos_label : class, optional
         The event, of two classes. By default it is the last in sorted order.
     cutoff, min_sensitivity : float, optional

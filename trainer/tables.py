@@ -48,12 +48,13 @@ def open_data(
     missing: Mapping[str, Sequence[Any]] | None = None,
     memory: str | None = None,
     seed: int = 0,
-    reading: ReadOptions | None = None,
+    **reading: Any,
 ) -> Iterator[TypedTable]:
     """Read and type a file, or the `table` of the database whose URL is `source`, for `train`.
 
-    The arguments are the flags of `bitao train`. If the rows do not fit in `memory`, a sample is drawn with
-    this `seed`, and the source stays open within the `with` block for a last pass over all of them.
+    The arguments are the flags of `bitao train`; `reading` takes those such as `sheet` and `encoding`. If the
+    rows do not fit in `memory`, a sample is drawn with this `seed`. The source stays open within the `with`
+    block, for a last pass over all of them.
     """
     limit = _memory_limit(memory)
     with ExitStack() as stack:
@@ -65,7 +66,7 @@ def open_data(
         typed = read_training(
             bounded,
             target,
-            reading,
+            ReadOptions(**reading),
             task=task or (None if duration is None else "classification"),
             drop=drop,
             use=use,

@@ -267,10 +267,10 @@ def _from_series(series: Any, name: str) -> NDArray[Any]:
     if dtype.is_temporal():
         raise DataError(f"Column {name!r} holds dates or times. Turn it into a number, or drop it.")
     if type(getattr(native, "dtype", None)).__name__ in ("CategoricalDtype", "IntervalDtype"):
-        # Through the categories, since a gap would turn their whole numbers into floats.
+        # Through the categories, since a null would turn their whole numbers into floats.
         categorical = native.array.astype("category")
         return np.fromiter([*_categories(categorical), None], object)[categorical.codes]
-    if (dtype.is_integer() or dtype.is_float() or dtype == nw.Boolean) and not _is_gappy_bool(series):
+    if (dtype.is_integer() or dtype.is_float() or dtype == nw.Boolean) and not _is_bool_with_nulls(series):
         column = series.to_numpy()
         column = series.cast(nw.Float64).to_numpy() if column.dtype == object else column
         # A null makes floats of whole numbers, and a long code would lose its last digits.
@@ -279,7 +279,7 @@ def _from_series(series: Any, name: str) -> NDArray[Any]:
     return np.fromiter(series.to_list(), object, len(series))
 
 
-def _is_gappy_bool(series: Any) -> bool:
+def _is_bool_with_nulls(series: Any) -> bool:
     import narwhals as nw
 
     return series.dtype == nw.Boolean and series.null_count() > 0

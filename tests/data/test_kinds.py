@@ -293,7 +293,7 @@ def test_parquet_keeps_its_own_types(tmp_path):
     table = read_training(path, "y", categorical=["rate"], missing={"coded": ["-999.9"]})
     columns = table.columns.by_name
     assert (columns["card"].values, columns["rate"].values) == ([str(2**62), str(2**62 + 1)], ["0.1", "2"])
-    assert table.count_gaps("coded") == N / 3
+    assert table.count_missing("coded") == N / 3
     np.testing.assert_array_equal(columns["single"][:3], [float(np.float32(0.1)), np.nan, np.nan])
     assert (columns["money"][:2].tolist(), columns["flag"][:2].tolist()) == ([1.234, 0.1], [1, 0])
     assert columns["zip"].to_objects()[0] == "01234"

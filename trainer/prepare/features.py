@@ -73,8 +73,8 @@ def infer_schema(
 
 def _warn_of_doubt(feature: Feature, column: Column, is_told: bool) -> None:
     is_readable = isinstance(column, TextColumn) or column.dtype.kind in "iuf"
-    gaps: tuple[float | str, ...] = (*feature.missing_numbers, *feature.missing_texts)
-    doubt = doubt_about(feature.name, column, gaps) if is_readable else None
+    as_missing: tuple[float | str, ...] = (*feature.missing_numbers, *feature.missing_texts)
+    doubt = doubt_about(feature.name, column, as_missing) if is_readable else None
     if doubt is None or (is_told and doubt.remedy == "missing"):
         return
     advice: dict[str, list[str | Option]] = {
@@ -82,7 +82,7 @@ def _warn_of_doubt(feature: Feature, column: Column, is_told: bool) -> None:
         "categorical": [" If it is, name it in ", Option("categorical_features"), "."],
         "ordinal": [" Give the order in ", Option("ordinal_features"), "."],
         "missing": [
-            " Make it a column of numbers, with one such as half the limit, or a gap, for the words."
+            " Make it a column of numbers, with one such as half the limit, or a null, for the words."
         ],
     }
     warnings.warn(BitaoWarning(doubt.text, *advice[doubt.remedy]), stacklevel=2)
@@ -113,12 +113,12 @@ def _holds_long_codes(name: str, column: Column) -> bool:
 def _usable_order(
     name: str, order: Sequence[Any] | None, missing_texts: list[str], fold_levels: bool
 ) -> list[str] | None:
-    """The order that a column's type declares, without its gaps."""
+    """The order that a column's type declares, without its missing values."""
     if order is None:
         return None
     key = fold if fold_levels else str
-    gaps = {"", *map(key, missing_texts)}
-    levels = {key(text): text for text in map(as_level, order) if text and key(text) not in gaps}
+    as_missing = {"", *map(key, missing_texts)}
+    levels = {key(text): text for text in map(as_level, order) if text and key(text) not in as_missing}
     if len(levels) > MAX_ORDERED_LEVELS:
         message = f"{name!r} has over {MAX_ORDERED_LEVELS} ordered levels, and is taken as unordered."
         warnings.warn(message, BitaoWarning, stacklevel=2)
@@ -189,10 +189,10 @@ def _categorical(
     for text, count in zip(column.values, counts.tolist(), strict=True):
         rows[text] += count
     missing_keys = {"", *map(key, missing_texts)}
-    gaps = {text for text in +rows if key(text) in missing_keys} | set(missing_texts)
+    as_missing = {text for text in +rows if key(text) in missing_keys} | set(missing_texts)
     # The commonest spelling names a level, and the commonest levels come first.
     groups: dict[str, list[str]] = {}
-    for text in sorted((+rows).keys() - gaps, key=lambda text: (-rows[text], text)):
+    for text in sorted((+rows).keys() - as_missing, key=lambda text: (-rows[text], text)):
         groups.setdefault(key(text), []).append(text)
     if merged := [texts for texts in groups.values() if len(texts) > 1]:
         shown = "; ".join(" and ".join(map(repr, texts[:3])) for texts in merged[:3])
@@ -205,7 +205,7 @@ def _categorical(
         ranked = sorted(named, key=lambda texts: (-sum(rows[text] for text in texts), texts[0]))
     else:
         ranked = _in_order(groups, {key(level): level for level in map(as_level, order) if level}, len(order))
-    taken = gaps | {text for texts in ranked for text in texts}
+    taken = as_missing | {text for texts in ranked for text in texts}
     spellings = []
     for level, *others in ranked:
         texts = (level, *others)
@@ -217,7 +217,7 @@ def _categorical(
         tuple(texts[0] for texts in ranked),
         tuple(spellings) if any(spellings) else (),
         ordered=order is not None,
-        missing_texts=tuple(sorted(gaps - {""})),
+        missing_texts=tuple(sorted(as_missing - {""})),
     )
 
 

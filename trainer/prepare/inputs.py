@@ -39,7 +39,7 @@ def checked_table(X: Any) -> Any:
 
 
 def _has_text(cells: NDArray[Any]) -> bool:
-    """Whether a double would not do for some cell: text, an interval, pandas' gap, or a long code."""
+    """Whether a double would not do for some cell: text, an interval, pandas' NA, or a long code."""
     kinds = ("Interval", "NAType")
     return any(
         isinstance(cell, str) or type(cell).__name__ in kinds or (type(cell) is int and abs(cell) > 2**53)

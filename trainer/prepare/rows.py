@@ -125,7 +125,7 @@ def _merged(
 
 def _distinct_rows(cells: NDArray[np.float64]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """np.unique's index and inverse, without its three copies of the table. `cells` is overwritten."""
-    cells += 0.0  # One bit pattern for every zero, and one for every gap.
+    cells += 0.0  # One bit pattern for every zero, and one for every NaN.
     cells[np.isnan(cells)] = np.nan
     order = cells.view(f"V{cells.shape[1] * cells.itemsize}").ravel().argsort(kind="stable")
     is_first, place = np.arange(len(cells)) == 0, np.empty_like(order)

@@ -49,7 +49,7 @@ class Settings:
     pair_levels: bool
     # (numerator, denominator): these pairs are tested only as ratios.
     ratios: tuple[tuple[int, int], ...]
-    has_gaps: NDArray[np.uint8]
+    has_missing: NDArray[np.uint8]
     # "auto" lets cross-validation decline; a recipe is followed as it is.
     denoise: bool | str | Recipe
     teacher: Any
@@ -105,7 +105,7 @@ def resolve(
         traits=find_traits(schema, given.encoded, given.weight),
         pair_levels=pair_levels,
         ratios=tuple((schema.index(above), schema.index(below)) for above, below in ratios),
-        has_gaps=np.isnan(given.encoded.max(axis=0)).astype(np.uint8),
+        has_missing=np.isnan(given.encoded.max(axis=0)).astype(np.uint8),
         denoise=denoise,
         teacher=arguments["teacher"],
         seed=int(check_random_state(arguments["random_state"]).randint(2**31 - 1)),

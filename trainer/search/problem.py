@@ -49,7 +49,7 @@ class Problem:
             rows.weight,
             rows.count,
             types=np.array([0 if f.is_numeric else 2 if f.ordered else 1 for f in schema], np.int8),
-            has_missing=settings.has_gaps,
+            has_missing=settings.has_missing,
             directions=directions,
             pairable=self.pairing.lines,
             casable=self.pairing.cases,

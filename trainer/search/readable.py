@@ -46,7 +46,7 @@ def readable_tree(problem: Problem, working: WorkingTree) -> Tree:
 
     has_learned = working.is_leaf | (nodes["kind"] == Kind.MISSING)
     for features in (nodes["feature1"], nodes["feature2"]):
-        for index in np.flatnonzero((features >= 0) & (settings.has_gaps[features] > 0)).tolist():
+        for index in np.flatnonzero((features >= 0) & (settings.has_missing[features] > 0)).tolist():
             has_learned[index] |= np.isnan(values(index, features[index])).any()
     nodes["missing_left"] = np.where(has_learned, nodes["missing_left"], more_left)
     splits = list(to_tree(nodes, settings.schema).nodes)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -142,7 +142,7 @@ class TrainingFlags:
             missing=_lists(self.missing, "--missing", "income=-999"),
             memory=memory,
             seed=self.seed,
-            reading=reading,
+            **asdict(reading),
         )
 
     def __post_init__(self) -> None:

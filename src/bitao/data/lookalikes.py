@@ -83,15 +83,17 @@ def words_of(name: str) -> str:
     return " ".join(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
-def doubt_about(name: str, column: Column, gaps: Collection[str | float] = ()) -> Doubt | None:
-    """`gaps` are the column's codes for a missing value."""
+def doubt_about(name: str, column: Column, missing_codes: Collection[str | float] = ()) -> Doubt | None:
+    """`missing_codes` are the column's codes for a missing value."""
     if isinstance(column, TextColumn):
         used = np.flatnonzero(column.counts())[:_SAMPLE]
-        levels = [text for index in used if (text := column.values[index]).strip() and text not in gaps]
+        levels = [
+            text for index in used if (text := column.values[index]).strip() and text not in missing_codes
+        ]
         doubt = _about_levels(words_of(name), levels)
     else:
         values = column[:: len(column) // _SAMPLE + 1].astype(np.float64)
-        codes = [gap for gap in gaps if not isinstance(gap, str)]
+        codes = [code for code in missing_codes if not isinstance(code, str)]
         doubt = _about_numbers(name, values[np.isfinite(values) & ~np.isin(values, codes)])
     return doubt and doubt._replace(text=f"Column {shown(name)} {doubt.text}")
 
@@ -114,7 +116,9 @@ def _about_levels(name: str, levels: list[str]) -> Doubt | None:
     if order is None:
         return None
     others = [text for text in levels if order and text not in order]
-    aside = f" Outside that order are {listed(others)}: place them, or declare them as gaps." * bool(others)
+    aside = (
+        f" Outside that order are {listed(others)}: place them, or declare them as missing." if others else ""
+    )
     examples = listed((order or levels)[:3])
     return Doubt(
         f"has levels with an order ({examples}), but is taken as unordered.{aside}", "ordinal", order

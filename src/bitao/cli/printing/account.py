@@ -62,7 +62,7 @@ def of_table(table: TypedTable) -> str:
     for heading, is_text in (("Numbers", False), ("Levels", True)):
         if names := [name for name, column in by_name.items() if isinstance(column, TextColumn) == is_text]:
             lines.append(_entry(heading, _some(map(name_text, names))))
-    if gaps := {name: count for name in by_name if (count := table.count_gaps(name))}:
+    if gaps := {name: count for name in by_name if (count := table.count_missing(name))}:
         lines.append(_entry("Gaps", _some(f"{name_text(name)} {count:,}" for name, count in gaps.items())))
     if table.skipped:
         lines.append(_entry("Skipped", _some(f"{name_text(n)} ({why})" for n, why in table.skipped.items())))

@@ -77,7 +77,7 @@ class Bounded:
 
 
 @dataclass(frozen=True)
-class Sample:
+class DrawnSample:
     """How a training table's rows stand to all of them."""
 
     n_all: int

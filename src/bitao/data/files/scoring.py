@@ -16,8 +16,15 @@ from bitao.data.files.formats.cells import Cells
 from bitao.data.files.formats.opening import open_cells, require_rows
 from bitao.data.files.options import ReadOptions, Source
 from bitao.data.files.sides import SideColumns, dataset_of
-from bitao.data.files.typing.spellings import is_gap
-from bitao.data.files.typing.survey import MAX_WORDS, Survey, gap_spellings, numbers_sql, refuse_word, survey
+from bitao.data.files.typing.spellings import is_missing
+from bitao.data.files.typing.survey import (
+    MAX_WORDS,
+    Survey,
+    missing_spellings,
+    numbers_sql,
+    refuse_word,
+    survey,
+)
 from bitao.data.outcome import outcome_of
 from bitao.errors import DataError, Message
 from bitao.formatting import counted
@@ -171,24 +178,26 @@ class RowStream:
         if not self._unlabelled:
             require_rows(cells)
         surveys = survey(cells, [*numeric, *sides.positions])
-        self._gap_notices = _check_numbers(cells, surveys, numeric)
+        self._missing_notices = _check_numbers(cells, surveys, numeric)
         numbers = numbers_sql(cells, surveys, [*numeric, *sides.numeric(cells, surveys)])
         _refuse_infinity(cells, {position: numbers[position] for position in numeric})
 
         self._sql: dict[Any, str] = {p: numbers[p] for p in numeric} | sides.sql(cells, numbers)
         self._sql |= {("text", position): f"c{position}" for position in as_text}
-        self._gaps = dict.fromkeys(model.used_indices, 0)
+        self._n_missing = dict.fromkeys(model.used_indices, 0)
         self._blank = 0
-        self._menders = {f: f.normaliser() for f in read if not f.is_numeric and not raw}
+        self._normalisers = {f: f.normaliser() for f in read if not f.is_numeric and not raw}
 
     @property
     def notices(self) -> list[str | Message]:
-        notices = [*blank_rows_notices(self._blank), *self._cells.notices, *self._gap_notices]
+        notices = [*blank_rows_notices(self._blank), *self._cells.notices, *self._missing_notices]
         if self._unlabelled:
             what = counted(self._unlabelled, "row")
             notices.append(f"Skipped {what} without a value for {shown(self._model.target.name)}.")
-        notices += new_missing_notices(self._model.schema, self._model.statistics, self._gaps)
-        return notices + [notice for mender in self._menders.values() for notice in mender.notices()]
+        notices += new_missing_notices(self._model.schema, self._model.statistics, self._n_missing)
+        return notices + [
+            notice for normaliser in self._normalisers.values() for notice in normaliser.notices()
+        ]
 
     def __iter__(self) -> Iterator[FileRows]:
         cells = self._cells
@@ -211,12 +220,14 @@ class RowStream:
                 fetched = {key: column[present] for key, column in fetched.items()}
                 target, numbers = target[present], numbers[present]
         by_name = {f.name: self._feature(f, p, fetched, len(numbers)) for f, p in self._features.items()}
-        is_blank = np.full(len(numbers), bool(self._gaps))
-        for index in self._gaps:
+        is_blank = np.full(len(numbers), bool(self._n_missing))
+        for index in self._n_missing:
             feature = self._model.schema[index]
-            gaps = is_gap(by_name[feature.name], ["", *feature.missing_texts, *feature.missing_numbers])
-            self._gaps[index] += int(np.count_nonzero(gaps))
-            is_blank &= gaps
+            missing = is_missing(
+                by_name[feature.name], ["", *feature.missing_texts, *feature.missing_numbers]
+            )
+            self._n_missing[index] += int(np.count_nonzero(missing))
+            is_blank &= missing
         self._blank += int(np.count_nonzero(is_blank))
         if stored is not None and len(stored) != len(numbers):
             stored = stored.take(numbers - 1 - ids.start)
@@ -239,15 +250,15 @@ class RowStream:
         if feature.is_numeric:
             return fetched[position]
         column = _text(fetched, position, feature)
-        return self._menders[feature].normalise(column) if feature in self._menders else column
+        return self._normalisers[feature].normalise(column) if feature in self._normalisers else column
 
     def _labels(self, fetched: dict[Any, Column], numbers: NDArray[np.int64]) -> Column:
         assert self._label is not None
         target = self._model.target
         if self._model.statistics.survival is not None:
             marks = _text(fetched, self._label)
-            gaps = is_gap(marks, [text for text in marks.values if means_missing(text)])
-            return TextColumn(np.where(gaps, -1, marks.codes), marks.values)
+            missing = is_missing(marks, [text for text in marks.values if means_missing(text)])
+            return TextColumn(np.where(missing, -1, marks.codes), marks.values)
         if target.classes is None:
             return fetched[self._label]
         classes = target.as_feature
@@ -293,10 +304,10 @@ def _find_kept(cells: Cells, keep: Sequence[str]) -> dict[str, int]:
 
 
 def _check_numbers(cells: Cells, surveys: dict[int, Survey], numeric: dict[int, Feature]) -> list[str]:
-    """Refuse the first word that is no gap; say which gaps are spelled in ways that the model never saw."""
+    """Refuse the first stray word, and note spellings of a missing value that the model never saw."""
     strays, notices = [], []
     for position, feature in numeric.items():
-        if new := [text for text in gap_spellings(cells, surveys, position) if text not in feature.codes]:
+        if new := [text for text in missing_spellings(cells, surveys, position) if text not in feature.codes]:
             notices.append(f"Column {shown(feature.name)}: took {listed(new)} as missing.")
         if (column := surveys.get(position)) is None:
             continue

@@ -13,7 +13,7 @@ from bitao.columns import Column, Columns, TextColumn, holds_codes
 from bitao.data.dataset import Dataset
 from bitao.data.files.formats.cells import Cells
 from bitao.data.files.formats.opening import open_cells, require_rows, scratch_folder
-from bitao.data.files.large import Bounded, Sample, copy_of_table, drawing_sql, show_all_rows
+from bitao.data.files.large import Bounded, DrawnSample, copy_of_table, drawing_sql, show_all_rows
 from bitao.data.files.options import ReadOptions, Source
 from bitao.data.files.sides import SideColumns, dataset_of, refuse_rows
 from bitao.data.files.typing import kinds
@@ -25,8 +25,8 @@ from bitao.data.files.typing.labels import (
     settle_task,
 )
 from bitao.data.files.typing.numbers import literal
-from bitao.data.files.typing.spellings import is_gap, missing_among
-from bitao.data.files.typing.survey import gap_spellings, numbers_sql, refuse_word, survey
+from bitao.data.files.typing.spellings import is_missing, missing_among
+from bitao.data.files.typing.survey import missing_spellings, numbers_sql, refuse_word, survey
 from bitao.data.files.writing import csv_text
 from bitao.data.lookalikes import doubt_about
 from bitao.data.outcome import Outcome
@@ -52,7 +52,7 @@ class TypedTable:
     target: Column
     target_name: str
     task: Task
-    # For each feature, its declared codes for a gap and the spellings of one that the file held.
+    # For each feature, its declared codes for a missing value and the spellings of one that the file held.
     missing_values: dict[str, list[str | float]]
     # Why each of the other columns is not a feature.
     skipped: dict[str, str]
@@ -65,8 +65,8 @@ class TypedTable:
     options: ReadOptions = field(default_factory=ReadOptions)
     # What casts doubt on any score, and so is kept with it.
     doubts: Sequence[str] = ()
-    # Set when these rows are only a sample. Counts of classes and gaps are then estimates for all rows.
-    sample: Sample | None = None
+    # Set when these rows are only a sample. The counts below are then estimates for all rows.
+    sample: DrawnSample | None = None
 
     def dataset(self, outcome: Outcome) -> Dataset:
         """These rows, with the target read as this outcome."""
@@ -83,9 +83,13 @@ class TypedTable:
         """The rows of each class, in the classes' sorted order."""
         return count_classes(self.target, self.sample.stands_for if self.sample else None)
 
-    def count_gaps(self, name: str) -> int:
-        gaps = is_gap(self.columns.by_name[name], self.missing_values.get(name, []))
-        return int(gaps.sum()) if self.sample is None else round(self.sample.stands_for[gaps].sum())
+    def count_missing(self, name: str) -> int:
+        missing_codes = is_missing(self.columns.by_name[name], self.missing_values.get(name, []))
+        return (
+            int(missing_codes.sum())
+            if self.sample is None
+            else round(self.sample.stands_for[missing_codes].sum())
+        )
 
 
 def read_training(
@@ -122,7 +126,7 @@ def read_training(
         dropped = find(drop, "drop")
         if label in dropped or label in sides.positions:
             raise DataError(f"Column {shown(names.label(label))} is the target, and can have no other role.")
-        reader = _Reader(cells, label, sides, find(categorical, "categorical"), find(numeric, "numeric"))
+        reader = _ColumnTyper(cells, label, sides, find(categorical, "categorical"), find(numeric, "numeric"))
         for name, codes in (missing or {}).items():
             reader.declared.setdefault(names.require(name, " for --missing"), []).extend(codes)
         size = None
@@ -148,7 +152,7 @@ def read_training(
         return table
 
 
-class _Reader:
+class _ColumnTyper:
     def __init__(
         self, cells: Cells, label: int, sides: SideColumns, categorical: set[int], numeric: set[int]
     ) -> None:
@@ -174,7 +178,7 @@ class _Reader:
 
         # Classes keep their spelling, even when they are numbers.
         is_spelled = task == "classification" or (task is None and cells.repeats_itself(label))
-        as_text = {*self.categorical, *self.sides.as_text, *[label] * is_spelled}
+        as_text = {*self.categorical, *self.sides.as_text, *([label] if is_spelled else [])}
         cells.load([*features, label, *self.sides.positions], as_text)
         unlabelled = cells.check_rows(label, {text for texts in self.declared.values() for text in texts})
         if not unlabelled:
@@ -196,7 +200,7 @@ class _Reader:
     def as_sample(self, table: TypedTable, n_all: int, repeats: NDArray[np.float64], rows: Any) -> TypedTable:
         names = {role: self.sides.names[role] for role in self.sides.amounts}
         weights = {} if (repeats == 1).all() else {"weight": repeats * table.sides.get("weight", 1)}
-        sample, notices = Sample(n_all, repeats, rows, names), list(dict.fromkeys(self.notices))
+        sample, notices = DrawnSample(n_all, repeats, rows, names), list(dict.fromkeys(self.notices))
         return replace(table, sample=sample, sides=table.sides | weights, notices=notices)
 
     def _all_rows_sql(self, table: TypedTable) -> dict[str, str]:
@@ -215,7 +219,7 @@ class _Reader:
         sql |= numbers_sql(cells, self.surveys, numeric)
         is_number = label in numeric or label in cells.numeric
         if codes := [
-            literal(str(gap)) for gap in self._label_gaps if isinstance(gap, float) or not is_number
+            literal(str(code)) for code in self._label_codes if isinstance(code, float) or not is_number
         ]:
             sql[label] = f"CASE WHEN {sql[label]} NOT IN ({', '.join(codes)}) THEN {sql[label]} END"
         return {cells.names.label(position): own for position, own in sql.items()}
@@ -251,22 +255,22 @@ class _Reader:
             name, column = names.label(position), fetched[position]
             if position in self.categorical and isinstance(column, TextColumn):
                 column = kinds.without_points(column)
-            gaps = self._gaps(position, column)
-            why = self._unusable(position, column, gaps, numbers)
+            missing_codes = self._missing_codes(position, column)
+            why = self._unusable(position, column, missing_codes, numbers)
             if why is not None and (why == "empty" or position not in used | self.categorical | self.numeric):
                 if names.names[position] or why != "empty":
                     left_out[position] = why
                 if why == "an identifier" and isinstance(column, TextColumn):
-                    self._doubt(position, column, gaps, ["missing"])
+                    self._doubt(position, column, missing_codes, ["missing"])
                 continue
             if not isinstance(column, TextColumn):
                 self._refuse_infinity(position, column, numbers)
-            self._remark(position, column, gaps, position in used)
+            self._remark(position, column, missing_codes, position in used)
             if (order := cells.order(position)) and isinstance(column, TextColumn):
                 orders[name] = order
             by_name[name] = column
-            if gaps:
-                missing_values[name] = gaps
+            if missing_codes:
+                missing_values[name] = missing_codes
         skipped = {names.label(position): left_out[position] for position in sorted(left_out)}
         if not by_name:
             reasons = "".join(f" {shown(name)}: {why}." for name, why in list(skipped.items())[:10])
@@ -301,42 +305,44 @@ class _Reader:
         flag = (
             shlex.quote(f"{self.cells.names.label(position)}={strays[0].text[:60].strip()}") if strays else ""
         )
-        as_gap = f" If it means a gap, pass --missing {flag}."
+        as_missing = f" If it means a missing value, pass --missing {flag}."
         if position in self.numeric:
             for word in strays:
                 if fold(word.text) not in TRUTH_VALUES:
-                    refuse_word(self.cells, position, word, as_gap)
+                    refuse_word(self.cells, position, word, as_missing)
             return True
-        advice = f"{as_gap} If the column holds levels, pass --categorical {name}."
+        advice = f"{as_missing} If the column holds levels, pass --categorical {name}."
         return kinds.holds_numbers(self.cells, column, declared, advice) and column.first_code is None
 
     def _is_truth(self, position: int) -> bool:
         return position in self.surveys and not self.surveys[position].numbers
 
     def _labels(self, column: Column) -> Column:
-        self._label_gaps = gaps = self._gaps(self.label, column)
+        self._label_codes = missing_codes = self._missing_codes(self.label, column)
         if isinstance(column, TextColumn):
             return merge_spellings(
                 self.cells.names.label(self.label),
                 column,
-                set(map(str, gaps)),
+                set(map(str, missing_codes)),
                 self.label in self.categorical,
                 self.notices,
             )
-        return np.where(holds_codes(column, [gap for gap in gaps if isinstance(gap, float)]), np.nan, column)
+        return np.where(
+            holds_codes(column, [code for code in missing_codes if isinstance(code, float)]), np.nan, column
+        )
 
-    def _gaps(self, position: int, column: Column) -> list[str | float]:
-        """The codes and spellings that mean a gap in this column."""
+    def _missing_codes(self, position: int, column: Column) -> list[str | float]:
+        """The codes and spellings that mean a missing value in this column."""
         declared = self.declared.get(position, [])
         if isinstance(column, TextColumn):
             folded = set(map(fold, declared))
             respelled = [text for text in column.values if fold(text) in folded] if declared else []
             return list(dict.fromkeys([*declared, *respelled, *sorted(missing_among(column.values))]))
-        spelled = gap_spellings(self.cells, self.surveys, position, declared)
+        spelled = missing_spellings(self.cells, self.surveys, position, declared)
         return list(dict.fromkeys([*map(_as_code, declared), *spelled]))
 
     def _unusable(
-        self, position: int, column: Column, gaps: list[str | float], numbers: NDArray[np.int64]
+        self, position: int, column: Column, missing_codes: list[str | float], numbers: NDArray[np.int64]
     ) -> str | None:
         name = self.cells.names.names[position] or "index"
         if self.cells.native_type(position) == "INTERVAL":
@@ -351,23 +357,25 @@ class _Reader:
         is_stored_whole = position in self.cells.stored_as_numbers or position in self.categorical
         if (self.cells.native_type(position) or "").endswith(("]", ")", "BLOB")) and not is_stored_whole:
             return "lists or binary data"
-        return kinds.unusable_levels(name, column, set(map(str, gaps)))
+        return kinds.unusable_levels(name, column, set(map(str, missing_codes)))
 
-    def _remark(self, position: int, column: Column, gaps: list[str | float], is_used: bool) -> None:
+    def _remark(self, position: int, column: Column, missing_codes: list[str | float], is_used: bool) -> None:
         """Say what was decided about a feature that the user might not expect."""
         name, declared = self._shown(position), set(map(fold, self.declared.get(position, [])))
-        if found := [gap for gap in gaps if isinstance(gap, str) and fold(gap) not in {"", *declared}]:
+        if found := [
+            code for code in missing_codes if isinstance(code, str) and fold(code) not in {"", *declared}
+        ]:
             self.notices.append(f"Column {name}: took {listed(found)} as missing.")
         is_told = is_used or position in self.categorical | self.numeric or self.cells.order(position)
-        if not is_told and self._doubt(position, column, gaps):
+        if not is_told and self._doubt(position, column, missing_codes):
             return
         if not isinstance(column, TextColumn):
-            for number in kinds.likely_codes(column, gaps):
+            for number in kinds.likely_codes(column, missing_codes):
                 rows = counted(int(np.count_nonzero(column == number)), "row")
                 flag = shlex.quote(f"{self.cells.names.label(position)}={number}")
                 self.notices.append(
                     f"Column {name} has {number} in {rows}, apart from its other values. "
-                    f"It is taken as a number: if it means a gap, pass --missing {flag}."
+                    f"It is taken as a number: if it means a missing value, pass --missing {flag}."
                 )
             return
         surveyed = self.surveys.get(position)
@@ -385,11 +393,15 @@ class _Reader:
             )
 
     def _doubt(
-        self, position: int, column: Column, gaps: list[str | float], remedies: Collection[str] = _REMEDIES
+        self,
+        position: int,
+        column: Column,
+        missing_codes: list[str | float],
+        remedies: Collection[str] = _REMEDIES,
     ) -> bool:
         """Note a column that is not what it seems, with the flag that settles it."""
         name = self.cells.names.label(position)
-        doubt = doubt_about(name, column, gaps)
+        doubt = doubt_about(name, column, missing_codes)
         if doubt is None or doubt.remedy not in remedies:
             return False
         values = (

@@ -52,7 +52,7 @@ class Cells(ABC):
         )
         # Looking for common subexpressions takes time by the square of the number of columns.
         self.query("SET enable_progress_bar = false; SET disabled_optimizers = 'common_subexpressions'")
-        # The loaded columns that are held as numbers, each with the spellings of a gap that it had.
+        # The loaded columns that are held as numbers, each with the spellings of a missing value that it had.
         self.numeric: dict[int, tuple[str, ...]] = {}
         # The decimal marks that the first rows leave no doubt about, in any column.
         self.marks_shown: set[str] = set()

@@ -22,7 +22,7 @@ from bitao.data.files.formats.header import (
     rows_above_notice,
 )
 from bitao.data.files.formats.source import open_text
-from bitao.data.files.formats.workbook import Sheet
+from bitao.data.files.formats.workbook import Worksheet
 from bitao.data.files.options import ReadOptions
 from bitao.data.files.typing.numbers import literal
 from bitao.data.files.typing.sampling import guess
@@ -59,7 +59,7 @@ class DelimitedCells(Cells):
         source: str,
         options: ReadOptions,
         scratch: Path,
-        sheet: Sheet | None = None,
+        sheet: Worksheet | None = None,
     ) -> None:
         self._sheet = sheet
         encoding, delimiter = ("utf-8", ",") if sheet else (options.encoding, options.delimiter_character)
@@ -108,7 +108,7 @@ class DelimitedCells(Cells):
             position: self._guesses[position] for position in self._loaded if position not in self._text
         }
         bare = {position: one for position, one in guesses.items() if one.is_bare and one.mark in allowed}
-        self.numeric = {position: one.gaps for position, one in bare.items()}
+        self.numeric = {position: one.missing_texts for position, one in bare.items()}
         fields = {p: bare[p].sql(f"f{p}") if p in bare else f"nullif(f{p}, '')" for p in self._loaded}
         select = "".join(f", {sql} AS c{position}" for position, sql in fields.items())
         shape = _shape(self._header, self.options.pad_rows)
@@ -145,7 +145,7 @@ class DelimitedCells(Cells):
     def _rows_sql(self, settings: str) -> str:
         header = self._header
         # One spare column shows a row that is too long, and NULL one that is too short. With a single
-        # column, a blank line is a gap, which DuckDB skips unless it is told of no other.
+        # column, a blank line is a missing value, which DuckDB skips unless it is told of no other.
         is_single = header.width == 1
         columns = ", ".join(f"'f{position}': 'VARCHAR'" for position in range(header.width + (not is_single)))
         padding = "" if is_single else "null_padding = true, nullstr = chr(13), "

@@ -121,7 +121,8 @@ class ParquetCells(Cells):
         if not whole:
             return set()
         sizes = ", ".join(f"abs(#{position + 1}::DOUBLE)" for position in whole)
-        rows = f"SELECT {sizes} FROM {self._files}" + f" LIMIT {_SEARCHED_ROWS}" * self.in_place
+        limit = f" LIMIT {_SEARCHED_ROWS}" if self.in_place else ""
+        rows = f"SELECT {sizes} FROM {self._files}{limit}"
         largest = self.query(f"SELECT max(COLUMNS(*)) FROM ({rows})")[0]
         return {position for position, size in zip(whole, largest, strict=True) if (size or 0) >= 1e15}
 

@@ -28,7 +28,7 @@ from bitao.model.levels import fold, listed
 
 
 @dataclass(frozen=True)
-class Sheet:
+class Worksheet:
     """What the CSV of a sheet cannot show."""
 
     place: str
@@ -49,7 +49,7 @@ class Sheet:
 
 def sheet_to_csv(
     path: Path, copy: Path, expected: Collection[str], source: str, options: ReadOptions
-) -> Sheet:
+) -> Worksheet:
     """Write the wanted sheet to `copy`, row for row."""
     try:
         with path.open("rb") as file:
@@ -69,7 +69,7 @@ def sheet_to_csv(
         csv.writer(text, lineterminator="\n").writerows([_text(cell, mark) for cell in row] for row in rows)
     chosen_for_user = options.sheet is None and len(book.sheet_names) > 1
     fractions = {p for row in rows for p, cell in enumerate(row) if isinstance(cell, float) and cell % 1}
-    return Sheet(place, fractions, outline(name).unsaved, [f"Read {place}."] if chosen_for_user else [])
+    return Worksheet(place, fractions, outline(name).unsaved, [f"Read {place}."] if chosen_for_user else [])
 
 
 def _text(cell: Any, mark: str) -> str:

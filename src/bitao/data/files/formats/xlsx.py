@@ -78,7 +78,8 @@ def _whole_rows(xml: IO[bytes]) -> Iterator[bytes]:
     rest = b""
     while block := xml.read(BLOCK):
         rows = _ROW_END.match(rest := rest + block)
-        end = rows.end() if rows else len(rest) * (len(rest) > 16 * BLOCK)
+        without_rows = len(rest) if len(rest) > 16 * BLOCK else 0
+        end = rows.end() if rows else without_rows
         yield rest[:end]
         rest = rest[end:]
 

@@ -38,7 +38,7 @@ def holds_numbers(cells: Cells, column: Survey, declared: Collection[str], advic
         return column.numbers > 0
     if not column.numbers:
         return all(fold(word.text) in TRUTH_VALUES for word in strays)
-    stray_rows = column.present - column.numbers - sum(word.rows for word in column.gaps(declared))
+    stray_rows = column.present - column.numbers - sum(word.rows for word in column.missing_words(declared))
     if stray_rows > column.numbers:
         return False
     # References such as ticket numbers have letters in a good part of their cells, and each differs.
@@ -78,8 +78,8 @@ def unusable_levels(name: str, column: TextColumn, missing: Collection[str]) -> 
     """Why a column of text should be left out, if it should."""
     rows = column.counts()
     levels = [text for text, count in zip(column.values, rows, strict=True) if count and text not in missing]
-    gaps = sum(rows[column.values.index(text)] for text in missing if text in column.values)
-    present, sample = int(rows.sum() - gaps), levels[:1000]
+    n_missing = sum(rows[column.values.index(text)] for text in missing if text in column.values)
+    present, sample = int(rows.sum() - n_missing), levels[:1000]
     if not levels:
         return "empty"
     if present == len(column) and len(set(map(fold, sample))) == 1:
@@ -95,7 +95,7 @@ def unusable_levels(name: str, column: TextColumn, missing: Collection[str]) -> 
 
 
 def without_points(column: TextColumn) -> TextColumn:
-    """Whole numbers that a frame with gaps wrote as `3.0`, as the levels that Python would make of them."""
+    """Whole numbers that a frame with nulls wrote as `3.0`, as the levels that Python would make of them."""
     if not all(_IS_WHOLE_WITH_POINT(text) or means_missing(text) for text in column.values):
         return column
     return TextColumn(column.codes, [text.removesuffix(".0") for text in column.values])
@@ -116,9 +116,9 @@ def unit_in_cells(name: str, column: TextColumn) -> str | None:
     return None
 
 
-def likely_codes(values: NDArray[np.float64], gaps: Collection[str | float]) -> list[int]:
+def likely_codes(values: NDArray[np.float64], missing_codes: Collection[str | float]) -> list[int]:
     """Undeclared runs of nines, such as -999, that stand apart at either end of a column."""
-    codes = [gap for gap in gaps if not isinstance(gap, str)]
+    codes = [code for code in missing_codes if not isinstance(code, str)]
     values = values[~holds_codes(values, codes)] if codes else values
     ends = dict.fromkeys([np.fmin.reduce(values), np.fmax.reduce(values)] if len(values) else [])
     nines = [int(end) for end in ends if re.fullmatch(r"-?9{2,9}\.0", str(end))]

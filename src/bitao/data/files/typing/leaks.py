@@ -71,7 +71,7 @@ def _gives_class(x: NDArray[Any], y: NDArray[Any], is_text: bool) -> bool:
 
 
 def _bins(x: NDArray[Any], y: NDArray[Any], counts: NDArray[Any]) -> NDArray[Any]:
-    """Bins that hold equal shares of the classes, with gaps apart. A class's least value opens a bin too."""
+    """Bins with equal shares of the classes, and one for NaN. A class's least value opens a bin too."""
     order = np.argsort(x)
     shares, n_bins = (1 / counts[y[order]]).cumsum(), len(counts) * max(int(np.sqrt(counts.min())), 2)
     edges = x[order][np.searchsorted(shares, np.arange(n_bins) / n_bins * shares[-1])]

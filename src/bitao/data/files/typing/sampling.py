@@ -24,7 +24,7 @@ class Guess:
     mark: str | None
     # Whether they need no more than a cast: no sign of currency, no thousands, no code.
     is_bare: bool = False
-    gaps: tuple[str, ...] = ()
+    missing_texts: tuple[str, ...] = ()
 
     def sql(self, field: str) -> str:
         """The field as a double, with NaN for a cell that belies the guess."""
@@ -35,9 +35,9 @@ class Guess:
         if not self.mark:
             doubts.append(f"strlen({field}) > 15")
         digits = f"replace({field}, ',', '.')" if self.mark == "," else field
-        gaps = " OR ".join(f"{field} = {literal(gap)}" for gap in ("", *self.gaps))
+        missing = " OR ".join(f"{field} = {literal(text)}" for text in ("", *self.missing_texts))
         return (
-            f"CASE WHEN {field} IS NULL OR {gaps} THEN NULL WHEN {' OR '.join(doubts)} THEN 'nan'::DOUBLE "
+            f"CASE WHEN {field} IS NULL OR {missing} THEN NULL WHEN {' OR '.join(doubts)} THEN 'nan'::DOUBLE "
             f"ELSE coalesce(TRY_CAST({digits} AS DOUBLE), 'nan'::DOUBLE) END"
         )
 
@@ -45,10 +45,10 @@ class Guess:
 def guess(sample: Sequence[Sequence[str]], position: int) -> Guess:
     cells = [row[position] for row in sample if position < len(row) and row[position]]
     # The first row may be one of units, which is dropped with whatever it holds.
-    gaps = {cell for cell in set(cells[1:]) if not cell[-1].isdigit() and means_no_number(cell)}
-    numbers = set(cells) - gaps
+    missing = {cell for cell in set(cells[1:]) if not cell[-1].isdigit() and means_no_number(cell)}
+    numbers = set(cells) - missing
     marks = [mark for mark, reads in _READS_WITH.items() if all(map(reads, numbers))]
-    if not marks or (gaps and not numbers):
+    if not marks or (missing and not numbers):
         return Guess(None)
     mark = marks[0] if len(marks) == 1 else ""
-    return Guess(mark, all(map(_IS_BARE[mark], numbers)), tuple(sorted(gaps)))
+    return Guess(mark, all(map(_IS_BARE[mark], numbers)), tuple(sorted(missing)))

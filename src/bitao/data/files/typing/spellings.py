@@ -16,12 +16,12 @@ _NO_NUMBER = {"none", "missing", "unknown", "undefined", "not available", "n.d."
 
 
 def means_no_number(text: str) -> bool:
-    """Whether text in a column of numbers stands for a gap."""
+    """Whether text in a column of numbers stands for a missing value."""
     return means_missing(text) or fold(text) in _NO_NUMBER
 
 
 def missing_among(values: Collection[str]) -> set[str]:
-    """Those of a text column's distinct values that stand for a gap."""
+    """Those of a text column's distinct values that stand for a missing value."""
     # Few values are short enough to be candidates, and an identifier may have millions.
     missing = {text for text in values if len(text.strip()) <= 10 and means_missing(text)}
     if not missing:
@@ -35,8 +35,8 @@ def missing_among(values: Collection[str]) -> set[str]:
     return missing
 
 
-def is_gap(column: Column, codes: Collection[str | float]) -> NDArray[np.bool_]:
-    """The rows that are null, or hold one of these codes for a gap."""
+def is_missing(column: Column, codes: Collection[str | float]) -> NDArray[np.bool_]:
+    """The rows that are null, or hold one of these codes for a missing value."""
     if isinstance(column, TextColumn):
         return np.array([*(text in codes for text in column.values), True])[column.codes]
     numbers = [code for code in codes if isinstance(code, float)]

@@ -18,7 +18,7 @@ from bitao.data.files.typing.spellings import means_no_number
 from bitao.errors import DataError, Option
 from bitao.model.levels import TRUTH_VALUES, fold, shown
 
-# More distinct words than this cannot be a numeric column's few spellings of a gap.
+# More distinct words than this cannot be a numeric column's few spellings of a missing value.
 MAX_WORDS = 100
 _MARK_NAMES = {".": "point", ",": "comma"}
 
@@ -47,14 +47,14 @@ class Survey:
     # In order of first appearance, up to MAX_WORDS.
     words: list[Word] = field(default_factory=list)
 
-    def gaps(self, declared: Collection[str] = ()) -> list[Word]:
-        """The words that stand for a gap, if this is a column of numbers."""
+    def missing_words(self, declared: Collection[str] = ()) -> list[Word]:
+        """The words that stand for a missing value, if this is a column of numbers."""
         folded = set(map(fold, declared))
         return [word for word in self.words if means_no_number(word.text) or fold(word.text) in folded]
 
     def strays(self, declared: Collection[str] = ()) -> list[Word]:
-        gaps = self.gaps(declared)
-        return [word for word in self.words if word not in gaps]
+        missing = self.missing_words(declared)
+        return [word for word in self.words if word not in missing]
 
 
 def survey(cells: Cells, positions: Collection[int]) -> dict[int, Survey]:
@@ -88,18 +88,18 @@ def _survey(cells: Cells, position: int) -> Survey:
     return Survey(position, present, numbers, only, doubtful, ids[4], ids[5], [Word(*w) for w in words or ()])
 
 
-def gap_spellings(
+def missing_spellings(
     cells: Cells, surveys: Mapping[int, Survey], position: int, declared: Collection[str] = ()
 ) -> list[str]:
-    """The words that stood for a gap in a column of numbers."""
+    """The words that stood for a missing value in a column of numbers."""
     words = cells.numeric.get(position)
     if words is None:
-        words = tuple(word.text for word in surveys[position].gaps(declared))
+        words = tuple(word.text for word in surveys[position].missing_words(declared))
     return sorted({word.strip() for word in words} - {""})
 
 
 def numbers_sql(cells: Cells, surveys: Mapping[int, Survey], positions: Collection[int]) -> dict[int, str]:
-    """For columns of numbers, the SQL that gives their values. Any word but true and false is a gap."""
+    """For columns of numbers, the SQL that gives their values. Any word but true and false is missing."""
     surveyed = [surveys[position] for position in positions if position not in cells.numeric]
     written = [one for one in surveyed if one.position not in cells.stored_as_numbers]
     shown_marks = {mark for one in written for mark, first in one.first_only.items() if first is not None}
