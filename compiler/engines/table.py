@@ -21,9 +21,19 @@ from bitao.compiler.sql.columns import name_parts, quoted
 from bitao.compiler.sql.layout import case, finished, lines, select
 from bitao.compiler.sql.query import from_clause
 from bitao.compiler.sql.terms import Misread, Terms, Unknown
-from bitao.compiler.sql.totals import Measures, Pass, planned
+from bitao.compiler.sql.totals import Aggregates, Pass, planned
 from bitao.compiler.sql.trees import Expressions
-from bitao.data.databases.totals import Bin, Cells, ColumnKind, Encoded, Key, Leaf, Operation, PerLeaf, Term
+from bitao.data.databases.totals import (
+    Bin,
+    ColumnKind,
+    Encoded,
+    GroupTotals,
+    Key,
+    Leaf,
+    Operation,
+    PerLeaf,
+    Term,
+)
 from bitao.errors import BitaoError, BitaoWarning, DataError, suggest
 from bitao.formatting import counted
 from bitao.model.levels import listed, means_missing, shown
@@ -94,15 +104,15 @@ class Table:
         *groupings: Sequence[Key],
         sums: Mapping[str, Term] | None = None,
         ranges: Mapping[str, Term] | None = None,
-    ) -> list[Cells]:
+    ) -> list[GroupTotals]:
         if not groupings:
             return []
-        measures, program = Measures(sums or {}, ranges or {}), None if model is None else Program(model)
+        aggregates, program = Aggregates(sums or {}, ranges or {}), None if model is None else Program(model)
         if program is None:
-            return self._cells(None, groupings, measures)
+            return self._cells(None, groupings, aggregates)
         read = {
             f
-            for key in (*(k for keys in groupings for k in keys), *measures.terms)
+            for key in (*(k for keys in groupings for k in keys), *aggregates.terms)
             for f in _features(key, program)
         }
         doubted = tuple(
@@ -111,41 +121,41 @@ class Table:
             if program.schema[f] not in self._mended and self._may_be_text(program.schema[f])
         )
         if not doubted:
-            return self._cells(program, groupings, measures)
+            return self._cells(program, groupings, aggregates)
         # Most tables are spelled as the model knows, so the same pass says whether this one is.
         terms = Terms(program, self._dialect, self._find)
         beside = [key for key in groupings[0] if not terms.digit(key)]
-        *cells, misread = self._cells(program, [*groupings, [*beside, Misread(doubted)]], measures)
+        *cells, misread = self._cells(program, [*groupings, [*beside, Misread(doubted)]], aggregates)
         schema = program.model.schema
         for index in doubted:
             self._mended[schema[index]] = (
                 self._mend(program, index) if misread.keys[-1].any() else schema[index]
             )
         is_same = all(self._mended[schema[index]] == schema[index] for index in doubted)
-        return cells if is_same else self._cells(program, groupings, measures)
+        return cells if is_same else self._cells(program, groupings, aggregates)
 
     def _may_be_text(self, feature: Feature) -> bool:
         return self._find(feature.name)[1] == "text" or self._database.mixes_types
 
     def _cells(
-        self, program: Program | None, groupings: Sequence[Sequence[Key]], measures: Measures
-    ) -> list[Cells]:
+        self, program: Program | None, groupings: Sequence[Sequence[Key]], aggregates: Aggregates
+    ) -> list[GroupTotals]:
         if program:
             program.schema = Schema(
                 tuple(self._mended.get(feature, feature) for feature in program.model.schema)
             )
         plan = planned(groupings, Terms(program, self._dialect, self._find).digit)
         rows = {
-            at: self._run(own, program, measures) for at, own in {id(own): own for own, _ in plan}.items()
+            at: self._run(own, program, aggregates) for at, own in {id(own): own for own, _ in plan}.items()
         }
         return [
-            own.cells(rows[id(own)], pack, keys, measures)
+            own.cells(rows[id(own)], pack, keys, aggregates)
             for (own, pack), keys in zip(plan, groupings, strict=True)
         ]
 
-    def _run(self, own: Pass, program: Program | None, measures: Measures) -> Sequence[Sequence[Any]]:
+    def _run(self, own: Pass, program: Program | None, aggregates: Aggregates) -> Sequence[Sequence[Any]]:
         terms, table = Terms(program, self._dialect, self._find), from_clause(self._dialect, self._parts)
-        return self._rows(own.query(terms, measures, lambda: terms.source(table), self._dialect))
+        return self._rows(own.query(terms, aggregates, lambda: terms.source(table), self._dialect))
 
     def _rows(self, query: str) -> Sequence[Sequence[Any]]:
         with self._reading():

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from bitao.compiler.sql.dialects import Dialect
 from bitao.compiler.sql.layout import BREAK, case, finished, from_query, lines, select
-from bitao.data.databases.totals import Cells, Key, Month, Term
+from bitao.data.databases.totals import GroupTotals, Key, Month, Term
 
 _MOST_SHARED = 256
 _MOST_CODES = 2**30
@@ -52,12 +52,12 @@ class Pass:
             place *= digit.size + 1
 
     def query(
-        self, sql: Callable[[Key], str], measures: "Measures", source: Callable[[], str], dialect: Dialect
+        self, sql: Callable[[Key], str], aggregates: "Aggregates", source: Callable[[], str], dialect: Dialect
     ) -> str:
         """`source` gives the FROM clause, once `sql` has seen every key."""
         made = {f"key_{at}": sql(key) for at, key in enumerate(self.open_keys)}
         keys = [*made, "code"]
-        made |= {f"term_{at}": sql(term) for at, term in enumerate(measures.terms)}
+        made |= {f"term_{at}": sql(term) for at, term in enumerate(aggregates.terms)}
         codes = [
             " + ".join(
                 [str(n), *(f"COALESCE({sql(k)} + {1 - d.lowest}, 0) * {p}" for k, d, p in self._places(n))]
@@ -70,7 +70,9 @@ class Pass:
         def grouped(code: str, rows: str) -> str:
             coded = from_query(select(made, {"code": code}, rows), "codes")
             return select(
-                [*keys, "COUNT(*)", *measures.aggregates()], {}, lines(coded, f"GROUP BY {', '.join(keys)}")
+                [*keys, "COUNT(*)", *aggregates.expressions()],
+                {},
+                lines(coded, f"GROUP BY {', '.join(keys)}"),
             )
 
         if len(codes) == 1 or dialect.totals_apart:
@@ -82,13 +84,13 @@ class Pass:
         return finished(grouped(case(enumerate(names), None, "pack"), f"{rows} CROSS JOIN ({packs}) packs"))
 
     def cells(
-        self, rows: Sequence[Sequence[Any]], number: int, keys: Sequence[Key], measures: "Measures"
-    ) -> Cells:
+        self, rows: Sequence[Sequence[Any]], number: int, keys: Sequence[Key], aggregates: "Aggregates"
+    ) -> GroupTotals:
         """One grouping's cells, from the query's rows."""
         n_open = len(self.open_keys)
         own = [row for row in rows if int(row[n_open]) % len(self.packs) == number]
         totals = np.array([row[n_open:] for row in own], float).reshape(
-            len(own), 2 + len(measures.aggregates())
+            len(own), 2 + len(aggregates.expressions())
         )
         columns = {key: _column(key, [row[at] for row in own]) for at, key in enumerate(self.open_keys)}
         for key, digit, place in self._places(number):
@@ -98,19 +100,19 @@ class Pass:
         order = np.lexsort(ranks[::-1])
         starts = np.flatnonzero(np.diff(ranks[:, order], prepend=-1).any(axis=0))
         counts = np.add.reduceat(totals[order, 1].astype(np.int64), starts)
-        return Cells(
+        return GroupTotals(
             tuple(columns[key][order[starts]] for key in keys),
             counts,
-            *measures.merged(totals[order, 2:], starts),
+            *aggregates.merged(totals[order, 2:], starts),
         )
 
 
-class Measures:
+class Aggregates:
     def __init__(self, sums: Mapping[str, Term], ranges: Mapping[str, Term]) -> None:
         self._asked = {"SUM": sums, "MIN": ranges, "MAX": ranges}
         self.terms = list(dict.fromkeys([*sums.values(), *ranges.values()]))
 
-    def aggregates(self) -> list[str]:
+    def expressions(self) -> list[str]:
         return [
             f"{function}(term_{self.terms.index(term)})"
             for function, terms in self._asked.items()

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bitao import BivariateTreeClassifier, BivariateTreeRegressor, load
+from bitao import BivariateTreeClassifier, BivariateTreeRegressor, ScorecardClassifier, load
 from bitao.evaluation.evaluation import evaluate
 from bitao.evaluation.results import Stability
 from bitao.explanation.wording.stability import agreement_name
@@ -41,6 +41,7 @@ def folder(tmp_path_factory):
         ("status", "status", BivariateTreeClassifier(pos_label="bad", monotonic_cst={"income": -1}, **size)),
         ("unnamed", "status", BivariateTreeClassifier(**size)),
         ("grade", "grade", BivariateTreeClassifier(**size)),
+        ("card", "status", ScorecardClassifier(pos_label="bad", max_tests=4, denoise=False, random_state=0)),
         ("loss", "loss", BivariateTreeRegressor(**size)),
     ]:
         estimator.fit(OLD[FEATURES], OLD[target], target_name=target).model_.save(folder / f"{name}.json")
@@ -115,6 +116,19 @@ def test_edit_lists_the_nodes_that_it_takes():
     assert "Nothing was written" in trial.err
 
 
+def test_edit_lists_and_changes_a_scorecards_nodes():
+    card, nodes = load("card.json"), json.loads(run("edit card.json --format json").out)["nodes"]
+    lines = run("edit card.json").out.splitlines()[1:]
+    assert (
+        [int(line.split()[0]) for line in lines] == [node["node"] for node in nodes] == [*range(len(nodes))]
+    )
+    points = [node["points"] for node in nodes if node["leaf"] is not None]
+    assert points == np.concatenate(card.leaf_values).tolist()
+    done = run(f"edit card.json old.csv --split {nodes[-1]['node']} 'age < 30' -o out.json")
+    assert f"After (conditions: {card.n_tests + 1})" in done.out
+    assert "age" in load("out.json").used_features
+
+
 def test_edit_takes_several_tests_even_one_that_looks_like_an_option():
     splits = """--split 0 "-age < -40" status.json old.csv --split=10 'job = "[bold]none"'"""
     done = run(f"edit {splits} -o out.json --format json")
@@ -124,7 +138,7 @@ def test_edit_takes_several_tests_even_one_that_looks_like_an_option():
     assert json.loads(done.out)["fingerprint"] == load("out.json").fingerprint
 
 
-@pytest.mark.parametrize("name", ["status", "grade", "loss"])
+@pytest.mark.parametrize("name", ["status", "grade", "loss", "card"])
 def test_stability_prints_and_saves_its_figures(name):
     done = run(f"stability {name}.json old.csv --resamples 3 --jobs 1 --group customer -o out.json")
     found = Stability.from_dict(json.loads(Path("out.json").read_text()))

@@ -24,6 +24,11 @@ def of_card(classes):
     return random_scorecard(0, 3, classes=classes), encoded, outcomes, []
 
 
+def of_empty_card():
+    _, encoded, outcomes, _ = of_tree(None)
+    return random_scorecard(0, 0, classes=None), encoded, outcomes, []
+
+
 def of_rates(loss):
     model, encoded, y, exposure = rated(loss, 500)
     return model, encoded, {"target": y, "years": exposure}, ["--exposure", "years"]
@@ -40,6 +45,7 @@ CASES = {
     "numbers": lambda: of_tree(None),
     "scorecard": lambda: of_card(("bad", "good")),
     "scorecard of numbers": lambda: of_card(None),
+    "scorecard without a split": of_empty_card,
     "counts": lambda: of_rates("poisson"),
     "amounts": lambda: of_rates("tweedie"),
     "times": of_times,

@@ -13,8 +13,9 @@ from bitao import BitaoError, BitaoWarning, evaluate, monitor
 from bitao.compiler.engines.base import SCRATCH_TABLE
 from bitao.compiler.engines.databases import connect
 from bitao.compiler.engines.table import Table, open_table
+from bitao.data.databases.dataset import TableDataset
 from bitao.data.databases.totals import Bin, Encoded, Leaf, Month, Number, PerLeaf, Value
-from bitao.evaluation.evaluation import evaluate_table
+from bitao.evaluation.evaluation import evaluate_dataset
 from bitao.evaluation.monitoring import monitor_table
 from support.cli import bitao
 from support.servers import PASSWORD
@@ -82,7 +83,10 @@ def test_totals_are_those_of_the_rows(database):
 def test_monitor_and_evaluate_equal_those_of_the_rows_with_spellings_mended(database):
     rows = ROWS | {"job": np.where(np.arange(600) % 9, ROWS["job"], " Part Time")}
     with stored(database, rows) as table, pytest.warns(BitaoWarning, match="mended the spelling in 67 rows"):
-        found = monitor_table(MODEL, table, by="stage"), evaluate_table(CARD, table, target="target")
+        found = (
+            monitor_table(MODEL, table, by="stage"),
+            evaluate_dataset(CARD, TableDataset.for_model(CARD, table, target="target")),
+        )
     with pytest.warns(BitaoWarning):
         expected = monitor(MODEL, rows, by="stage"), evaluate(CARD, rows, rows["target"])
     assert same(found[0].to_dict(), expected[0].to_dict())

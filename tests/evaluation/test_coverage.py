@@ -1,21 +1,34 @@
 """The 95% intervals cover the truth. benchmarks/promises.py has the long simulations."""
 
+from dataclasses import replace
+from typing import Any, NamedTuple
+
 import numpy as np
 import pytest
 from scipy import stats
 
-from bitao.evaluation.bundles import Task, Truth, of_rows
+from bitao.columns import Columns
+from bitao.data.dataset import Dataset
+from bitao.data.outcome import ClassOutcome, RateOutcome, SurvivalOutcome, ValueOutcome
 from bitao.evaluation.groups import _ratio
-from bitao.evaluation.measures import measures
-from bitao.evaluation.sample import Sample
+from bitao.evaluation.measures import figures_of
+from bitao.evaluation.sample import WeightedSample
+from bitao.evaluation.scoring import score_rows
 from bitao.model.target import Predictions, Target
 from bitao.results.evaluation import GroupFigures
+
+
+class Truth(NamedTuple):
+    y: Any
+    exposure: Any = None
+    duration: Any = None
+    groups: Any = None
 
 
 def rate(hits, rows):
     counts = np.array([hits, rows - hits])
     return (
-        Sample(counts, 1.0 * counts[:, None], 1.0 * counts[:, None, None])
+        WeightedSample(counts, 1.0 * counts[:, None], 1.0 * counts[:, None, None])
         .rate(np.array([True, False]))
         .estimate
     )
@@ -47,7 +60,7 @@ def two_classes(shares, risks):
         answers = np.column_stack([1 - risk, risk])
         return Truth(1 * (rng.random(n_rows) < risk)), Predictions(1 * (risk > 0.15), answers)
 
-    return Task(Target("y", (0, 1), 1)), draw, round(10 / np.dot(shares, risks))
+    return ClassOutcome(Target("y", (0, 1), 1)), draw, round(10 / np.dot(shares, risks))
 
 
 def three_classes(rng, n_rows):
@@ -87,11 +100,11 @@ def visits(rng, n_rows):
 CASES = {
     "nearly all events in one leaf": two_classes([0.85, 0.15], [0.005, 0.3]),
     "a small, risky leaf": two_classes([0.97, 0.03], [0.05, 0.3]),
-    "three classes": (Task(Target("y", (0, 1, 2))), three_classes, 60),
-    "skewed errors": (Task(Target()), skewed, 150),
-    "counts": (Task(Target(), power=1), counts, 90),
-    "times": (Task(Target(), horizon=1.5), times, 55),
-    "repeat patients": (Task(Target("y", (0, 1), 1)), visits, 200),
+    "three classes": (ClassOutcome(Target("y", (0, 1, 2))), three_classes, 60),
+    "skewed errors": (ValueOutcome(), skewed, 150),
+    "counts": (RateOutcome(), counts, 90),
+    "times": (SurvivalOutcome(horizon=1.5), times, 55),
+    "repeat patients": (ClassOutcome(Target("y", (0, 1), 1)), visits, 200),
 }
 
 
@@ -100,7 +113,10 @@ def test_each_measure_is_covered_from_ten_events(task, draw, n_rows):
     rng, trials = np.random.default_rng(0), 200
 
     def figures(n_rows):
-        return {key: one.estimate for key, one in measures(task, of_rows(task, *draw(rng, n_rows))).items()}
+        rows, predictions = draw(rng, n_rows)
+        outcome = replace(task, y=rows.y, exposure=rows.exposure, duration=rows.duration)
+        data = Dataset(Columns({}, len(outcome)), outcome, groups=rows.groups)
+        return {key: one.estimate for key, one in figures_of(score_rows(data, predictions)).items()}
 
     truth, found = figures(100_000), [figures(n_rows) for _ in range(trials)]
     covered = {

@@ -9,15 +9,16 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
 from bitao.errors import BitaoError, BitaoWarning, DataError
-from bitao.evaluation.evaluation import evaluate, evaluate_encoded
-from bitao.evaluation.ranking import area
+from bitao.evaluation.evaluation import evaluate
+from bitao.evaluation.measures.ranking import area
 from bitao.evaluation.results import Evaluation
-from bitao.evaluation.sample import Sample
+from bitao.evaluation.sample import WeightedSample
 from bitao.faces import loads
 from bitao.formatting import percent_text
 from bitao.intervals import mean_interval, rate_interval, student_quantile
 from bitao.model.statistics import count_nodes
 from bitao.model.storage.modelfile import dumps
+from support.evaluating import evaluate_encoded
 from support.figures import labelled, numbers
 from support.needs import need
 from support.trees import MIXED, decoded, gather, random_encoded, random_model, random_scorecard
@@ -59,7 +60,7 @@ def test_means_have_students_interval():
     expected = tuple(stats.ttest_1samp(values, 0).confidence_interval())
     for found in (
         mean_interval(values.mean(), values.std(), 12),
-        Sample.of_rows(np.ones(12)).mean(values).estimate,
+        WeightedSample.of_rows(np.ones(12)).mean(values).estimate,
     ):
         assert (found.low, found.high) == pytest.approx(expected, rel=1e-4)
 
@@ -98,7 +99,9 @@ def test_measures_are_scikit_learns(classes, weighted):
     found = evaluate_encoded(model, encoded, y, **options)
     assert {key: found.measures[key].value for key in expected} == pytest.approx(expected)
     assert all(one.low < one.value < one.high for one in found.measures.values())
-    assert sum(one.rows for one in found.calibration) == sum(one.rows for one in found.leaves) or weighted
+    n_rows = np.count_nonzero(options["sample_weight"]) if weighted else 800
+    assert found.rows == n_rows
+    assert sum(one.rows for one in found.calibration) == sum(one.rows for one in found.leaves) == n_rows
     if classes and not weighted:
         assert np.array_equal(found.confusion, metrics.confusion_matrix(y, answer))
 
@@ -159,7 +162,7 @@ def test_one_class_leaves_figures_undefined_rather_than_zero():
 def test_a_perfect_auc_on_few_rows_is_not_certain():
     is_event = np.arange(10) > 6
     found = area(
-        Sample.of_rows(np.ones(10)), np.arange(10.0), is_event, ~is_event, np.zeros(10, int)
+        WeightedSample.of_rows(np.ones(10)), np.arange(10.0), is_event, ~is_event, np.zeros(10, int)
     ).estimate
     assert found.value == pytest.approx(1)
     assert found.low < 0.5

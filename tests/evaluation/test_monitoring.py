@@ -8,10 +8,9 @@ from scipy import stats
 
 from bitao import BivariateTreeClassifier
 from bitao.errors import BitaoError
-from bitao.evaluation import shifts, tallies
+from bitao.evaluation import counts, shifts
 from bitao.evaluation.evaluation import evaluate
-from bitao.evaluation.monitoring import monitor, monitor_tallies
-from bitao.evaluation.segments import segments_of
+from bitao.evaluation.monitoring import monitor, monitor_counts
 from bitao.explanation.wording.monitoring import shift_title, verdict
 from bitao.faces import loads
 from bitao.model.storage.modelfile import dumps
@@ -100,15 +99,16 @@ def test_a_features_own_values_differ_without_drift(model):
 
 def test_a_shift_too_small_to_matter_raises_no_alarm_on_millions():
     model, X = fitted(40_000), loans(40_000, 1)[0]
-    segments = segments_of(model)
-    counted = tallies.of_rows(segments, model.encode(X.assign(income=X["income"] + 2)))
+    counted = counts.count_rows(model, model.schema.select(X.assign(income=X["income"] + 2)))
     millions = replace(
-        counted, by_key=100 * counted.by_key, by_feature={f: 100 * n for f, n in counted.by_feature.items()}
+        counted,
+        by_prediction=100 * counted.by_prediction,
+        by_feature={f: 100 * n for f, n in counted.by_feature.items()},
     )
-    found = monitor_tallies(segments, millions, None, shifts.SMALL_SHIFT)
+    found = monitor_counts(model, millions, None, shifts.SMALL_SHIFT)
     assert found.overall.shifts[0].p_value < 1e-20
     assert not found.drifted
-    assert monitor_tallies(segments, millions, None, 0.005).drifted
+    assert monitor_counts(model, millions, None, 0.005).drifted
 
 
 def test_a_model_without_bins_checks_ranges_and_says_so(model):

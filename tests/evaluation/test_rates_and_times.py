@@ -7,7 +7,7 @@ import pytest
 from sklearn import metrics
 
 from bitao.errors import BitaoError
-from bitao.evaluation.evaluation import evaluate_encoded
+from support.evaluating import evaluate_encoded
 from support.figures import rated, timed
 from support.needs import need
 

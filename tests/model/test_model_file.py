@@ -14,13 +14,13 @@ import pytest
 
 from bitao import BitaoError, BivariateTreeClassifier, ModelFileError, load
 from bitao.atomic import replacing
-from bitao.evaluation.evaluation import evaluate_encoded
 from bitao.explanation.effects import violations
 from bitao.faces import loads
 from bitao.model.schema import Feature, Schema
 from bitao.model.storage.json_schema import schema_text
 from bitao.model.storage.modelfile import dumps
 from bitao.trainer import edit
+from support.evaluating import evaluate_encoded
 from support.trees import MIXED, decoded, random_encoded, random_model, random_scorecard
 
 ROOT = Path(__file__).parents[2]

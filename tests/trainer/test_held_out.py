@@ -9,8 +9,8 @@ from bitao.columns import Columns
 from bitao.data.dataset import Dataset
 from bitao.data.outcome import ClassOutcome
 from bitao.errors import BitaoError
-from bitao.evaluation.ranking import area
-from bitao.evaluation.sample import Sample
+from bitao.evaluation.measures.ranking import area
+from bitao.evaluation.sample import WeightedSample
 from bitao.trainer import held_out_score
 from bitao.trainer.select.copies import copies
 from bitao.trainer.select.folds import score_folds
@@ -92,7 +92,11 @@ def test_rows_that_are_equal_by_chance_are_not_copies():
 
 def test_a_paired_difference_is_covered_and_narrower_than_its_parts():
     def compared(n_rows, seed):
-        (X, y), sample, folds = additive(n_rows, seed), Sample.of_rows(np.ones(n_rows)), np.zeros(n_rows, int)
+        (X, y), sample, folds = (
+            additive(n_rows, seed),
+            WeightedSample.of_rows(np.ones(n_rows)),
+            np.zeros(n_rows, int),
+        )
         first, second = (area(sample, X[:, :used].sum(axis=1).round(), y, ~y, folds) for used in (6, 5))
         return sample.difference(first, second), first.estimate
 

@@ -13,7 +13,7 @@ from bitao.faces import loads
 from bitao.model.splits import Line
 from bitao.model.storage.modelfile import dumps
 from bitao.model.tree import leaves_in
-from bitao.trainer import edit, refit, stability
+from bitao.trainer import edit, refit
 from bitao.trainer.losses import LOSSES
 from bitao.trainer.scorecard.points import fit_effects
 from bitao.trainer.tuning import scorecard as tuning
@@ -211,7 +211,6 @@ def test_what_cannot_be_done_is_said(card):
         (lambda: card_of(base_odds=-1), "base_odds must be"),
         (lambda: card_of(points_to_double=10_000), "Lower points_to_double"),
         (lambda: edit(card, X, Y, prune=0), "is a scorecard"),
-        (lambda: stability(ScorecardClassifier(), X, Y), "single tree"),
     ]:
         with pytest.raises(BitaoError, match=message):
             attempt()

@@ -2,8 +2,15 @@ import json
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
-from bitao import BitaoError, BivariateTreeClassifier, BivariateTreeRegressor
+from bitao import (
+    BitaoError,
+    BivariateTreeClassifier,
+    BivariateTreeRegressor,
+    ScorecardClassifier,
+    ScorecardRegressor,
+)
 from bitao.evaluation.results import Stability
 from bitao.trainer import stability
 from bitao.trainer.revise.stability import estimator_of
@@ -21,7 +28,7 @@ def test_a_real_pair_always_returns_and_noise_does_not():
     assert [(one.features, one.fits, one.at_root, one.in_model) for one in real.pairs] == [
         (("x1", "x3"), 12, 12, True)
     ]
-    assert [one.name for one in real.features] == ["x1", "x3"]
+    assert [one.features for one in real.features] == [("x1",), ("x3",)]
     assert min(real.agreement.least, real.score.least, *real.leaf_agreement) > 0.95
     assert max(one.fits for one in lucky.pairs) < 12
     assert lucky.agreement.mean < 0.9
@@ -63,6 +70,28 @@ def test_a_regression_reports_distance_in_the_targets_unit():
     assert large.agreement.mean == pytest.approx(1024 * small.agreement.mean)
     assert "Mean distance from the model" in str(small)
     assert seen == [(1, 3), (2, 3), (3, 3)]
+
+
+@pytest.mark.parametrize("kind", [ScorecardClassifier, ScorecardRegressor])
+def test_a_scorecards_real_features_return_and_it_is_judged_by_band(kind):
+    value = 2.0 * (X[:, 0] > 0) + 2.0 * (X[:, 2] > 0.5) + np.random.default_rng(1).normal(0, 0.5, len(X))
+    y = value > 1 if kind is ScorecardClassifier else value
+    card = kind(max_tests=3, denoise=False, random_state=0).fit(X, y).model_
+    found = stability(estimator_of(card), X, y, model=card, n_resamples=4, n_jobs=1)
+    assert {one.features for one in found.features if one.fits == 4 and one.in_model} >= {("x0",), ("x2",)}
+    assert len(found.bands) == len(found.leaf_agreement) == card.bands.n_leaves
+    assert 1 <= found.splits.least <= found.splits.most <= 3
+    assert "Each scorecard is judged" in str(found)
+    assert Stability.from_dict(found.to_dict()) == found
+    with pytest.raises(BitaoError, match=f"made by a {kind.__name__}"):
+        stability(STUMP, X, SIGNAL, model=card)
+
+
+def test_threads_leave_blas_as_it_was():
+    with threadpool_limits(2, "blas"):
+        before = threadpool_info()
+        stability(ScorecardClassifier(max_tests=2, denoise=False), X, SIGNAL, n_resamples=6, n_jobs=2)
+        assert [one for one in threadpool_info() if one in before] == before
 
 
 def test_a_models_provenance_trains_it_again():

@@ -1,25 +1,30 @@
-"""Changing a tree's tests by hand: finding the nodes, checking the new tests, and rebuilding."""
+"""Changing a model's splits by hand: checking the new ones, and rebuilding its trees."""
 
+import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bitao.errors import BitaoError, DataError
-from bitao.explanation.wording.parsing import parse_rule, parse_test
+from bitao.data.dataset import Dataset
+from bitao.data.outcome import Reals
+from bitao.errors import BitaoError, BitaoWarning, DataError
+from bitao.explanation.wording.parsing import parse_test
 from bitao.formatting import counted
-from bitao.model.ensemble import Ensemble, single_tree_of
+from bitao.model.ensemble import Ensemble, ensemble_of
+from bitao.model.schema import Schema
 from bitao.model.splits import Kind, Leaf, LevelSet, Line, Node
-from bitao.model.tree import Tree, conditions_to
-from bitao.trainer.revise.evidence import Evidence
-from bitao.trainer.revise.labelled import LabelledRows
-from bitao.trainer.revise.leaves import renewed_tree
-from bitao.trainer.revise.revision import Revision, revision, warn
+from bitao.model.tree import Tree
+from bitao.trainer.revise.leaves import renewed
+from bitao.trainer.revise.nodes import NodeName, NumberedNode, find_node
+from bitao.trainer.revise.revision import Revision, revision
+from bitao.trainer.revise.totals import column_summaries, row_leaf_totals
 
-# A node's number, or the rule that leads to it.
-NodeName = int | str
+Pruned = NodeName | Iterable[NodeName]
+Splits = Mapping[NodeName, str] | Iterable[tuple[NodeName, str]]
+Rows = NDArray[np.intp]
 
 
 def edit(
@@ -27,158 +32,180 @@ def edit(
     X: Any,
     y: Any,
     *,
-    prune: NodeName | Iterable[NodeName] = (),
-    split: Mapping[NodeName, str] | Iterable[tuple[NodeName, str]] = (),
+    prune: Pruned = (),
+    split: Splits = (),
     sample_weight: Any = None,
     exposure: Any = None,
 ) -> Revision:
-    """Prune nodes, or give them new tests typed as the rules print them: `split={3: "age < 25"}`.
+    """Prune nodes, or give them new conditions typed as the rules print them: `split={3: "age < 25"}`.
 
     A node is named by its number in `model`, or by the rule that leads to it. Splitting a leaf makes two.
-    The leaves below a change are fitted to these rows. The others keep their answers, unless a monotone
-    constraint moves them.
+    In a tree, the leaves below a change are fitted to these rows, and the others keep their predictions
+    unless a monotone constraint moves them. A scorecard's nodes are numbered on from tree to tree, pruning
+    a root removes its tree, and all the points are fitted again.
     """
-    model = single_tree_of(model, "An edit")
-    pruned = prune if isinstance(prune, Iterable) and not isinstance(prune, str) else [prune]
-    tests = _planned_tests(model, pruned, split.items() if isinstance(split, Mapping) else split)
-    new_features = {feature for test in tests.values() for feature in test.features}
-    rows = LabelledRows(model, X, y, sample_weight, exposure, {*model.tree.used_features, *new_features})
-    for feature in sorted(new_features):
-        if np.isnan(rows.encoded[:, feature]).all():
-            raise DataError(
-                f"The new test needs {model.schema.names[feature]!r}, and no row has a value for it."
-            )
-    tree, old_leaf, changes = _rebuild(model, tests, rows.encoded)
-    evidence = Evidence(model, rows, [tree, model.tree], model.history.training.prior)
-    new, notes = renewed_tree(evidence, tree, model.target, rows.columns(tree.used_features), old_leaf)
-    now, was = (
-        one.predictions.prediction[at] for one, at in zip((new, model), evidence.cells.leaves.T, strict=True)
-    )
-    found = revision("edit", evidence, new, was, now, changes + notes)
-    if found.before.trained_on != "yes" and (old_leaf >= 0).any():
-        warn(
-            "These are not the rows that the model was fitted on. All its counts now describe them, but only "
-            "the leaves below the edit have new answers: refit to renew the others."
+    model = ensemble_of(model)
+    data = Dataset.for_model(model, X, y, sample_weight=sample_weight, exposure=exposure, all_features=True)
+    return edit_dataset(model, data, prune=prune, split=split)
+
+
+def edit_dataset(model: Ensemble, data: Dataset, *, prune: Pruned = (), split: Splits = ()) -> Revision:
+    """As `edit`, for rows that have been read."""
+    edits, data = _planned_edits(model, prune, split), data.without_weightless_rows()
+    encoded = _encoded(model, data, {feature for new in edits.values() for feature in new.features})
+    editors = [_TreeEditor(tree, model.schema, encoded) for tree in model.trees]
+    trees = tuple(
+        editor.edited(
+            {place.node: (place.number, new) for place, new in edits.items() if place.tree == index}
         )
+        for index, editor in enumerate(editors)
+    )
+    changes, old_leaf = [change for editor in editors for change in editor.changes], None
+    if model.is_single_tree:
+        old_leaf = np.array(editors[0].old_leaf)
+    else:  # A tree without a split would only add to the base.
+        trees = tuple(tree for tree in trees if tree.n_leaves > 1)
+        changes.append(f"Renewed the points from {counted(len(data), 'row')}.")
+    totals = row_leaf_totals(model, data, encoded, trees, model.history.training.prior)
+    with warnings.catch_warnings(action="ignore", category=BitaoWarning):  # Encoding has said it all.
+        columns = column_summaries(model, data, {feature for tree in trees for feature in tree.used_features})
+    new, notes = renewed(totals, model.target, columns, old_leaf)
+    found = revision("edit", data, totals, new, changes + notes)
+    if found.before.trained_on != "yes" and old_leaf is not None and (old_leaf >= 0).any():
+        message = (
+            "These are not the rows that the model was fitted on. All its counts now describe them, but only "
+            "the leaves below the edit have new predictions: refit to renew the others."
+        )
+        warnings.warn(message, BitaoWarning, stacklevel=3)
     return found
 
 
-def _planned_tests(
-    model: Ensemble, prune: Iterable[NodeName], split: Iterable[tuple[NodeName, str]]
-) -> dict[int, Node]:
-    """The new test of each node that changes. A pruned node's is the leaf."""
-    tree = model.tree
-    asked: list[tuple[int, Node]] = [(_find_node(model, name), Leaf()) for name in prune]
-    asked += [(_find_node(model, name), _allowed_test(model, text)) for name, text in split]
+def _encoded(model: Ensemble, data: Dataset, new_features: set[int]) -> Reals:
+    names = model.schema.names
+    there = {feature for feature in new_features if names[feature] in data.columns.by_name}
+    encoded = model.schema.encode(data.columns, sorted({*model.used_indices, *there}))
+    for feature in sorted(new_features):
+        if np.isnan(encoded[:, feature]).all():
+            raise DataError(
+                f"The new condition needs {names[feature]!r}, and no row has a value for it, "
+                "or some row has one that cannot be read."
+            )
+    return encoded
+
+
+def _planned_edits(model: Ensemble, prune: Pruned, split: Splits) -> dict[NumberedNode, Node]:
+    """What takes the place of each node that changes. For a pruned node, that is a leaf."""
+    pruned = prune if isinstance(prune, Iterable) and not isinstance(prune, str) else [prune]
+    texts = split.items() if isinstance(split, Mapping) else split
+    asked: list[tuple[NumberedNode, Node]] = [(find_node(model, name), Leaf()) for name in pruned]
+    asked += [(find_node(model, name), _allowed_split(model, text)) for name, text in texts]
     if not asked:
         raise BitaoError("There is nothing to edit: give a node to prune or to split.")
-    tests: dict[int, Node] = {}
-    for node, test in asked:
-        if node in tests:
-            raise BitaoError(f"Node {node} is given two edits.")
-        if test.kind == tree.nodes[node].kind == Kind.LEAF:
+    edits: dict[NumberedNode, Node] = {}
+    for place, new in asked:
+        if place in edits:
+            raise BitaoError(f"Node {place.number} is given two edits.")
+        if new.kind == Kind.LEAF and place.leaf is not None:
+            message = f"Node {place.number} is leaf {place.leaf}, so there is nothing below it to prune."
             raise BitaoError(
-                f"Node {node} is leaf {tree.leaf_number[node]}, so there is nothing below it to prune."
-                + f" Its parent is node {tree.parent[node]}." * (node > 0)
+                message if place.parent is None else f"{message} Its parent is node {place.parent}."
             )
-        tests[node] = test
-    for node in tests:
-        for above, _ in tree.path_to(node):
-            if tests.get(above) == Leaf():
-                raise BitaoError(f"Node {node} lies below node {above}, which is being pruned.")
-    return tests
+        edits[place] = new
+    for above in (place for place, new in edits.items() if new.kind == Kind.LEAF):
+        end = model.trees[above.tree].subtree(above.node).stop
+        for below in edits:
+            if below.tree == above.tree and above.node < below.node < end:
+                raise BitaoError(
+                    f"Node {below.number} lies below node {above.number}, which is being pruned."
+                )
+    return edits
 
 
-def _find_node(model: Ensemble, name: NodeName) -> int:
-    tree = model.tree
-    if isinstance(name, str) and not name.strip().removeprefix("-").isdecimal():
-        wanted = {step.text(model.schema) for step in parse_rule(name, model.schema)}
-        for node in range(tree.n_nodes):
-            if {step.text(model.schema) for step in conditions_to(tree, model.schema, node)} == wanted:
-                return node
-        raise BitaoError(f"No node has the rule {name!r}. `bitao edit MODEL` lists the nodes.")
-    if (
-        not isinstance(name, int | np.integer | str)
-        or len(str(name)) > 20
-        or not 0 <= int(name) < tree.n_nodes
-    ):
-        raise BitaoError(
-            f"There is no node {name}: they go from 0 to {tree.n_nodes - 1}. `bitao edit MODEL` lists them."
-        )
-    return int(name)
-
-
-def _allowed_test(model: Ensemble, text: str) -> Node:
-    test = parse_test(text, model.schema, model.statistics.columns)
-    names = tuple(model.schema.names[feature] for feature in test.features)
+def _allowed_split(model: Ensemble, text: str) -> Node:
+    split = parse_test(text, model.schema, model.statistics.columns)
+    names = tuple(model.schema.names[feature] for feature in split.features)
     if len(names) == 2:
         constraints = model.history.constraints
         pairs = constraints.pairs
         for name in set(names).intersection(constraints.unpaired):
-            raise BitaoError(f"{name!r} is unpaired in this model, so it cannot share a test.")
+            raise BitaoError(f"{name!r} is unpaired in this model, so it cannot share a condition.")
         if pairs is not None and names not in pairs and names[::-1] not in pairs:
             allowed = "; ".join(" with ".join(pair) for pair in pairs) or "none"
             raise BitaoError(f"{names[0]!r} with {names[1]!r} is not among this model's pairs: {allowed}.")
-        is_ratio = isinstance(test, Line) and test.printed_threshold == 0
+        is_ratio = isinstance(split, Line) and split.printed_threshold == 0
         for above, below in constraints.ratios:
             if {above, below} == set(names) and not is_ratio:
                 raise BitaoError(
-                    f"This model tests {above!r} with {below!r} only as a ratio: {above}/{below} < 0.5."
+                    f"This model compares {above!r} with {below!r} only as a ratio: {above}/{below} < 0.5."
                 )
-    return test
+    return split
 
 
-def _rebuild(
-    model: Ensemble, tests: dict[int, Node], encoded: NDArray[np.float64]
-) -> tuple[Tree, NDArray[np.intp], list[str]]:
-    """The new tree; each leaf's old number, or -1 if a change lies above it; and the changes in words."""
-    old, nodes, old_leaf, changes = model.tree, [], [], []
-    pending = [(0, np.arange(len(encoded)), False)]
-    while pending:
-        index, rows, touched = pending.pop()
-        before = old.nodes[index]
-        test, children = tests.get(index, before), [int(old.left[index]), int(old.right[index])]
-        if index in tests:
-            if Kind.LEAF not in (before.kind, test.kind) and _is_reversed(before, test, encoded, rows):
-                if isinstance(test, LevelSet):
-                    others = set(range(len(model.schema[test.feature1].levels or ()))) - set(test.levels)
-                    test = replace(test, levels=tuple(sorted(others)), missing_left=not test.missing_left)
-                else:
-                    children.reverse()
-            changes.append(_describe(model, index, test, encoded, rows))
-        nodes.append(test)
-        touched |= index in tests
-        if test.kind == Kind.LEAF:
-            old_leaf.append(-1 if touched else int(old.leaf_number[index]))
-        elif before.kind == Kind.LEAF:
-            nodes += [Leaf(), Leaf()]
-            old_leaf += [-1, -1]
-        else:
-            left = test.goes_left(encoded, rows)
-            pending += [(children[1], rows[~left], touched), (children[0], rows[left], touched)]
-    return Tree(nodes), np.array(old_leaf), changes
+@dataclass
+class _TreeEditor:
+    """Rebuilds one tree, and keeps a record of what it did."""
 
+    old: Tree
+    schema: Schema
+    encoded: Reals
+    # Each new leaf's old number, or -1 if a change lies above it.
+    old_leaf: list[int] = field(default_factory=list)
+    changes: list[str] = field(default_factory=list)
 
-def _is_reversed(before: Node, after: Node, encoded: NDArray[np.float64], rows: NDArray[np.intp]) -> bool:
-    """Whether the new left side is more like the old right one. Branches follow their rows."""
-    if before.features == after.features and before.kind == after.kind == Kind.LINE and after.feature2 < 0:
-        return before.w1 != after.w1
-    old, new = before.goes_left(encoded, rows), after.goes_left(encoded, rows)
-    return int((old & new).sum()) * len(rows) < int(old.sum()) * int(new.sum())
+    def edited(self, edits: dict[int, tuple[int, Node]]) -> Tree:
+        """`edits` has, for a node of the old tree, its number in the model and what takes its place."""
+        old, nodes = self.old, []
+        pending = [(0, np.arange(len(self.encoded)), False)]
+        while pending:
+            index, rows, is_touched = pending.pop()
+            before = node = old.nodes[index]
+            children = [int(old.left[index]), int(old.right[index])]
+            if index in edits:
+                (number, node), is_touched = edits[index], True
+                if self._is_reversed(before, node, rows):
+                    if isinstance(node, LevelSet):
+                        node = self._complement(node)
+                    else:
+                        children.reverse()
+                self.changes.append(self._described(number, index, node, rows))
+            nodes.append(node)
+            if node.kind == Kind.LEAF:
+                self.old_leaf.append(-1 if is_touched else int(old.leaf_number[index]))
+            elif before.kind == Kind.LEAF:
+                nodes += [Leaf(), Leaf()]
+                self.old_leaf += [-1, -1]
+            else:
+                left = node.goes_left(self.encoded, rows)
+                pending += [(children[1], rows[~left], is_touched), (children[0], rows[left], is_touched)]
+        return Tree(nodes)
 
+    def _is_reversed(self, before: Node, after: Node, rows: Rows) -> bool:
+        """Whether the new left side is more like the old right one. Branches follow their rows."""
+        if Kind.LEAF in (before.kind, after.kind):
+            return False
+        if (
+            before.features == after.features
+            and before.kind == after.kind == Kind.LINE
+            and after.feature2 < 0
+        ):
+            return before.w1 != after.w1
+        old, new = before.goes_left(self.encoded, rows), after.goes_left(self.encoded, rows)
+        return int((old & new).sum()) * len(rows) < int(old.sum()) * int(new.sum())
 
-def _describe(
-    model: Ensemble, index: int, test: Node, encoded: NDArray[np.float64], rows: NDArray[np.intp]
-) -> str:
-    before, schema = model.tree.nodes[index], model.schema
-    was = "a leaf" if before.kind == Kind.LEAF else before.side(True, schema).text(schema)
-    if test.kind == Kind.LEAF:
-        below = int((model.tree.kind[model.tree.subtree(index)] == Kind.LEAF).sum())
-        size = counted(len(rows), "row")
-        return f"Pruned node {index}, which was {was}: its {below} leaves are now one, of {size}."
-    n_left = int(test.goes_left(encoded, rows).sum())
-    first, second = (
-        f"{test.side(left, schema).text(schema)} ({counted(count, 'row')})"
-        for left, count in ((True, n_left), (False, len(rows) - n_left))
-    )
-    return f"Node {index}, which was {was}, now divides {first} from {second}."
+    def _complement(self, split: LevelSet) -> LevelSet:
+        others = set(range(len(self.schema[split.feature1].levels or ()))) - set(split.levels)
+        return replace(split, levels=tuple(sorted(others)), missing_left=not split.missing_left)
+
+    def _described(self, number: int, index: int, new: Node, rows: Rows) -> str:
+        before, schema = self.old.nodes[index], self.schema
+        was = "a leaf" if before.kind == Kind.LEAF else before.side(True, schema).text(schema)
+        if new.kind == Kind.LEAF:
+            below = int((self.old.kind[self.old.subtree(index)] == Kind.LEAF).sum())
+            size = counted(len(rows), "row")
+            return f"Pruned node {number}, which was {was}: its {below} leaves are now one, of {size}."
+        n_left = int(new.goes_left(self.encoded, rows).sum())
+        first, second = (
+            f"{new.side(left, schema).text(schema)} ({counted(count, 'row')})"
+            for left, count in ((True, n_left), (False, len(rows) - n_left))
+        )
+        return f"Node {number}, which was {was}, now divides {first} from {second}."

@@ -1,7 +1,6 @@
 """What refitting and editing both end in: a model with new leaves, compared with its parent."""
 
 import warnings
-from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,13 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bitao.data.databases.dataset import LabelledRows
 from bitao.errors import BitaoWarning
+from bitao.evaluation.evaluation import evaluate_dataset
 from bitao.evaluation.results import Evaluation
-from bitao.formatting import counted, level_text, percent_text, rounded_text
+from bitao.faces import Model, Scorecard, face_of
+from bitao.formatting import counted, level_text, listed, percent_text, rounded_text
+from bitao.model.ensemble import Ensemble
 from bitao.model.target import Target
-from bitao.trainer.revise.evidence import Evidence
-
-_LISTED = 8
+from bitao.trainer.revise.leaves import MOST_LISTED
+from bitao.trainer.revise.totals import LeafTotals
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,8 +27,8 @@ class Revision:
     `changed` counts the rows whose prediction differs. `changes` says in sentences what was done.
     """
 
-    model: Any
-    parent: Any
+    model: Model | Scorecard
+    parent: Model | Scorecard
     changes: tuple[str, ...]
     changed: int
     rows: int
@@ -50,25 +52,37 @@ class Revision:
 
 def revision(
     action: str,
-    evidence: Evidence,
-    model: Any,
-    was: NDArray[Any],
-    now: NDArray[Any],
+    data: LabelledRows,
+    totals: LeafTotals,
+    model: Ensemble,
     changes: list[str],
-    answers_stay: bool = False,
+    is_kept: bool = False,
 ) -> Revision:
-    """Compare a new model with its parent, given what each predicts for each cell."""
-    parent, n_rows = evidence.model, evidence.n_rows
-    if evidence.has_lost_weights:
-        warn("The model was fitted on weighted rows, and these have no weights.")
-    if model.is_classifier and np.ptp(now) == 0 < np.ptp(was):
-        advice = " Refit with another cut-off if some rows should differ." * (model.target.event is not None)
-        warn(f"Every leaf now predicts {model.classes[now[0]]!r}.{advice}")
-    changed, sentence = _changed_decisions(model.target, was, now, evidence.counted.rows)
+    """Compare a model of `totals.trees` with its parent. `is_kept` says that its leaves are the parent's."""
+    parent, n_rows = totals.parent, totals.n_rows
+    was = parent.predictions.prediction[totals.parent_index]
+    now = model.predictions.prediction[model.prediction_index(totals.leaves)]
+    if data.weight is None and _was_weighted(parent):
+        warnings.warn("The model was fitted on weighted rows, and these have no weights.", BitaoWarning, 4)
+    if model.classes is not None and np.ptp(now) == 0 < np.ptp(was):
+        message = f"Every leaf now predicts {model.classes[now[0]]!r}."
+        if model.target.event is not None:
+            message += " Refit with another cut-off if some rows should differ."
+        warnings.warn(message, BitaoWarning, 4)
+    changed, sentence = _changed_decisions(model.target, was, now, totals.counted.rows)
     record = {"action": action, "changes": [*changes, sentence], "rows": n_rows, "changed": changed}
-    model = replace(model, provenance=_provenance(evidence, record, answers_stay))
-    before, after = (evidence.source.evaluate(one, evidence.lift) for one in (parent, model))
-    return Revision(model, parent, (*changes, sentence), changed, n_rows, before, after)
+    model = replace(model, provenance=_provenance(totals, record, is_kept))
+    with warnings.catch_warnings(action="ignore", category=BitaoWarning):  # The totals have said it all.
+        before, after = (evaluate_dataset(one, data, class_weight=totals.lift) for one in (parent, model))
+    return Revision(face_of(model), face_of(parent), (*changes, sentence), changed, n_rows, before, after)
+
+
+def _was_weighted(model: Ensemble) -> bool:
+    """Whether its rows had weights of their own, and not those of their classes."""
+    if model.history.arguments.get("class_weight") or model.history.training.prior:
+        return False
+    weight, rows = model.statistics.weight, model.statistics.rows
+    return not np.allclose(weight / (weight[0] or 1), rows / (rows[0] or 1))
 
 
 def _changed_decisions(
@@ -89,35 +103,19 @@ def _changed_decisions(
     moves, move = np.unique(np.column_stack([was, now])[differs], axis=0, return_inverse=True)
     counts = np.bincount(move.ravel(), rows[differs]).astype(np.int64)
     commonest = np.argsort(-counts, kind="stable")
-    moved = listed(f"{counts[i]:,} from {names[moves[i, 0]]} to {names[moves[i, 1]]}" for i in commonest)
-    return changed, f"{text}: {moved}."
+    moved = (f"{counts[i]:,} from {names[moves[i, 0]]} to {names[moves[i, 1]]}" for i in commonest)
+    return changed, f"{text}: {listed(moved, MOST_LISTED)}."
 
 
-def _provenance(evidence: Evidence, record: dict[str, Any], answers_stay: bool) -> dict[str, Any]:
+def _provenance(totals: LeafTotals, record: dict[str, Any], is_kept: bool) -> dict[str, Any]:
     """The parent's, without the figures that were measured on the parent."""
-    parent = evidence.model
+    parent = totals.parent
     kept = {key: value for key, value in parent.provenance.items() if key not in ("scores", "path")}
-    stale = (
-        "cutoff",
-        "prior",
-        "weight_unit",
-        "sampled_rows",
-        "larger",
-        *(() if answers_stay else ("denoising",)),
-    )
+    stale = {"cutoff", "prior", "weight_unit", "sampled_rows", "larger"}
+    if not is_kept:
+        stale.add("denoising")
     training = {key: value for key, value in (kept.get("training") or {}).items() if key not in stale}
     training["rows"] = record["rows"]
-    if evidence.prior is not None:
-        training["prior"] = dict(zip(parent.target.class_texts, evidence.prior.tolist(), strict=True))
+    if totals.prior is not None:
+        training["prior"] = dict(zip(parent.target.class_texts, totals.prior.tolist(), strict=True))
     return deepcopy(kept | {"training": training, "parent": parent.fingerprint, "revision": record})
-
-
-def listed(texts: Iterable[str]) -> str:
-    *others, last = items = list(texts)
-    if len(items) > _LISTED + 1:
-        others, last = items[:_LISTED], f"{len(items) - _LISTED:,} more"
-    return f"{', '.join(others)} and {last}" if others else last
-
-
-def warn(message: str) -> None:
-    warnings.warn(message, BitaoWarning, stacklevel=4)

@@ -1,27 +1,41 @@
-"""How much of a tree is the luck of its rows: refit on bootstrap resamples, and see what returns."""
+"""How much of a model is chance: train again on bootstrap resamples, and see what returns."""
 
 import warnings
 from collections import Counter
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
 from numpy.typing import NDArray
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
 
-from bitao.columns import Columns, as_column, to_columns, warn_if_misaligned
+from bitao.columns import to_columns
+from bitao.data.dataset import Dataset
+from bitao.data.outcome import outcome_of
 from bitao.errors import BitaoError, BitaoWarning, DataError
-from bitao.evaluation.evaluation import check_labelled, checked_weights, evaluate, group_codes
-from bitao.evaluation.results import Stability
-from bitao.model.ensemble import Ensemble, single_tree_of
-from bitao.model.survival import read_outcomes
+from bitao.evaluation import bands
+from bitao.evaluation.evaluation import evaluate_dataset
+from bitao.evaluation.results import Evaluation, Stability
+from bitao.model.ensemble import Ensemble, ensemble_of
+from bitao.model.splits import Node
 from bitao.results.stability import Recurrence, Spread
+from bitao.trainer.base import Estimator
 from bitao.trainer.estimators import BivariateTreeClassifier, BivariateTreeRegressor
+from bitao.trainer.jobs import one_blas_thread
 from bitao.trainer.prepare.weights import weight_unit
+from bitao.trainer.scorecard.estimators import ScorecardClassifier, ScorecardRegressor
 from bitao.trainer.survival import BivariateSurvivalTree
 
 MAX_RESAMPLES = 10_000
+_ESTIMATORS: dict[tuple[str, str], type[Estimator]] = {
+    ("tree", "classification"): BivariateTreeClassifier,
+    ("tree", "regression"): BivariateTreeRegressor,
+    ("tree", "survival"): BivariateSurvivalTree,
+    ("scorecard", "classification"): ScorecardClassifier,
+    ("scorecard", "regression"): ScorecardRegressor,
+}
 
 
 def stability(
@@ -43,36 +57,56 @@ def stability(
     They are compared with `model`, or else with the estimator fitted on all rows. Whole `groups` are drawn
     together. `n_jobs` defaults to all cores, and does not change the result. `progress` gets (done, total).
     """
+    if not isinstance(estimator, Estimator):
+        raise BitaoError(f"Expected one of bitao's estimators, got {type(estimator).__name__}.")
+    if model is not None:
+        model = ensemble_of(model)
+        X = X if to_columns(X).named else model.schema.select(X)
+    data = estimator.dataset(X, y, sample_weight, exposure=exposure, groups=groups)
+    return stability_of_dataset(
+        estimator, model, data, n_resamples=n_resamples, seed=random_state, n_jobs=n_jobs, progress=progress
+    )
+
+
+def stability_of_dataset(
+    estimator: Estimator,
+    model: Ensemble | None,
+    data: Dataset,
+    *,
+    n_resamples: int,
+    seed: int | None,
+    n_jobs: int | None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Stability:
+    """As `stability`, for rows that have been read."""
     if not isinstance(n_resamples, int | np.integer) or not 2 <= n_resamples <= MAX_RESAMPLES:
         raise BitaoError(f"The number of resamples must be from 2 to {MAX_RESAMPLES:,}, not {n_resamples!r}.")
-    if not hasattr(estimator, "path"):
-        raise BitaoError("Stability is of a single tree's tests and leaves, so it needs a tree's estimator.")
-    warn_if_misaligned(X=X, y=y, sample_weight=sample_weight, exposure=exposure, groups=groups)
-    if model is not None and not to_columns(X).named:
-        X = model.schema.select(X)
-    rows = _Rows.of(estimator, X, y, sample_weight, exposure, groups)
-    model = _fit(estimator, random_state, rows) if model is None else single_tree_of(model, "Stability")
-    if model.is_classifier != is_classifier(estimator):
-        raise BitaoError("The model and the estimator must both be classifiers, or both regressions.")
-    is_stratified = model.is_classifier and rows.groups is None
-    strata = model.target.encode(rows.labels) if is_stratified else np.zeros(len(rows.weight), np.intp)
+    data = data.without_weightless_rows()
+    data = replace(data, weight=data.weight_or_ones / weight_unit(data.weight_or_ones))
+    model = _fit(estimator, seed, data) if model is None else model
+    if not isinstance(estimator, kind := _ESTIMATORS[model.kind, outcome_of(model).task]):
+        raise BitaoError(f"This model is made by a {kind.__name__}, and the estimator is not one.")
+    _warn_of_absent_features(model, data)
+    is_stratified = model.is_classifier and data.groups is None
+    strata = data.outcome.strata if is_stratified else np.zeros(len(data), np.intp)
     serial = clone(estimator).set_params(n_jobs=1, verbose=0)
-    if rows.duration is not None:
-        serial.set_params(horizon=model.history.training.horizon)
-    seeds = np.random.default_rng(random_state).integers(2**31, size=n_resamples).tolist()
-    jobs = (delayed(_resample)(serial, seed, strata, rows) for seed in seeds)
-    tally = _Tally(model, rows)
+    if (horizon := outcome_of(model).horizon) is not None:
+        serial.set_params(horizon=horizon)
+    seeds = np.random.default_rng(seed).integers(2**31, size=n_resamples).tolist()
+    jobs = (delayed(_resample)(serial, own, strata, data) for own in seeds)
     # The kernels release the GIL, and threads neither copy the table nor import scikit-learn again.
     parallel = Parallel(n_jobs or -1, prefer="threads", return_as="generator")
-    with warnings.catch_warnings(action="ignore", category=BitaoWarning):
+    # Fits that limit BLAS side by side would put back each other's limit, and not the user's.
+    with warnings.catch_warnings(action="ignore", category=BitaoWarning), one_blas_thread():
+        comparison = _Comparison(model, data)
         for done, (fitted, left_out) in enumerate(parallel(jobs), 1):
-            tally.add(fitted, left_out)
+            comparison.add(fitted, left_out)
             if progress is not None:
                 progress(done, n_resamples)
-    return tally.result()
+    return comparison.result()
 
 
-def estimator_of(model: Ensemble) -> Any:
+def estimator_of(model: Ensemble) -> Estimator:
     """An unfitted estimator with the arguments that a model's provenance records."""
     arguments = model.history.arguments
     if not arguments:
@@ -80,8 +114,7 @@ def estimator_of(model: Ensemble) -> Any:
     if "parent" in model.provenance:
         message = "This model was refitted or edited. The resamples are trained as its first ancestor was."
         warnings.warn(message, BitaoWarning, stacklevel=2)
-    regressor = BivariateTreeRegressor if model.statistics.survival is None else BivariateSurvivalTree
-    estimator = BivariateTreeClassifier() if model.is_classifier else regressor()
+    estimator = _ESTIMATORS[model.kind, outcome_of(model).task]()
     known = {key: value for key, value in arguments.items() if key in estimator.get_params(deep=False)}
     for key in ("monotonic_cst", "missing_values", "ordinal_features"):
         if isinstance(known.get(key), dict):  # JSON made text of the keys that were positions.
@@ -91,105 +124,95 @@ def estimator_of(model: Ensemble) -> Any:
     return estimator.set_params(**known)
 
 
-class _Rows(NamedTuple):
-    columns: Columns
-    labels: Any
-    duration: Any
-    weight: NDArray[np.float64]
-    exposure: Any
-    groups: Any
-
-    @staticmethod
-    def of(estimator: Any, X: Any, y: Any, sample_weight: Any, exposure: Any, groups: Any) -> "_Rows":
-        """Those that have weight."""
-        columns, labels, duration = to_columns(X), y, None
-        if isinstance(estimator, BivariateSurvivalTree):
-            is_event, duration = read_outcomes(y, estimator.pos_label)
-            # In a form that the estimator reads alike.
-            labels = (
-                is_event
-                if estimator.pos_label is None
-                else np.where(is_event, str(estimator.pos_label), "other")
-            )
-        labels, exposure = (
-            as_column(labels, "y"),
-            None if exposure is None else as_column(exposure, "exposure"),
-        )
-        check_labelled(columns.n_rows, labels)
-        if exposure is not None and len(exposure) != len(labels):
-            raise DataError(f"There are {len(exposure):,} exposures for {len(labels):,} rows.")
-        weight, codes = checked_weights(sample_weight, len(labels)), group_codes(groups, len(labels))
-        if weight is None:
-            return _Rows(columns, labels, duration, np.ones(len(labels)), exposure, codes)
-        return _Rows(columns, labels, duration, weight / weight_unit(weight), exposure, codes).take(
-            np.flatnonzero(weight)
-        )
-
-    def take(self, rows: NDArray[np.intp]) -> "_Rows":
-        return _Rows(self.columns.take(rows), *(None if part is None else part[rows] for part in self[1:]))  # type: ignore[arg-type]
-
-    def arguments(self) -> dict[str, Any]:
-        """For `fit` and `evaluate` alike."""
-        y = self.labels if self.duration is None else (self.labels, self.duration)
-        return {"X": self.columns, "y": y, "sample_weight": self.weight, "exposure": self.exposure}
+def _warn_of_absent_features(model: Ensemble, data: Dataset) -> None:
+    for feature, summary in zip(model.schema, model.statistics.columns, strict=True):
+        column = data.columns.by_name.get(feature.name)
+        had_values = summary.missing < model.statistics.rows[0]
+        if had_values and (column is None or np.isnan(feature.encode(column)).all()):
+            message = f"No row has a value for {feature.name!r}, so no resample can use it."
+            warnings.warn(message, BitaoWarning, stacklevel=4)
 
 
-def _fit(estimator: Any, seed: int | None, rows: _Rows) -> Ensemble:
+def _fit(estimator: Estimator, seed: int | None, data: Dataset) -> Ensemble:
     copy = clone(estimator)
     if copy.random_state is None:
         copy.set_params(random_state=seed)
-    return copy.fit(**rows.arguments(), groups=rows.groups).model_
+    return copy.fit_dataset(data).model_
 
 
 def _resample(
-    estimator: Any, seed: int, strata: NDArray[Any], rows: _Rows
+    estimator: Estimator, seed: int, strata: NDArray[Any], data: Dataset
 ) -> tuple[Ensemble, NDArray[np.intp]]:
-    """A tree fitted on one bootstrap draw, and the rows left out. Each class keeps its number of rows."""
-    rng, unit = np.random.default_rng(seed), np.arange(len(strata)) if rows.groups is None else rows.groups
+    """A model fitted on one bootstrap draw, and the rows left out. Each class keeps its number of rows."""
+    rng, unit = np.random.default_rng(seed), np.arange(len(strata)) if data.groups is None else data.groups
     members = (np.unique(unit[strata == stratum]) for stratum in np.unique(strata))
     drawn = np.concatenate([rng.choice(own, len(own)) for own in members])
     # A row drawn twice gets twice the weight. As two rows, it would leak across the estimator's own folds.
     times = np.bincount(drawn, minlength=unit.max() + 1)[unit]
     try:
-        fitted = _fit(estimator, seed, rows._replace(weight=rows.weight * times).take(np.flatnonzero(times)))
+        fitted = _fit(
+            estimator, seed, replace(data, weight=data.weight_or_ones * times).without_weightless_rows()
+        )
     except DataError as error:
         raise DataError("A resample could not be fitted. ", *error.parts) from None
     return fitted, np.flatnonzero(times == 0)
 
 
-def _tested(model: Ensemble, nodes: slice = slice(None)) -> set[tuple[str, ...]]:
-    """Each feature that these nodes test, and each pair that shares one."""
-    tests = [tuple(sorted(model.schema.names[f] for f in node.features)) for node in model.tree.nodes[nodes]]
-    return {(name,) for test in tests for name in test} | {test for test in tests if len(test) == 2}
+def _features_in(model: Ensemble, nodes: Iterable[Node]) -> set[tuple[str, ...]]:
+    """Each feature that these nodes split on, and each pair that shares one."""
+    splits = [tuple(sorted(model.schema.names[feature] for feature in node.features)) for node in nodes]
+    return {(name,) for names in splits for name in names} | {names for names in splits if len(names) == 2}
 
 
-class _Tally:
-    def __init__(self, model: Ensemble, rows: _Rows) -> None:
-        self.model, self.rows = model, rows
-        self.leaf, self.answer = model.apply(rows.columns), model.predict(rows.columns)
-        headline = evaluate(model, **rows.arguments()).headline
+def _all_nodes(model: Ensemble) -> list[Node]:
+    return [node for tree in model.trees for node in tree.nodes]
+
+
+def _evaluation(model: Ensemble, data: Dataset) -> Evaluation:
+    """On rows that were read for another model, or for an estimator."""
+    outcome, own = data.outcome, outcome_of(model)
+    y = (
+        outcome.y
+        if outcome.target.classes is None
+        else model.target.encode(np.array(outcome.target.classes)[outcome.y])
+    )
+    own = replace(own, y=y, exposure=outcome.exposure, duration=outcome.duration)
+    return evaluate_dataset(model, replace(data, outcome=own, groups=None))
+
+
+class _Comparison:
+    """The resamples' models so far, against the one that they are compared with."""
+
+    def __init__(self, model: Ensemble, data: Dataset) -> None:
+        self.model, self.data = model, data
+        self.band = model.band_of(model.total_of(model.apply(data.columns)))
+        self.prediction = model.predict(data.columns)
+        headline = _evaluation(model, data).headline
         self.measure = "rmse" if headline == "r2" else headline
         self.fits: Counter[tuple[str, ...]] = Counter()
         self.roots: Counter[tuple[str, ...]] = Counter()
-        self.sizes: list[float] = []
+        self.leaves: list[float] = []
+        self.splits: list[float] = []
         self.agreements: list[float] = []
         self.scores: list[float] = []
-        self.leaf_sums = np.zeros((2, model.tree.n_leaves))
+        # In each band: the weighted agreement, and the weight.
+        self.band_sums = np.zeros((2, model.bands.n_leaves))
 
     def add(self, fitted: Ensemble, left_out: NDArray[np.intp]) -> None:
-        self.fits.update(_tested(fitted))
-        self.roots.update(_tested(fitted, slice(1)))
-        self.sizes.append(fitted.tree.n_leaves)
+        self.fits.update(_features_in(fitted, _all_nodes(fitted)))
+        self.roots.update(_features_in(fitted, (tree.nodes[0] for tree in fitted.trees)))
+        self.leaves.append(sum(tree.n_leaves for tree in fitted.trees))
+        self.splits.append(fitted.n_splits)
         if not len(left_out):
             return
-        rows = self.rows.take(left_out)
-        answer, own, weight = fitted.predict(rows.columns), self.answer[left_out], rows.weight
-        agreement = answer == own if fitted.is_classifier else np.abs(answer - own)
+        rows = self.data.take(left_out)
+        theirs, ours, weight = fitted.predict(rows.columns), self.prediction[left_out], rows.weight_or_ones
+        agreement = theirs == ours if fitted.is_classifier else np.abs(theirs - ours)
         self.agreements.append(float(np.average(agreement, weights=weight)))
-        for sums, values in zip(self.leaf_sums, (agreement * weight, weight), strict=True):
-            sums += np.bincount(self.leaf[left_out], values, len(sums))
+        for sums, values in zip(self.band_sums, (agreement * weight, weight), strict=True):
+            sums += np.bincount(self.band[left_out], values, len(sums))
         if fitted.classes == self.model.classes:
-            score = evaluate(fitted, **rows.arguments()).measures[self.measure].value
+            score = _evaluation(fitted, rows).measures[self.measure].value
             self.scores += [] if score is None else [score]
 
     def result(self) -> Stability:
@@ -197,21 +220,25 @@ class _Tally:
             raise DataError(
                 "There are too few rows, or groups, to leave some of each class out of a resample."
             )
-        own = _tested(self.model)
+        model, own = self.model, _features_in(self.model, _all_nodes(self.model))
         ranked = sorted({*own, *self.fits}, key=lambda key: (-self.fits[key], -self.roots[key], key))
         found = [Recurrence(key, self.fits[key], self.roots[key], key in own) for key in ranked]
         return Stability(
-            self.model.fingerprint,
-            len(self.leaf),
-            len(self.sizes),
-            self.model.is_classifier,
-            tuple(one for one in found if len(one.features) == 1),
-            tuple(one for one in found if len(one.features) == 2),
-            _spread(self.sizes),
-            _spread(self.agreements),
-            tuple(total / weight if weight else None for total, weight in self.leaf_sums.T.tolist()),
-            self.measure,
-            _spread(self.scores),
+            fingerprint=model.fingerprint,
+            rows=len(self.data),
+            resamples=len(self.leaves),
+            is_classifier=model.is_classifier,
+            features=tuple(one for one in found if len(one.features) == 1),
+            pairs=tuple(one for one in found if len(one.features) == 2),
+            leaves=_spread(self.leaves),
+            agreement=_spread(self.agreements),
+            leaf_agreement=tuple(
+                total / weight if weight else None for total, weight in self.band_sums.T.tolist()
+            ),
+            measure=self.measure,
+            score=_spread(self.scores),
+            splits=None if model.is_single_tree else _spread(self.splits),
+            bands=bands.points_names(model),
         )
 
 

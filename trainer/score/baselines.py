@@ -8,8 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn import ensemble, linear_model, tree
 
-from bitao.evaluation.bundles import Task, Truth, of_rows
-from bitao.evaluation.measures import measures
+from bitao.columns import Columns
+from bitao.data.dataset import Dataset
+from bitao.data.outcome import Outcome
+from bitao.evaluation.measures import figures_of
+from bitao.evaluation.scored import ScoredRows
+from bitao.evaluation.scoring import score_rows
 from bitao.model.schema import Schema
 from bitao.model.survival import risk_sets
 from bitao.model.target import Predictions, Target
@@ -20,6 +24,30 @@ Matrix = NDArray[np.float64]
 Predict = Callable[[Matrix], Matrix]
 # CART takes values within 1e-7 for equal, and sums in 32 bits, so a column is stretched to about this size.
 _SPAN = 1e9
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """What is known of each row: `y` is a class's index, a number, or whether the event was seen."""
+
+    y: NDArray[Any]
+    weight: NDArray[np.float64] | None = None
+    groups: NDArray[np.intp] | None = None
+    exposure: NDArray[np.float64] | None = None
+    duration: NDArray[np.float64] | None = None
+
+    def __getitem__(self, rows: NDArray[Any]) -> "Truth":
+        return replace(self, **{name: part[rows] for name, part in vars(self).items() if part is not None})
+
+    @property
+    def relative_weight(self) -> NDArray[np.float64]:
+        """At most 1. What is so light beside the heaviest that its powers would vanish counts as nothing."""
+        weight = np.ones(len(self.y)) if self.weight is None else self.weight / (self.weight.max() or 1)
+        return np.where(weight > 1e-60, weight, 0.0)
+
+    def scored(self, task: Outcome, predictions: Predictions) -> ScoredRows:
+        outcome = replace(task, y=self.y, exposure=self.exposure, duration=self.duration)
+        return score_rows(Dataset(Columns({}, len(outcome)), outcome, self.weight, self.groups), predictions)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +83,7 @@ class Examples:
 class Baseline:
     """A learner with at most one `setting` to choose. Subclasses say how it sees the columns, and fits."""
 
-    task: Task
+    task: Outcome
     schema: Schema
     is_median: bool = False
     most_leaves: int | None = None
@@ -84,7 +112,7 @@ class Baseline:
             learner, found = replace(self, setting=setting), 0.0
             for fitted, held in folds:
                 answers = learner.fit(rows[fitted])(rows.encoded[held])
-                figure = measures(self.task, of_rows(self.task, rows.truth[held], answers))[key]
+                figure = figures_of(rows.truth[held].scored(self.task, answers))[key]
                 found += figure.estimate.value or 0.0
             if found < reached - len(folds) * tuning.CLEAR_LEAD:
                 break

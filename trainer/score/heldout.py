@@ -12,19 +12,18 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from bitao.data.dataset import Dataset, warn_of_few_groups
+from bitao.data.outcome import outcome_of
 from bitao.errors import BitaoError, BitaoWarning, DataError, Option
-from bitao.evaluation.bundles import Truth
-from bitao.evaluation.evaluation import evaluate_bundles, evaluate_encoded
-from bitao.evaluation.measures import Figures, measures
+from bitao.evaluation.evaluation import evaluate_dataset, evaluate_scored
+from bitao.evaluation.measures import Figures, figures_of
 from bitao.evaluation.results import Evaluation
-from bitao.evaluation.segments import task_of
 from bitao.formatting import counted
 from bitao.model.ensemble import Ensemble
 from bitao.results.evaluation import TrainedOn
 from bitao.trainer.context import Progress
 from bitao.trainer.prepare.weights import weigh_classes
 from bitao.trainer.score import findings
-from bitao.trainer.score.baselines import Boosting, Cart, Constant, Examples, Linear
+from bitao.trainer.score.baselines import Boosting, Cart, Constant, Examples, Linear, Truth
 from bitao.trainer.score.trials import Trial, some, widened
 from bitao.trainer.select.copies import copies, rows_in_common
 from bitao.trainer.select.folds import Fold, score_folds, seed_of
@@ -107,21 +106,13 @@ class Scoring:
             trained_on = "yes" if shared == len(test) else "unknown"
             found = f"{shared:,} of the test file's {len(test):,} rows"
             warnings.warn(f"{found} are in the training file, which flatters.", BitaoWarning, stacklevel=3)
-        y: Any = test.outcome.y
-        if test.outcome.duration is not None:
-            event = model.history.arguments.get("pos_label")
-            y = y if event is None else np.where(y, str(event), "other"), test.outcome.duration
-        sides: dict[str, Any] = {"sample_weight": test.weight, "groups": test.groups}
-        sides["exposure"] = test.outcome.exposure
-        ours = evaluate_encoded(model, held.encoded, y, **sides, trained_on=trained_on, label="test file")
+        ours = evaluate_dataset(model, test, trained_on=trained_on, label="test file")
         source = f"The score is the saved {findings.noun(model)}'s, on {counted(ours.rows, 'row')} of {name}."
         both = fitted.followed_by(held)
         fold = np.flatnonzero(fitted.weight), len(fitted) + np.flatnonzero(held.truth.relative_weight)
-        trial = Trial(model, task_of(model), both, [fold])
-        bundles = trial.pooled([trial.answers(model, test.columns.take(fold[1] - len(fitted)))])
-        return self._beside_baselines(
-            trial, structs.replace(ours, source=source), measures(trial.task, bundles), {}, []
-        )
+        trial = Trial(model, outcome_of(model), both, [fold])
+        scored = trial.pooled([trial.answers(model, test.columns.take(fold[1] - len(fitted)))])
+        return self._beside_baselines(trial, structs.replace(ours, source=source), figures_of(scored), {}, [])
 
     def _stump(self) -> Ensemble:
         known = self.estimator.get_params(deep=False)
@@ -151,7 +142,7 @@ class Scoring:
         if not refit:
             model = self.fit(rows.take(folds[0][0]))
         # The saved model's cut-off, on classes that only the held-out rows may have.
-        task = task_of(model)
+        task = outcome_of(model)
         task = replace(task, target=replace(examples.target, cutoff=model.target.cutoff))
         trial = Trial(model, task, examples, folds)
         # Warnings would speak of models that are not kept.
@@ -161,10 +152,10 @@ class Scoring:
                 answers, doubts = trial.stand_ins(others, rows.columns)
             else:
                 answers, doubts = [trial.answers(model, rows.columns.take(folds[0][1]))], {}
-        bundles = trial.pooled(answers)
-        ours = evaluate_bundles(task, bundles, "no", "held out", rows.weight is not None)
+        scored = trial.pooled(answers)
+        ours = evaluate_scored(scored, "no", "held out", rows.weight is not None)
         ours = structs.replace(ours, source=self._source(model, folds, list(map(findings.size, others))))
-        return self._beside_baselines(trial, ours, measures(task, bundles), doubts, notes)
+        return self._beside_baselines(trial, ours, figures_of(scored), doubts, notes)
 
     def _made_alike(self, model: Ensemble, rows: Dataset, folds: list[Fold]) -> Iterator[Ensemble]:
         """A model of this one's size for each fold. Its cut-off is set afterwards, to match."""

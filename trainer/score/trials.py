@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.columns import Columns
-from bitao.evaluation.bundles import Bundles, Task, Truth, of_rows
-from bitao.evaluation.measures import Figures, measures
-from bitao.evaluation.sample import Sample
+from bitao.data.outcome import Outcome
+from bitao.evaluation.measures import Figures, figures_of
+from bitao.evaluation.sample import WeightedSample
+from bitao.evaluation.scored import ScoredRows
 from bitao.intervals import Estimate, Z
 from bitao.model.ensemble import Ensemble
 from bitao.model.target import Predictions, Target
-from bitao.trainer.score.baselines import Baseline, Examples, width
+from bitao.trainer.score.baselines import Baseline, Examples, Truth, width
 from bitao.trainer.select.cutoff import HeldOut, choose_cutoff, standings
 from bitao.trainer.select.folds import Fold, baseline_folds
 from bitao.trainer.tuning import score as tuning
@@ -39,7 +40,7 @@ class Trial:
     """The saved `model`, and rows cut into folds."""
 
     model: Ensemble
-    task: Task
+    task: Outcome
     examples: Examples
     folds: list[Fold]
 
@@ -48,21 +49,21 @@ class Trial:
         return np.concatenate([held for _, held in self.folds])
 
     @cached_property
-    def sample(self) -> Sample:
+    def sample(self) -> WeightedSample:
         truth = self.examples.truth[self.held]
-        return Sample.of_rows(truth.relative_weight, truth.groups)
+        return WeightedSample.of_rows(truth.relative_weight, truth.groups)
 
     @cached_property
     def baseline_rows(self) -> int:
         """The most rows that a baseline learns from."""
         return max(tuning.BASELINE_CELLS // width(self.model.schema), tuning.FEWEST_BASELINE_ROWS)
 
-    def pooled(self, answers: Sequence[Predictions]) -> Bundles:
+    def pooled(self, answers: Sequence[Predictions]) -> ScoredRows:
         """Each fold's answers to its held-out rows, as one set."""
         parts = ([getattr(one, name) for one in answers] for name in ("prediction", "probabilities"))
         joined = Predictions(*(None if part[0] is None else np.concatenate(part) for part in parts))  # type: ignore[arg-type]
         folds = np.repeat(np.arange(len(answers)), [len(held) for _, held in self.folds])
-        return replace(of_rows(self.task, self.examples.truth[self.held], joined), folds=folds)
+        return replace(self.examples.truth[self.held].scored(self.task, joined), folds=folds)
 
     def stand_ins(
         self, others: Sequence[Ensemble], columns: Columns
@@ -76,7 +77,7 @@ class Trial:
         rows = some(np.flatnonzero(self.examples.truth.relative_weight), tuning.MOST_ROWS_COMPARED)
         truth, compared = self.examples.truth[rows], columns.take(rows)
         saved = self.answers(self.model, compared)
-        ours = measures(task, of_rows(task, truth, saved))
+        ours = figures_of(truth.scored(task, saved))
         answers, gaps = [], {key: list[float]() for key in ours}
         for other, (fitted, held) in zip(others, self.folds, strict=True):
             own, given = self.answers(other, compared), self.answers(other, columns.take(held))
@@ -87,7 +88,7 @@ class Trial:
                 )
                 own, given = _decided(own, target), _decided(given, target)
             answers.append(given)
-            for key, figure in measures(task, of_rows(task, truth, own)).items():
+            for key, figure in figures_of(truth.scored(task, own)).items():
                 if (theirs := figure.estimate.value) is not None and (
                     value := ours[key].estimate.value
                 ) is not None:
@@ -131,7 +132,7 @@ class Trial:
                     self.task.target, cutoff=choose_cutoff(held, risk, events, None, min_sensitivity).value
                 )
                 answers[index] = _decided(one, target)
-        return learner, measures(self.task, self.pooled(answers))
+        return learner, figures_of(self.pooled(answers))
 
     def _standing(self, fit: Callable[[Any], Any], fold: Fold) -> tuple[Any, Any, tuple[Any, ...]]:
         """A baseline's risks and events in training, and how its held-out rows stand among them."""

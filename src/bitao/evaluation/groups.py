@@ -3,7 +3,7 @@
 import calendar
 import math
 import re
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 
 from bitao.columns import Columns, TextColumn, is_null
 from bitao.errors import DataError, Option, suggest
-from bitao.evaluation import calibration
-from bitao.evaluation.bundles import Bundles, Task
-from bitao.evaluation.measures import measures
+from bitao.evaluation.measures import measures_of
 from bitao.evaluation.sample import linear
+from bitao.evaluation.scored import ScoredRows
 from bitao.formatting import counted
 from bitao.intervals import Estimate
 from bitao.model.levels import fold, means_missing
@@ -24,22 +23,15 @@ from bitao.results.evaluation import GroupFigures
 
 MOST_GROUPS = 1000
 MISSING = "(missing)"
-# A smaller group would often be the least flagged by luck alone.
+# A smaller group would often be the least flagged by chance alone.
 FEWEST_IN_REFERENCE = 30
 _DATE = re.compile(r"(\d{4})[-/](\d\d)[-/]\d\d(?:[ T].*)?")
 _MONTHS = [name.casefold() for names in (calendar.month_name, calendar.month_abbr) for name in names[1:]]
 
 
-class Named(NamedTuple):
-    """A value for each row, under its column's name."""
-
-    name: str
-    values: Any
-
-
-def grouping(X: Any, by: Any, n_rows: int) -> Named:
-    """The groups of `by`, which is a column of `X` or a value for each row."""
-    name, values = by if isinstance(by, Named) else (getattr(by, "name", None), by)
+def grouping(X: Any, by: Any, n_rows: int) -> tuple[str, TextColumn]:
+    """The name and the groups of `by`, which is a column of `X` or a value for each row."""
+    name, values = getattr(by, "name", None), by
     if isinstance(by, str):
         name, values = by, _column_of(X, by)
     if not isinstance(values, TextColumn):
@@ -49,7 +41,7 @@ def grouping(X: Any, by: Any, n_rows: int) -> Named:
             Option("by"), f" must name a column, or give a value for each of {counted(n_rows, 'row')}."
         )
     name = name if isinstance(name, str) and name else "group"
-    return Named(name, named_groups(name, values))
+    return name, named_groups(name, values)
 
 
 def _column_of(X: Any, name: str) -> Any:
@@ -116,15 +108,15 @@ def _natural(text: str) -> tuple[Any, ...]:
     return 1 + (text == MISSING), sorted(parts, key=lambda part: not 1900 <= part[1] <= 2200), text
 
 
-def of_groups(task: Task, bundles: Bundles) -> tuple[tuple[GroupFigures, ...], str | None]:
+def of_groups(scored: ScoredRows) -> tuple[tuple[GroupFigures, ...], str | None]:
     """Each group's figures; and with two classes, the least flagged group, which the ratios refer to."""
-    assert bundles.by is not None
-    parts = bundles.split(bundles.by.codes).items()
+    assert scored.by is not None
+    parts = scored.split(scored.by.codes).items()
     groups = [
-        GroupFigures(bundles.by.values[code], int(part.sample.rows.sum()), _of_group(task, part))
+        GroupFigures(scored.by.values[code], int(part.sample.rows.sum()), _of_group(part))
         for code, part in parts
     ]
-    if task.target.event is None:
+    if scored.task.target.event is None:
         return tuple(groups), None
     large = [one for one in groups if one.rows >= FEWEST_IN_REFERENCE and one.name != MISSING] or groups
     least, most = (pick(large, key=lambda one: one.measures["flagged"].value or 0.0) for pick in (min, max))
@@ -140,18 +132,19 @@ def of_groups(task: Task, bundles: Bundles) -> tuple[tuple[GroupFigures, ...], s
     return tuple(map(with_ratios, groups)), least.name
 
 
-def _of_group(task: Task, bundles: Bundles) -> dict[str, Estimate]:
-    figures, own = measures(task, bundles), {}
+def _of_group(scored: ScoredRows) -> dict[str, Estimate]:
+    measures = measures_of(task := scored.task)
+    figures, own = measures.figures(scored), {}
     if task.target.event is not None:
-        flagged = bundles.prediction == task.target.event
-        own = {"flagged": bundles.sample.rate(flagged), "unflagged": bundles.sample.rate(~flagged)}
+        flagged = scored.prediction == task.target.event
+        own = {"flagged": scored.sample.rate(flagged), "unflagged": scored.sample.rate(~flagged)}
         for key, right in (("false_positive_rate", "specificity"), ("false_negative_rate", "sensitivity")):
             own[key] = linear(figures[right], -1, 1)
     kind = "mean" if task.is_number else "rate"
     return (
         {key: figure.estimate for key, figure in own.items()}
-        | {f"predicted_{kind}": Estimate(calibration.mean_predicted(task, bundles))}
-        | {f"observed_{kind}": calibration.observed(task, bundles)}
+        | {f"predicted_{kind}": Estimate(measures.mean_predicted(scored))}
+        | {f"observed_{kind}": measures.observed(scored)}
         | {key: figure.estimate for key, figure in figures.items()}
     )
 

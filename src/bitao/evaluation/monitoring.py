@@ -10,15 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bitao.columns import warn_if_misaligned
+from bitao.columns import Columns, TextColumn, warn_if_misaligned
 from bitao.data.databases.totals import Table
 from bitao.errors import BitaoError, DataError, Option
-from bitao.evaluation import shifts, tallies
-from bitao.evaluation.groups import grouping
+from bitao.evaluation import bands, counts, shifts
+from bitao.evaluation.counts import FIRST, MISSING, UNSEEN, BinCounts
+from bitao.evaluation.groups import grouping, named_groups
 from bitao.evaluation.results import Monitoring
-from bitao.evaluation.segments import Segments, segments_of
 from bitao.evaluation.shifts import SMALL_SHIFT
-from bitao.evaluation.tallies import FIRST, MISSING, UNSEEN, Tallies
 from bitao.formatting import level_text, number_text
 from bitao.model.ensemble import Ensemble, ensemble_of
 from bitao.model.levels import listed
@@ -42,64 +41,66 @@ class _Check(NamedTuple):
 
 
 def monitor(model: Ensemble, X: Any, *, by: Any = None, threshold: float = SMALL_SHIFT) -> Monitoring:
-    """Compare rows with the training rows: in the leaves or bands, and in each used feature, gaps included.
+    """Compare rows with the training rows: in the leaves or bands, and in each feature that is used.
 
     `by` is a column of `X`, or a value for each row; dates count by month. The result's `drifted` is true
     when some shift is beyond chance, allowing for all that is tested, and has a population stability index
     of at least `threshold`.
     """
     warn_if_misaligned(X=X, by=by)
-    segments = segments_of(model := ensemble_of(model))
-    if not len(encoded := model.encode(X)):
+    model = ensemble_of(model)
+    columns = model.schema.select(X, model.used_indices)
+    name, periods = (None, None) if by is None else grouping(X, by, columns.n_rows)
+    return monitor_columns(model, columns, name, periods, threshold)
+
+
+def monitor_columns(
+    model: Ensemble, columns: Columns, by: str | None, values: TextColumn | None, threshold: float
+) -> Monitoring:
+    """As `monitor`, for rows that have been read. `values` are those of the column `by`."""
+    if not columns.n_rows:
         raise DataError("There are no rows to monitor.")
-    name, groups = (None, None) if by is None else grouping(X, by, len(encoded))
-    return monitor_tallies(segments, tallies.of_rows(segments, encoded, groups), name, threshold)
+    periods = None if by is None else named_groups(by, values)
+    return monitor_counts(model, counts.count_rows(model, columns, periods), by, threshold)
 
 
 def monitor_table(
     model: Ensemble, table: Table, *, by: str | None = None, threshold: float = SMALL_SHIFT
 ) -> Monitoring:
     """As `monitor`, where the table's database does the counting."""
-    segments = segments_of(model)
-    return monitor_tallies(segments, tallies.of_table(segments, table, by), by, threshold)
+    return monitor_counts(model, counts.count_table(model, table, by), by, threshold)
 
 
-def monitor_tallies(segments: Segments, counted: Tallies, by: str | None, threshold: float) -> Monitoring:
+def monitor_counts(model: Ensemble, counted: BinCounts, by: str | None, threshold: float) -> Monitoring:
     if not isinstance(threshold, Real) or not 0 <= threshold < np.inf:
         raise BitaoError(Option("threshold"), f" must be a number from 0, not {threshold!r}.")
-    model, checks = segments.model, list(_checks(segments, counted))
-    # One group is all rows over again, and no further chance of a false alarm.
-    n_tests = len(checks) * (1 + len(counted.groups) * (len(counted.groups) > 1))
-    answers, event = segments.answers(counted.keys), model.target.event
-    risk = (
-        answers.prediction
-        if answers.probabilities is None
-        else None
-        if event is None
-        else answers.probabilities[:, event]
-    )
+    checks = list(_checks(model, counted))
+    # One period is all rows over again, and no further chance of a false alarm.
+    n_tests = len(checks) * (1 + len(counted.periods) if len(counted.periods) > 1 else 1)
+    predictions, event = model.predictions.prediction[counted.index], model.target.event
+    risk = None if model.is_classifier and event is None else model.risks[counted.index]
 
     def period(name: str, groups: Any) -> Period:
-        rows = counted.by_key[groups].sum(axis=0)
+        rows = counted.by_prediction[groups].sum(axis=0)
         found = [_shift(check, check.now[groups].sum(axis=0), n_tests, threshold) for check in checks]
         moved = sorted(
             (shift for shift in found if any(shift.now)),
             key=lambda shift: (not shift.drifted, shift.p_value * n_tests > shifts.FALSE_ALARMS, -shift.psi),
         )
         predicted = None if risk is None else float(rows / rows.sum() @ risk)
-        flagged = None if event is None else float(rows @ (answers.prediction == event) / rows.sum())
+        flagged = None if event is None else float(rows @ (predictions == event) / rows.sum())
         return Period(name, int(rows.sum()), moved[0].drifted, predicted, flagged, tuple(moved))
 
     overall = period("all rows", slice(None))
-    periods = tuple(period(name, [index]) for index, name in enumerate(counted.groups))
-    drifted, notes = any(one.drifted for one in (overall, *periods)), _notes(segments)
+    periods = tuple(period(name, [index]) for index, name in enumerate(counted.periods))
+    drifted, notes = any(one.drifted for one in (overall, *periods)), _notes(model)
     if by in model.used_features:
         drifted = overall.drifted
         notes += (
-            f"The model tests {by!r}, so its values differed in training too. The alarm is for all rows.",
+            f"The model splits on {by!r}, so its values differed in training too. The alarm is for all rows.",
         )
     is_risk = event is not None or model.statistics.survival is not None
-    about = by, float(threshold), int(segments.training_rows.sum()), is_risk
+    about = by, float(threshold), int(bands.training_rows(model).sum()), is_risk
     return Monitoring(model.fingerprint, drifted, *about, overall, periods, notes)
 
 
@@ -108,21 +109,21 @@ def _shift(check: _Check, now: NDArray[Any], n_tests: int, threshold: float) -> 
     size, chance = shifts.psi(expected, now), shifts.p_value(expected, now, check.order)
     shares = [tuple((rows / max(rows.sum(), 1)).tolist()) for rows in (check.training, now)]
     # The half rows that keep the index finite would make a shift of two equal shares.
-    size *= shares[0] != shares[1]
+    size = 0.0 if shares[0] == shares[1] else size
     drifted = shifts.is_alarm(size, chance, n_tests, threshold)
     return Shift(check.name, check.kind, size, chance, drifted, tuple(check.labels), *shares)
 
 
-def _checks(segments: Segments, counted: Tallies) -> Iterator[_Check]:
-    model, segment, then = segments.model, segments.of(counted.keys), segments.training_rows
-    now = np.array([np.bincount(segment, rows, len(then)) for rows in counted.by_key])
-    yield _Check(segments.kind, segments.kind, segments.names, then, now, segments.by_risk)
+def _checks(model: Ensemble, counted: BinCounts) -> Iterator[_Check]:
+    band, then = bands.of_predictions(model, counted.index), bands.training_rows(model)
+    now = np.array([np.bincount(band, rows, len(then)) for rows in counted.by_prediction])
+    kind: ShiftKind = "leaves" if model.is_single_tree else "bands"
+    names = [*bands.points_names(model)] or [f"leaf {number}" for number in range(len(then))]
+    yield _Check(kind, kind, names, then, now, bands.in_order(model))
     for index, now in counted.by_feature.items():
-        feature, then = model.schema[index], tallies.in_training(segments, index)
+        feature, then = model.schema[index], counts.in_training(model, index)
         if feature.levels is None:
-            labels = _bin_labels(
-                tallies.cuts_of(model.statistics.columns[index]), model.statistics.columns[index]
-            )
+            labels = _bin_labels(model.statistics.columns[index])
             yield _Check(feature.name, "values", labels, then[FIRST:], now[:, FIRST:], range(len(labels)))
         else:
             yield _of_levels(feature.name, feature.levels, feature.ordered, then[FIRST:], now[:, FIRST:])
@@ -148,8 +149,8 @@ def _of_levels(
 ) -> _Check:
     labels = [level_text(level) for level in levels]
     if ordered or len(levels) <= MOST_LEVELS:
-        return _Check(name, "values", labels, then, now, range(len(levels) * ordered))
-    # By their rows then and now together: those of training alone would be picked for their luck.
+        return _Check(name, "values", labels, then, now, range(len(levels)) if ordered else ())
+    # By their rows then and now together: those of training alone would be picked by chance.
     commonest = np.argsort(-(then + now.sum(axis=0)), kind="stable")
     kept, rest = commonest[: MOST_LEVELS - 1], commonest[MOST_LEVELS - 1 :]
     then, now = (
@@ -160,8 +161,8 @@ def _of_levels(
     )
 
 
-def _bin_labels(cuts: tuple[float, ...], summary: Any) -> list[str]:
-    if not cuts:
+def _bin_labels(summary: Any) -> list[str]:
+    if not (cuts := counts.cuts_of(summary)):
         return ["any value"]
     if not summary.cuts:
         low, high = number_text(summary.minimum), number_text(summary.maximum)
@@ -171,16 +172,13 @@ def _bin_labels(cuts: tuple[float, ...], summary: Any) -> list[str]:
     return [f"under {texts[0]}", *middle, f"{texts[-1]} or more"]
 
 
-def _notes(segments: Segments) -> tuple[str, ...]:
-    model = segments.model
-    numbers = [index for index in segments.model.used_indices if model.schema[index].is_numeric]
-    if not (
-        bare := [
-            model.schema.names[index] for index in numbers if not model.statistics.columns[index].bin_rows
-        ]
-    ):
+def _notes(model: Ensemble) -> tuple[str, ...]:
+    numbers = [index for index in model.used_indices if model.schema[index].is_numeric]
+    bare = [model.schema.names[index] for index in numbers if not model.statistics.columns[index].bin_rows]
+    if not bare:
         return ()
     return (
-        f"This model does not store how the values of {listed(bare)} were spread, so only their gaps and "
-        "their range in training are checked. A model that is trained or refitted again stores it.",
+        f"This model does not store how the values of {listed(bare)} were spread, so only their missing "
+        "values and their range in training are checked. A model that is trained or refitted again "
+        "stores it.",
     )

@@ -1,6 +1,6 @@
-"""Means, rates and ratios over bundles of rows, with intervals that allow for weights and groups.
+"""Means, rates and ratios over cells of rows, with intervals that allow for weights and groups.
 
-A bundle is one row, or the rows of a GROUP BY. Each interval comes from the rows' influences on the figure.
+A cell is one row, or the rows of a GROUP BY. Each interval comes from the rows' influences on the figure.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from scipy.special import stdtrit
 
 from bitao.intervals import Estimate, Z, wilson
 
-# A number for each row: `[bundles]` where a bundle's rows agree, or else `[bundles, terms]`, the factors of
+# A number for each row: `[cells]` where a cell's rows agree, or else `[cells, terms]`, the factors of
 # the terms that were summed. The first term is 1.
 Quantity = NDArray[Any]
 # With fewer rows on one side of a rate, Wilson's interval reaches too little towards that side.
@@ -30,33 +30,33 @@ class Figure(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
-    """Rows of one group, such as a patient's visits, are not independent. A bundle lies in one group."""
+class WeightedSample:
+    """Rows of one group, such as a patient's visits, are not independent. A cell lies in one group."""
 
     rows: NDArray[np.int64]
-    # `[bundles, terms]`: the sums of weight times term.
+    # `[cells, terms]`: the sums of weight times term.
     sums: NDArray[np.float64]
-    # `[bundles, terms, terms]`: the sums of squared weight times two terms.
+    # `[cells, terms, terms]`: the sums of squared weight times two terms.
     products: NDArray[np.float64]
     groups: NDArray[np.intp] | None = None
 
     @classmethod
-    def of_rows(cls, weight: NDArray[np.float64], groups: NDArray[np.intp] | None = None) -> Sample:
+    def of_rows(cls, weight: NDArray[np.float64], groups: NDArray[np.intp] | None = None) -> WeightedSample:
         return cls(np.ones(len(weight), np.int64), weight[:, None], weight[:, None, None] ** 2, groups)
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, kept: NDArray[Any]) -> Sample:
+    def __getitem__(self, kept: NDArray[Any]) -> WeightedSample:
         groups = None if self.groups is None else self.groups[kept]
-        return Sample(self.rows[kept], self.sums[kept], self.products[kept], groups)
+        return WeightedSample(self.rows[kept], self.sums[kept], self.products[kept], groups)
 
     @property
     def weight(self) -> NDArray[np.float64]:
         return self.sums[:, 0]
 
-    def times(self, factor: NDArray[np.float64]) -> Sample:
-        """With each bundle's weights multiplied."""
+    def times(self, factor: NDArray[np.float64]) -> WeightedSample:
+        """With each cell's weights multiplied."""
         factor = factor[:, None]
         return replace(self, sums=self.sums * factor, products=self.products * factor[:, None] ** 2)
 
@@ -69,7 +69,7 @@ class Sample:
         return factors
 
     def each(self, values: Quantity) -> NDArray[np.float64]:
-        """Each bundle's weighted sum."""
+        """Each cell's weighted sum."""
         return self.weight * values if values.ndim == 1 else np.einsum("bt,bt->b", self.sums, values)
 
     def total(self, values: Quantity) -> float:
@@ -95,7 +95,7 @@ class Sample:
     def reach(self, influence: Quantity, step: float = 0.0) -> float:
         """How far one end of an interval lies, if one more row could move the figure `step` that way.
 
-        A few rows may by luck hold none of the kind that matters most, and then show too little spread.
+        A few rows may by chance hold none of the kind that matters most, and then show too little spread.
         """
         units = self.rows.sum() if self.groups is None else np.count_nonzero(np.bincount(self.groups))
         if units < 2:
@@ -173,6 +173,11 @@ def linear(figure: Figure, factor: float, offset: float = 0.0) -> Figure:
     )
     influence = None if figure.influence is None else factor * figure.influence
     return Figure(Estimate(value, *(ends if factor > 0 else ends[::-1])), influence)
+
+
+def reweighted(figure: Figure, factor: NDArray[np.float64]) -> Figure:
+    """A figure of reweighted rows, with its influence for a unit of their first weight."""
+    return figure if figure.influence is None else figure._replace(influence=(figure.influence.T * factor).T)
 
 
 def root(figure: Figure) -> Figure:

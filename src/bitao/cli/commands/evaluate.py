@@ -1,6 +1,8 @@
 """`bitao evaluate`, and the options of every command that takes labelled rows for a model."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -8,11 +10,11 @@ import typer
 
 from bitao.cli.options import Format, FormatOption, ModelPath, StoredTable, reads_tables, takes_data
 from bitao.cli.printing.console import notices, progress, result
-from bitao.errors import BitaoError
 
 if TYPE_CHECKING:
+    from bitao.data.databases.dataset import LabelledRows
+    from bitao.data.dataset import Dataset
     from bitao.data.files import ReadOptions
-    from bitao.data.files.scoring import FileRows
     from bitao.model.ensemble import Ensemble
 
 TargetColumn = Annotated[
@@ -47,21 +49,38 @@ def print_json(figures: dict[str, Any], output: Path | None = None) -> None:
     result(json.dumps(figures, indent=2, ensure_ascii=False, allow_nan=False), output)
 
 
-def outcome_columns(model: "Ensemble", exposure: str | None, duration: str | None) -> dict[str, Any]:
-    """The columns that complete this model's labels: those given, or else those of training."""
-    training = model.history.training
-    given = {"exposure": exposure, "duration": duration}
-    names = {role: name or getattr(training, role) for role, name in given.items()}
-    if model.statistics.survival is not None and names["duration"] is None:
-        raise BitaoError("This model is of the time to an event: name the column of times in --duration.")
-    if model.statistics.survival is None and duration is not None:
-        raise BitaoError("--duration needs a model of the time to an event.")
-    return {role: name for role, name in names.items() if name is not None}
+def claim_of(trained_on: bool | None) -> Literal["yes", "no"] | None:
+    return None if trained_on is None else "yes" if trained_on else "no"
 
 
-def labels_of(rows: "FileRows") -> Any:
-    """`y`, as an estimator takes it."""
-    return rows.target if rows.duration is None else (rows.target, rows.duration)
+def read_labelled(
+    path: Path, model: "Ensemble", reading: "ReadOptions", all_features: bool, **names: Any
+) -> "Dataset":
+    """A file's rows for a model. `names` has the column that the user gave for each role, or None."""
+    from bitao.data.files import read_for_model
+
+    rows = read_for_model(path, model, reading, labelled=True, all_features=all_features, **names)
+    notices(rows.notices)
+    assert rows.dataset is not None
+    return rows.dataset
+
+
+@contextmanager
+def labelled_rows(
+    data: "Path | StoredTable",
+    model: "Ensemble",
+    reading: "ReadOptions",
+    all_features: bool,
+    **names: Any,
+) -> Iterator["LabelledRows"]:
+    """As `read_labelled`; or a table, which is open meanwhile."""
+    from bitao.data.databases.dataset import TableDataset
+
+    if isinstance(data, StoredTable):
+        with progress("Adding up"), data.opened() as table:
+            yield TableDataset.for_model(model, table, **names)
+    else:
+        yield read_labelled(data, model, reading, all_features, **names)
 
 
 @reads_tables
@@ -92,31 +111,13 @@ def evaluate(
     """
     from bitao import load
     from bitao.cli.printing.evaluation import print_evaluation
-    from bitao.evaluation import evaluation
+    from bitao.evaluation.evaluation import evaluate_dataset
 
     model = load(model_path)
-    columns: dict[str, Any] = {"target": target, "weight": weight, "by": by}
-    columns |= outcome_columns(model, exposure, duration)
-    claim: Literal["yes", "no"] | None = None if trained_on is None else "yes" if trained_on else "no"
-    if isinstance(data, StoredTable):
-        with progress("Adding up"), data.opened() as table:
-            figures = evaluation.evaluate_table(model, table, **columns, group=group, trained_on=claim)
-    else:
-        from bitao.data.files import read_for_model
-        from bitao.evaluation.groups import Named
-
-        rows = read_for_model(data, model, reading, labelled=True, group=group, **columns)
-        notices(rows.notices)
-        sides: dict[str, Any] = {
-            "sample_weight": rows.weight,
-            "groups": rows.group,
-            "exposure": rows.exposure,
-        }
-        named = None if by is None else Named(by, rows.by)
-        figures = evaluation.evaluate(
-            model, rows.columns, labels_of(rows), **sides, by=named, trained_on=claim
-        )
-    if claim == "no" and figures.trained_on == "yes":
+    names = {"target": target, "weight": weight, "exposure": exposure, "duration": duration}
+    with labelled_rows(data, model, reading, all_features=False, **names, group=group, by=by) as rows:
+        figures = evaluate_dataset(model, rows, trained_on=claim_of(trained_on))
+    if trained_on is False and figures.trained_on == "yes":
         notices(["These rows are not held out: they match the training rows in every leaf."])
     if form == Format.json:
         print_json({"fingerprint": model.fingerprint} | figures.to_dict())

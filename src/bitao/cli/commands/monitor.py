@@ -38,7 +38,8 @@ def monitor(
 ) -> None:
     """Check that rows without labels still look like the training rows.
 
-    Compares the leaves and each used feature, its gaps and its unseen levels, and names what moved most.
+    Compares the leaves and each used feature, its missing values and its unseen levels, and names what
+    moved most.
 
     \b
     Example:
@@ -56,13 +57,11 @@ def monitor(
             found = monitoring.monitor_table(model, table, by=by, threshold=threshold)
     else:
         from bitao.data.files import read_for_model
-        from bitao.evaluation.groups import Named
 
         with progress("Reading"):
             rows = read_for_model(data, model, reading, by=by)
         notices(rows.notices)
-        groups = None if by is None else Named(by, rows.by)
-        found = monitoring.monitor(model, rows.columns, by=groups, threshold=threshold)
+        found = monitoring.monitor_columns(model, rows.columns, by, rows.by, threshold)
     form = form or _SUFFIXES.get(output.suffix.lower() if output else "", MonitorFormat.text)
     if form == MonitorFormat.json:
         print_json(found.to_dict(), output)

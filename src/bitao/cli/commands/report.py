@@ -14,8 +14,7 @@ from bitao.cli.commands.evaluate import (
     TargetColumn,
     TrainedOnFlag,
     WeightColumn,
-    labels_of,
-    outcome_columns,
+    claim_of,
 )
 from bitao.cli.options import (
     ModelPath,
@@ -71,38 +70,36 @@ def report(
       bitao report loans.json march.csv --held-out --by region -o march.html
     """
     from bitao import load
-    from bitao.report import html_report
+    from bitao.data.files import read_for_model
+    from bitao.evaluation.evaluation import evaluate_dataset
+    from bitao.report.page import report_of
+    from bitao.report.scene import Scene
 
     refuse_overwriting(output, model_path, data, codes_path, labels_path, stability)
     model = load(model_path)
-    options: dict[str, Any] = {}
+    rows, score = None, None
     scored = trained_on is not None or any((target, weight, group, by, exposure, duration))
     if data is not None:
-        from bitao.data.files import read_for_model
-        from bitao.evaluation.groups import Named
-
-        columns: dict[str, Any] = {"target": target, "weight": weight, "group": group, "by": by}
-        columns |= outcome_columns(model, exposure, duration)
-        rows = read_for_model(data, model, reading, labelled=scored or "optional", **columns)
-        notices(rows.notices)
-        options = {"X": rows.columns}
-        if rows.target is None:
+        names: dict[str, Any] = {"target": target, "weight": weight, "group": group, "by": by}
+        names |= {"exposure": exposure, "duration": duration}
+        read = read_for_model(data, model, reading, labelled=scored or "optional", **names)
+        notices(read.notices)
+        rows = read.dataset or read.columns
+        if read.dataset is None:
             notice(f"There is no column {model.target.name!r}, so the rows are drawn but not scored.")
         else:
-            options |= {"y": labels_of(rows), "sample_weight": rows.weight, "groups": rows.group}
-            options |= {"exposure": rows.exposure, "by": Named(by, rows.by) if by else None}
+            score = evaluate_dataset(
+                model, read.dataset, trained_on=claim_of(trained_on), label="this report's data"
+            )
     elif density or scored:
         raise BitaoError("--density, --held-out, --trained-on and the options that name a column need DATA.")
-    page = html_report(
-        model,
-        **options,
-        density=density,
-        trained_on=None if trained_on is None else "yes" if trained_on else "no",
+    page = report_of(
+        Scene(model, rows, density, labels_from(labels_path, model)),
+        score,
         reasons=reasons,
         reason_codes=reason_codes(codes_path, model, reasons) if codes_path else None,
         stability=_read_stability(stability) if stability else None,
         title=title,
-        labels=labels_from(labels_path, model),
     )
     result(page, output)
     if data is not None and not density:

@@ -9,6 +9,9 @@ from typing import Any, Literal, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from bitao.model.ensemble import Ensemble
+from bitao.model.links import StepLink
+
 ColumnKind = Literal["number", "boolean", "text", "date", "other"]
 
 
@@ -103,7 +106,7 @@ Key = Term | Value | Month
 
 
 @dataclass(frozen=True)
-class Cells:
+class GroupTotals:
     """An entry for each combination of keys that occurs, in rising order.
 
     A key that is a term is doubles with NaN for missing, and any other is objects with None.
@@ -116,6 +119,12 @@ class Cells:
     least: dict[str, NDArray[np.float64]]
     most: dict[str, NDArray[np.float64]]
 
+    def take(self, cells: NDArray[Any], keys: slice = slice(None)) -> GroupTotals:
+        parts = (
+            {name: own[cells] for name, own in part.items()} for part in (self.sums, self.least, self.most)
+        )
+        return GroupTotals(tuple(key[cells] for key in self.keys[keys]), self.rows[cells], *parts)
+
 
 class Table(Protocol):
     """A table that is only read. Every failure is a `BitaoError` without a password."""
@@ -125,11 +134,11 @@ class Table(Protocol):
 
     def totals(
         self,
-        model: Any,
+        model: Ensemble | None,
         *groupings: Sequence[Key],
         sums: Mapping[str, Term] | None = None,
         ranges: Mapping[str, Term] | None = None,
-    ) -> list[Cells]:
+    ) -> list[GroupTotals]:
         """The cells of each grouping, in one pass where the engine can. `ranges` gives `least` and `most`."""
 
     def draw(
@@ -145,3 +154,26 @@ class Table(Protocol):
 
         Numbers come as doubles with NaN, or as int64 where all are whole; all else as objects with None.
         """
+
+
+def period_key(table: Table, column: str) -> Key:
+    """A column to compare the values of. Dates count by month."""
+    kinds = {name.casefold(): kind for name, kind in table.columns.items()}
+    return Month(column) if kinds.get(column.casefold()) == "date" else Value(column)
+
+
+def prediction_index_term(model: Ensemble) -> Term:
+    """As `Ensemble.prediction_index`."""
+    if model.is_single_tree:
+        return Leaf()
+    # A term even where there is no tree.
+    start: Term = Operation("-", (float(model.base), float(model.lowest_total)))
+    return sum((PerLeaf(tuple(map(float, own)), tree) for tree, own in enumerate(model.leaf_values)), start)
+
+
+def prediction_term(model: Ensemble) -> Term:
+    """The value that a regression predicts."""
+    if not isinstance(model.link, StepLink):
+        return PerLeaf(tuple(model.predictions.prediction.tolist()))
+    numerator, denominator = model.link.fraction
+    return (prediction_index_term(model) + float(model.lowest_total)) * numerator / denominator

@@ -11,13 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-from bitao.evaluation.sample import Figure, Quantity, Sample
+from bitao.evaluation.sample import Figure, Quantity, WeightedSample
 from bitao.intervals import Estimate, wilson
 
 Codes = NDArray[np.intp]
 
 
-def area(sample: Sample, score: NDArray[Any], upper: Quantity, lower: Quantity, folds: Codes) -> Figure:
+def area(
+    sample: WeightedSample, score: NDArray[Any], upper: Quantity, lower: Quantity, folds: Codes
+) -> Figure:
     """The chance that a unit of `upper`, such as an event, outscores one of `lower`."""
     places, place = np.unique(folds * len(score) + _ranks(score), return_inverse=True)
     fold_of = places // max(len(score), 1)
@@ -35,7 +37,9 @@ def area(sample: Sample, score: NDArray[Any], upper: Quantity, lower: Quantity, 
     return _share_of_pairs(sample, share, influence / pairs, max(sample.step(upper), sample.step(lower)))
 
 
-def mean_area(sample: Sample, scores: NDArray[np.float64], label: NDArray[Any], folds: Codes) -> Figure:
+def mean_area(
+    sample: WeightedSample, scores: NDArray[np.float64], label: NDArray[Any], folds: Codes
+) -> Figure:
     """The mean of each class's area against the rest, over the classes that occur."""
     classes = np.unique(label)
     if len(classes) < 2:
@@ -52,7 +56,11 @@ def mean_area(sample: Sample, scores: NDArray[np.float64], label: NDArray[Any], 
 
 
 def concordance(
-    sample: Sample, risk: NDArray[Any], is_event: NDArray[np.bool_], duration: NDArray[Any], folds: Codes
+    sample: WeightedSample,
+    risk: NDArray[Any],
+    is_event: NDArray[np.bool_],
+    duration: NDArray[Any],
+    folds: Codes,
 ) -> Figure:
     """Harrell's C: an event is paired with each row that is known to have lasted longer."""
     order, rank, weight = 2 * _ranks(duration) + ~is_event, _ranks(risk), sample.weight
@@ -91,7 +99,7 @@ def _ranks(values: NDArray[Any]) -> Codes:
     return np.unique(values, return_inverse=True)[1]
 
 
-def _share_of_pairs(sample: Sample, share: float, influence: Quantity, step: float) -> Figure:
+def _share_of_pairs(sample: WeightedSample, share: float, influence: Quantity, step: float) -> Figure:
     """DeLong's interval on the logit scale, with part of a row more of the rarer kind at either end.
 
     A small tree often has all of a few events in one leaf, and their spread alone would then be none.
@@ -109,7 +117,7 @@ def _share_of_pairs(sample: Sample, share: float, influence: Quantity, step: flo
 
 
 def lorenz(
-    sample: Sample, score: NDArray[Any], upper: Quantity, lower: Quantity, most: int = 50
+    sample: WeightedSample, score: NDArray[Any], upper: Quantity, lower: Quantity, most: int = 50
 ) -> tuple[tuple[float, float], ...]:
     """From the lowest score up: the running shares of `lower`, and of `upper`."""
     running = np.array([np.bincount(_ranks(score), sample.each(mass)).cumsum() for mass in (lower, upper)])
