@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from bitao import pickles
 from bitao.columns import series_name, to_columns, warn_if_misaligned
 from bitao.data.dataset import Dataset
 from bitao.data.outcome import ClassOutcome, Outcome, RateOutcome, ValueOutcome
@@ -36,6 +37,8 @@ _RECODED = (
     " A scikit-learn wrapper, such as VotingClassifier, StackingClassifier or BaggingClassifier, recodes the"
     " classes as 0 and 1 in sorted order. Inside one, name the event by that number."
 )
+
+_ADOPTED = ("classes_", "feature_names_in_", "n_features_in_")
 
 
 class Estimator(CommonArguments, BaseEstimator):
@@ -87,22 +90,38 @@ class Estimator(CommonArguments, BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle finds one of our estimators by its public name, and a user's subclass in the usual way."""
+        if type(self).__module__.startswith("bitao."):
+            return pickles.estimator, (type(self).__name__,), self.__getstate__()
+        return object.__new__, (type(self),), self.__getstate__()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The arguments and the model, without what `_adopt` reads from it."""
+        state = {name: value for name, value in vars(self).items() if name not in _ADOPTED}
+        return state | {"has_feature_names": hasattr(self, "feature_names_in_")}
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         """An argument that is newer than the pickle takes its default."""
-        super().__setstate__(defaults(type(self)) | state)
+        self.__dict__.update(defaults(type(self)) | state)
+        has_feature_names = self.__dict__.pop("has_feature_names", "feature_names_in_" in state)
+        if "model_" in state:
+            self._adopt(self.model_, has_feature_names)
 
     def _train(self, context: TrainingContext) -> Any:
         raise NotImplementedError
 
     def _fit(self, context: TrainingContext) -> Self:
-        model = self._train(context)
+        self._adopt(self._train(context), context.data.columns.named)
+        return self
+
+    def _adopt(self, model: Any, has_feature_names: bool) -> None:
         self.model_, self.n_features_in_ = model, len(model.schema)
         self.__dict__.pop("feature_names_in_", None)
-        if context.data.columns.named:
+        if has_feature_names:
             self.feature_names_in_ = np.array(model.feature_names, dtype=object)
         if (classes := model.classes) is not None:
             self.classes_ = np.array(classes, dtype=object if isinstance(classes[0], str) else None)
-        return self
 
     def _checked(self, X: Any) -> Any:
         check_is_fitted(self)

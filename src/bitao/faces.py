@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bitao import pickles
 from bitao.explanation.narrator import Narrator
 from bitao.explanation.points import PointsTable
 from bitao.explanation.reasons import ReasonCodes, reason_table
@@ -71,10 +72,10 @@ class Face(Ensemble):
         modelfile.save(self, path)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return loads, (modelfile.dumps(self),)
+        return pickles.model, (modelfile.dumps(self),)
 
     def _repr_html_(self) -> str:
-        from bitao.report import notebook_html
+        from bitao.report.images import notebook_html
 
         return notebook_html(self)
 

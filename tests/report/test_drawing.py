@@ -15,8 +15,9 @@ from bitao.model.schema import Feature, Schema
 from bitao.model.splits import Leaf, Line
 from bitao.model.target import Target
 from bitao.model.tree import Tree
-from bitao.report import html_report, notebook_html, tree_svg
+from bitao.report import html_report, tree_svg
 from bitao.report.graphics.lettering import displayed, shortened, width_of, wrapped
+from bitao.report.images import notebook_html
 from bitao.report.scene import Scene
 from bitao.report.tree.drawing import Drawing
 from bitao.report.tree.layout import DESK, PAPER, PHONE, SPACING, centres

@@ -17,5 +17,5 @@ def model(text: str) -> Any:
 
 
 def estimator(name: str) -> Any:
-    """A public estimator with today's defaults, on which the pickle then sets what it holds."""
+    """The public estimator of this name, to which the pickle then gives its arguments and its model."""
     return public(name)()

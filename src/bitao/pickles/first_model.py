@@ -63,7 +63,7 @@ def _node(tree: Any, index: int) -> dict[str, Any]:
     if (kind := _KINDS[node.kind]) == "leaf":
         return {"kind": kind, "leaf": tree.leaf_number[index]}
     features = [feature for feature in (node.feature1, node.feature2) if feature >= 0]
-    own = {
+    own: dict[str, dict[str, Any]] = {
         "line": {
             "weights": [float(node.w1), float(node.w2)][: len(features)],
             "threshold": float(node.threshold),

@@ -94,7 +94,7 @@ def _turning_into(current: type, upgrade: Callable[[dict[str, Any]], Any]) -> ty
             for field in fields:
                 force_setattr(self, field, getattr(upgraded, field))
             if not fields:
-                vars(self).update(vars(upgraded))
+                self.__dict__.update(vars(upgraded))
             vars(object)["__class__"].__set__(self, current)  # A frozen class refuses a plain assignment.
 
     class StandIn:

@@ -1,5 +1,4 @@
 from .charts.phases import plot_phase_diagram as plot_phase_diagram
-from .images import notebook_html as notebook_html
 from .images import tree_svg as tree_svg
 from .monitoring import monitor_page as monitor_page
 from .page import html_report as html_report
