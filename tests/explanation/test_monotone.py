@@ -180,6 +180,27 @@ def test_a_scorecards_constraint_is_checked_on_the_sum():
         assert [violation.feature for violation in violations(card)] == broken
 
 
+def test_a_fall_that_is_made_up_for_at_all_points_but_one_is_found():
+    first, second, at_zero = (
+        line(0, 0.0),
+        line(0, 0.0, 1, 1.0),
+        [line(1, 0.0), LEAF, line(1, 0.0, w1=-1.0, missing_left=True)],
+    )
+    trees = [([one, LEAF, LEAF], [2, 0]) for one in (first, second)]
+    for one in (first, second):
+        trees.append(([one, LEAF, *at_zero, LEAF, LEAF], [0, 2, 2, 1]))
+    card = scorecard(*trees)
+    violation = find_violation(card, "x0", 1)
+    assert violation.rows[0]["x1"] == 0
+    assert_shows(card, violation)
+
+
+def test_many_trees_that_undo_each_other_are_proved_flat():
+    lines = [line(0, float(at), 1, (-1.0) ** at * (1 + at % 5)) for at in range(12)]
+    card = scorecard(*(([one, LEAF, LEAF], [0, gain]) for gain in (3, -3) for one in lines))
+    assert [effect.shape for effect in effects(card)] == ["flat", "flat"]
+
+
 def test_the_effects_of_a_sum_are_exactly_those_that_a_fine_grid_finds():
     grid = np.array(list(itertools.product([np.nan, *np.arange(-4, 4.1, 0.25)], np.arange(-7, 7.1, 0.125))))
     made_up_for = 0

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.errors import BitaoError
+from bitao.explanation.crossings import Crossing, SumRegions
 from bitao.explanation.examples import Row, examples, features_on_paths
-from bitao.explanation.regions import Crossing, SumRegions
 from bitao.explanation.wording.evidence import Evidence
 from bitao.explanation.wording.people import Wording
 from bitao.formatting import (

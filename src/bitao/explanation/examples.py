@@ -9,8 +9,9 @@ from operator import and_
 from typing import Any
 
 from bitao.errors import DataError
+from bitao.explanation.crossings import Crossing, SumRegions
 from bitao.explanation.inequalities import Inequality, Limit, inequality, renamed, solve
-from bitao.explanation.regions import Crossing, Region, SumRegions
+from bitao.explanation.regions import Region
 from bitao.model.ensemble import Ensemble
 from bitao.model.schema import Feature
 from bitao.model.statistics import ColumnSummary

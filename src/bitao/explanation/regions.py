@@ -2,25 +2,19 @@
 
 A row whose one feature rises passes through a chain of leaves, each meeting the next on the line of their
 lowest common ancestor. So a tree's effect is monotone exactly when every two leaves that meet are in order.
-In a sum, two that are not may be made up for by other trees that change leaf at the very same points.
 """
 
 import math
 from collections.abc import Callable, Container, Iterator, Sequence
-from functools import cached_property, reduce
-from itertools import islice, product
+from functools import reduce
 from operator import and_
 from typing import NamedTuple
 
 from bitao.explanation.inequalities import Inequality, combined, inequality, is_feasible
 from bitao.model.conditions import Condition, Levels, Plain, Presence
-from bitao.model.ensemble import Ensemble
 from bitao.model.schema import Schema
 from bitao.model.splits import Line, lines_of
 from bitao.model.tree import Tree
-
-# How many ways through the other trees are offered for each disorder of one, to find a lifelike example in.
-_CROSSINGS_EACH = 4
 
 
 class Region(NamedTuple):
@@ -116,7 +110,7 @@ class Regions:
             tree.leaf_number.tolist(),
         )
         self._steps: dict[int, Region] = {}
-        self._borders: dict[tuple[int, Line, int], _Border] = {}
+        self._borders: dict[tuple[int, Line, int], Border] = {}
 
     def step(self, node: int) -> Region:
         """What a node's parent demands of the rows that it sends there."""
@@ -140,7 +134,7 @@ class Regions:
 
     def disordered_nodes(
         self, values: Sequence[float], directions: dict[int, int]
-    ) -> Iterator[tuple["_Border", int, int, int]]:
+    ) -> Iterator[tuple["Border", int, int, int]]:
         """The same as a border, the nodes under and over it, and 1 if `over` should be the higher, or -1."""
         least, most = self._extremes(values)
         for fork, line, feature, weight in self._crossings(directions):
@@ -169,9 +163,9 @@ class Regions:
                     if feature in features:
                         yield fork, line, feature, weight
 
-    def _border(self, fork: int, line: Line, feature: int) -> "_Border":
+    def _border(self, fork: int, line: Line, feature: int) -> "Border":
         if (fork, line, feature) not in self._borders:
-            self._borders[fork, line, feature] = _Border(self, fork, line, feature)
+            self._borders[fork, line, feature] = Border(self, fork, line, feature)
         return self._borders[fork, line, feature]
 
     def _extremes(self, values: Sequence[float]) -> tuple[list[float], list[float]]:
@@ -183,7 +177,7 @@ class Regions:
         return least, most
 
 
-class _Border:
+class Border:
     """A line of one node, the fork, as it is crossed by changing one feature.
 
     Two nodes meet if a point on the line reaches one, and reaches the other after the smallest nudge of the
@@ -235,89 +229,3 @@ class _Border:
             return combined(upper, lower, self._feature)
 
         return region.with_limits(substituted)
-
-
-# For each tree that reads a feature, a row's leaf just before and just after a point where the feature rises.
-Crossing = dict[int, tuple[int, int]]
-
-
-class _Passage(NamedTuple):
-    """The leaves of one tree under and over a border, and the points where it has those two."""
-
-    under: int
-    over: int
-    points: Region
-    # How far they move the total against the direction.
-    harm: float
-
-
-class SumRegions:
-    """The regions of a model's trees, and the places where their sum moves against a direction."""
-
-    def __init__(self, model: Ensemble) -> None:
-        self.trees = [Regions(tree, model.schema) for tree in model.trees]
-        self._model = model
-        self._rows = [
-            statistics.rows[tree.leaf_nodes].tolist()
-            for tree, statistics in zip(model.trees, model.tree_statistics, strict=True)
-        ]
-
-    @cached_property
-    def _scores(self) -> list[list[float]]:
-        return [scores.tolist() for scores in self._model.leaf_scores]
-
-    def leaf_region(self, tree: int, leaf: int) -> Region:
-        return self.trees[tree].region(int(self.trees[tree].tree.leaf_nodes[leaf]))
-
-    def crossings_against(self, feature: int, direction: int) -> Iterator[Crossing]:
-        """Some crossings at which the total moves the wrong way. There are none only if it never does.
-
-        Wherever the total does, some tree does. So each tree's own disorders are the places to look.
-        """
-        readers = [index for index, own in enumerate(self.trees) if feature in own.tree.used_features]
-        for index in readers:
-            own, scores = self.trees[index], self._scores[index]
-            for border, under, over, order in own.disordered_nodes(scores, {feature: direction}):
-                leaves = own.leaf[under], own.leaf[over]
-                harm = order * (scores[leaves[0]] - scores[leaves[1]])
-                start = _Passage(*leaves, border.between(under, over), harm)
-                others = [
-                    (tree, self._passages(tree, border, start, order)) for tree in readers if tree != index
-                ]
-                # A tree that keeps its leaf cannot change the verdict, so the search never returns past it.
-                others.sort(key=lambda other: all(one.under == one.over for one in other[1]))
-                for chosen in islice(_harmful(start.points, harm, others), _CROSSINGS_EACH):
-                    passages = {index: start} | chosen
-                    yield {tree: border.rising(one.under, one.over) for tree, one in passages.items()}
-
-    def _passages(self, tree: int, border: _Border, start: _Passage, order: int) -> list[_Passage]:
-        """What a tree can do at the points of `start`: the most usual first, since they become examples."""
-
-        def reached(nudged: bool) -> list[tuple[int, Region]]:
-            leaves = range(len(self._scores[tree]))
-            found = ((leaf, border.restrict(self.leaf_region(tree, leaf), nudged)) for leaf in leaves)
-            return [(leaf, points) for leaf, points in found if not (start.points & points).is_empty()]
-
-        scores, rows = self._scores[tree], self._rows[tree]
-        passages = [
-            _Passage(under, over, below & above, order * (scores[under] - scores[over]))
-            for (under, below), (over, above) in product(reached(True), reached(False))
-            if not (start.points & below & above).is_empty()
-        ]
-        return sorted(passages, key=lambda one: (one.under != one.over, -rows[one.under]))
-
-
-def _harmful(
-    points: Region, harm: float, others: Sequence[tuple[int, list[_Passage]]]
-) -> Iterator[dict[int, _Passage]]:
-    """Choices of a passage for each other tree that share a point, and leave some harm."""
-    if harm + sum(max(one.harm for one in passages) for _, passages in others) <= 0:
-        return
-    if not others:
-        yield {}
-        return
-    (tree, passages), *rest = others
-    shared = [(one, both) for one in passages if not (both := points & one.points).is_empty()]
-    for one, both in sorted(shared, key=lambda pair: pair[1].needs_missing_value()):
-        for chosen in _harmful(both, harm + one.harm, rest):
-            yield {tree: one} | chosen
