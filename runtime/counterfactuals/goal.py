@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from bitao.errors import BitaoError, DataError, Option
 from bitao.model.ensemble import Ensemble
-from bitao.model.schema import Feature
+from bitao.model.levels import shown
+from bitao.model.schema import Feature, Schema
 from bitao.runtime.counterfactuals.polytope import FAR, Coordinate
 
 MAX_COUNTERFACTUALS = 20
@@ -41,16 +42,16 @@ class Goal:
         return (self.wanted, self.at_least, self.at_most) != (None, None, None)
 
     def welcomes(self, model: Ensemble) -> NDArray[np.bool_]:
-        """Which of a model's answers are of the wanted class, and within the bounds."""
-        target, answers = model.target, model.predictions
-        welcome, subject = np.ones(len(answers.prediction), bool), target.event
+        """Which of a model's predictions are of the wanted class, and within the bounds."""
+        target, table = model.target, model.predictions
+        welcome, subject = np.ones(len(table.prediction), bool), target.event
         if self.wanted is not None:
             if target.classes is None:
                 raise BitaoError(
                     "A regression has no class to want: ask for a value at least or at most so much."
                 )
             subject = target.class_index(self.wanted)
-            welcome = answers.prediction == subject
+            welcome = table.prediction == subject
         for bound, meets in ((self.at_least, np.greater_equal), (self.at_most, np.less_equal)):
             if bound is None:
                 continue
@@ -60,23 +61,28 @@ class Goal:
                 raise BitaoError(f"{bound} is not a probability, from 0 to 1.")
             if not math.isfinite(bound):
                 raise BitaoError(f"{bound} is not a number.")
-            shares = answers.probabilities
-            welcome &= meets(answers.prediction if shares is None else shares[:, subject], bound)
+            shares = table.probabilities
+            welcome &= meets(table.prediction if shares is None else shares[:, subject], bound)
         return welcome
 
 
-def read_ranges(texts: Iterable[str]) -> dict[str, tuple[str, str]]:
-    """`within`, as a command or a query gives it."""
-    ranges = {}
+def read_ranges(texts: Iterable[str], schema: Schema) -> dict[str, tuple[str, str]]:
+    """`within`, as a command or a query gives it. Names and levels may hold `=` and `..` themselves."""
+    ranges: dict[str, tuple[str, str]] = {}
     for text in texts:
-        name, _, span = text.rpartition("=")
+        named = [feature for feature in schema if text.startswith(f"{feature.name}=")]
+        feature = max(named, key=lambda one: len(one.name), default=Feature(text.partition("=")[0]))
+        span = text[len(feature.name) + 1 :]
         low, dots, high = span.partition("..")
-        if not name or not dots or name in ranges:
+        for level in feature.levels or ():
+            if span.startswith(f"{level}..") and span[len(level) + 2 :] in feature.codes:
+                low, high = level, span[len(level) + 2 :]
+        if not feature.name or not dots or feature.name in ranges:
             advice = (
-                f" takes COLUMN=LOW..HIGH, once a column, and either end may be left out; not {text[:80]!r}."
+                f" takes COLUMN=LOW..HIGH, once a column, and either end may be left out; not {shown(text)}."
             )
             raise BitaoError(Option("within"), advice)
-        ranges[name] = low, high
+        ranges[feature.name] = low, high
     return ranges
 
 

@@ -7,7 +7,6 @@ import os
 import time
 import traceback
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -18,41 +17,15 @@ from werkzeug.exceptions import HTTPException, Unauthorized
 from werkzeug.routing import BaseConverter
 
 from bitao.errors import BitaoError
-from bitao.runtime.service import site, v1, v2
-from bitao.runtime.service.call import Call, Service
+from bitao.runtime.service.call import Call, Route, Service
 from bitao.runtime.service.catalogue import Catalogue, log
 from bitao.runtime.service.parameters import spelled
+from bitao.runtime.service.records import ErrorReply
 from bitao.runtime.service.replies import compress, json_reply
+from bitao.runtime.service.routes import ROUTES
 from bitao.runtime.service.served import needs
 from bitao.runtime.service.settings import MAX_BYTES, MAX_ROWS, ServiceOptions, find_token
 
-# Takes the call and the path's variables.
-Handler = Callable[..., Response]
-
-_V1, _V2 = "/v1/models/<model:name>", "/v2/models/<model:name>"
-_VERSION = f"{_V2}/versions/<version>"
-# Each route's name in the metrics, its handler, its method and its paths.
-_ROUTES: dict[str, tuple[Handler, str, list[str]]] = {
-    "page": (site.page, "GET", ["/"]),
-    "asset": (site.asset, "GET", ["/page.<any(js, css):kind>"]),
-    "form": (partial(site.asset, kind="js", stem="form"), "GET", ["/form.js"]),
-    "openapi": (site.openapi, "GET", ["/openapi.json"]),
-    "metrics": (site.metrics, "GET", ["/metrics"]),
-    "models": (v1.models, "GET", ["/v1/models"]),
-    "model": (v1.model, "GET", [_V1]),
-    "rules": (v1.rules, "GET", [f"{_V1}/rules"]),
-    "picture": (v1.picture, "GET", [f"{_V1}/tree.svg"]),
-    "predict": (v1.predict, "POST", [f"{_V1}:predict"]),
-    "explain": (v1.explain, "POST", [f"{_V1}:explain"]),
-    "server": (v2.server, "GET", ["/v2"]),
-    "live": (v2.live, "GET", ["/v2/health/live"]),
-    "ready": (v2.ready, "GET", ["/v2/health/ready"]),
-    "metadata": (v2.model, "GET", [_V2, _VERSION]),
-    "model_ready": (v2.model_ready, "GET", [f"{_V2}/ready", f"{_VERSION}/ready"]),
-    "infer": (v2.infer, "POST", [f"{_V2}/infer", f"{_VERSION}/infer"]),
-}
-# Probes cannot send a token, and the page is the same for every model: it asks for one itself.
-_OPEN_ROUTES = frozenset({"live", "ready", "page", "asset", "form"})
 _CALL = "bitao.call"
 
 
@@ -68,10 +41,10 @@ def create_app(
 ) -> Flask:
     """Serve model files, or folders of them, each under its file's stem.
 
-    Callers must send `token`, which defaults to the variable BITAO_TOKEN, as a bearer token. Each answer
+    Callers must send `token`, which defaults to the variable BITAO_TOKEN, as a bearer token. Each prediction
     has up to `reasons` reasons, in the wording of the table `reason_codes`; the table `labels` names the
     columns. `max_bytes` and `max_rows` limit a request. `log_rows` writes
-    every row and its answer to the logger `bitao`.
+    every row and its prediction to the logger `bitao`.
     """
     settings = ServiceOptions(
         paths=tuple(map(Path, paths)),
@@ -102,19 +75,19 @@ class Application(Flask):
         self.service = Service(catalogue)
         self.url_map.converters["model"] = _ModelName
         self.url_map.strict_slashes = self.url_map.merge_slashes = False
-        for route, (handler, method, paths) in _ROUTES.items():
-            view = self._view(route, handler)
-            for path in paths:
-                self.add_url_rule(path, route, view, methods=[method])
+        for name, route in ROUTES.items():
+            view = self._view(name, route)
+            for path in route.paths:
+                self.add_url_rule(path, name, view, methods=[route.method])
         for kind in (BitaoError, HTTPException, ModuleNotFoundError):
             self.register_error_handler(kind, self._refuse)
 
-    def _view(self, route: str, handler: Handler) -> Handler:
+    def _view(self, route_name: str, route: Route) -> Callable[..., Response]:
         def view(**variables: str) -> Response:
             call = self._call()
-            if route not in _OPEN_ROUTES and call.settings.token is not None:
+            if not route.is_open and call.settings.token is not None:
                 _check_token(call.request, call.settings.token)
-            return _finish(call, route, handler(call, **variables))
+            return _finish(call, route_name, route.handler(call, **variables))
 
         return view
 
@@ -160,15 +133,15 @@ def _check_token(asked: Request, expected: str) -> None:
 
 def _error_reply(error: Exception) -> Response:
     if isinstance(error, BitaoError):
-        return json_reply({"error": spelled(error)}, 400)
+        return json_reply(ErrorReply(spelled(error)), 400)
     if isinstance(error, ModuleNotFoundError):
-        return json_reply({"error": f"This request {needs(error)}"}, 501)
+        return json_reply(ErrorReply(f"This request {needs(error)}"), 501)
     assert isinstance(error, HTTPException)
-    message = error.description
+    message = error.description or error.name
     if error.code == 500:
         message = "The service failed on this request. Its log has the details."
     elif error is request.routing_exception and error.code in (404, 405):
         message = f"There is no route {request.method} {request.path[:200]}. /openapi.json lists them."
-    reply = json_reply({"error": message}, error.code or 500)
+    reply = json_reply(ErrorReply(message), error.code or 500)
     reply.headers.extend((name, text.strip()) for name, text in error.get_headers() if name != "Content-Type")
     return reply

@@ -1,4 +1,4 @@
-"""A request's rows, typed by the model's own schema and walked to their answers."""
+"""A request's rows, typed by the model's own schema and walked to their predictions."""
 
 import re
 from collections import Counter, defaultdict
@@ -20,7 +20,7 @@ _MAY_BE_THOUSANDS = re.compile(r"\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*").fullmatch
 
 
 class Batch:
-    """The numbers of some records' answers, with what was odd about them.
+    """Some records' places in the model's `predictions`, with what was odd about them.
 
     Records are objects keyed by column, or lists in the order of the model's features. They are read in
     plain Python, value by value: for one row that is far quicker than making columns, and for many it costs
@@ -29,26 +29,26 @@ class Batch:
 
     def __init__(self, served: Served, records: Iterable[Any], reasons: ReasonTable | None = None) -> None:
         self._served, self._records = served, records
-        self.answers: list[int] = []
+        self.indices: list[int] = []
         self.reasons: list[list[str]] = []
         # Rows by feature.
-        self.gaps: dict[int, int] = {}
+        self.missing: dict[int, int] = {}
         self.unseen: dict[int, int] = {}
         self._strange: dict[int, Counter[str]] = defaultdict(Counter)
         self._doubts: dict[int, str] = {}
         self._n_blank = 0
         for number, record in enumerate(records, 1):
             encoded, unseen = self._read(record, number)
-            self.answers.append(served.answer_of(encoded))
+            self.indices.append(served.model.prediction_index_of(encoded))
             if reasons:
                 self.reasons.append(reasons.for_row(encoded, served.model.leaves_of(encoded)))
-            if gaps := [index for index, code in encoded.items() if code != code]:
-                self._n_blank += len(gaps) == len(encoded)
-                for index in gaps:
-                    self.gaps[index] = self.gaps.get(index, 0) + 1
+            if missing := [index for index, code in encoded.items() if code != code]:
+                self._n_blank += len(missing) == len(encoded)
+                for index in missing:
+                    self.missing[index] = self.missing.get(index, 0) + 1
             for index in unseen:
                 self.unseen[index] = self.unseen.get(index, 0) + 1
-        self.notices = self._notices() if self.gaps or self._strange or self._doubts else []
+        self.notices = self._notices() if self.missing or self._strange or self._doubts else []
 
     def rows(self) -> Iterator[Row]:
         """The rows once more, for explaining and for the log."""
@@ -105,9 +105,9 @@ class Batch:
     def _notices(self) -> list[str]:
         model = self._served.model
         notices = [*blank_rows_notices(self._n_blank), *self._doubts.values()]
-        notices += new_missing_notices(model.schema, model.statistics, self.gaps)
+        notices += new_missing_notices(model.schema, model.statistics, self.missing)
         for index, rows in self._strange.items():
-            mender = model.schema[index].normaliser()
-            mender.normalise(TextColumn(np.repeat(np.arange(len(rows)), list(rows.values())), list(rows)))
-            notices += mender.notices()
+            normaliser = model.schema[index].normaliser()
+            normaliser.normalise(TextColumn(np.repeat(np.arange(len(rows)), list(rows.values())), list(rows)))
+            notices += normaliser.notices()
         return notices

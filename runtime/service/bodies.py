@@ -6,10 +6,11 @@ import io
 import json
 import re
 import zlib
-from typing import Any
+from contextlib import suppress
+from typing import TypeVar
 from wsgiref.types import WSGIEnvironment
 
-import orjson
+import msgspec
 from flask import Request
 from werkzeug.exceptions import (
     ClientDisconnected,
@@ -20,6 +21,8 @@ from werkzeug.exceptions import (
 
 from bitao.errors import DataError
 from bitao.runtime.service.settings import MAX_NESTING
+
+Document = TypeVar("Document")
 
 GZIP_MAGIC = b"\x1f\x8b"
 starts_as_json = re.compile(rb"(?:\xef\xbb\xbf)?\s*[{\[]").match
@@ -81,26 +84,30 @@ def _unpack(body: bytes, encoding: str, most: int) -> bytes:
         raise DataError("The body's compressed data is cut off or damaged.") from None
 
 
-def require_at_most(n_rows: int, limit: int, what: str = "rows") -> None:
-    if n_rows > limit:
-        raise RequestEntityTooLarge(f"The request has more than {limit:,} {what}. Send it in parts.")
+def require_at_most(count: int, limit: int, what: str = "rows", advice: str = "Send it in parts.") -> None:
+    if count > limit:
+        raise RequestEntityTooLarge(f"The request has more than {limit:,} {what}. {advice}")
 
 
-def parse_json(body: bytes, max_rows: int, advice: str = "") -> Any:
+def parse_json(
+    body: bytes, max_rows: int, decoder: "msgspec.json.Decoder[Document]", advice: str = ""
+) -> Document:
     """JSON in UTF-8, in which NaN may stand for a missing value."""
     body = body.removeprefix(codecs.BOM_UTF8)
     _check_structure(body, max_rows)
-    try:
-        return orjson.loads(body)
-    except orjson.JSONDecodeError:
-        pass
+    with suppress(msgspec.DecodeError, UnicodeError):
+        return decoder.decode(body)
     try:
         # Python's clients write NaN, which only Python's own parser reads.
         document = json.loads(body.decode())
-        orjson.dumps(document)  # Refuses what could not be sent back, such as half a surrogate pair.
-    except (ValueError, TypeError) as error:
+        msgspec.json.encode(document)  # Refuses what could not be sent back, such as half a surrogate pair.
+    except ValueError as error:
         raise DataError(f"The body is not valid JSON in UTF-8: {error}.{advice}") from None
-    return document
+    try:
+        return msgspec.convert(document, decoder.type, strict=False)
+    except msgspec.ValidationError as error:
+        fault, at, place = str(error).rpartition(" - at ")
+        raise DataError(f"The body does not follow the protocol. {fault[:200]}{at}{place[:200]}.") from None
 
 
 def _check_structure(body: bytes, max_rows: int) -> None:

@@ -4,10 +4,12 @@ import json
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any, NamedTuple
 
-from flask import Request
+from flask import Request, Response
+from msgspec import Struct
 from werkzeug.exceptions import NotFound
 
 from bitao.errors import suggest
@@ -21,6 +23,30 @@ from bitao.runtime.service.settings import ServiceOptions
 # In the WSGI environment, where the server can tell: an event that is set once the client has left.
 CLIENT_LEFT = "bitao.client_left"
 _LARGE_BODY = 2**20
+# Stands for a model's name in a route's path.
+MODEL = "<model:name>"
+
+
+class Route(NamedTuple):
+    """What answers some paths. One with a `summary` is described in /openapi.json, under its first path."""
+
+    # Takes the call and the path's variables.
+    handler: Callable[..., Response]
+    paths: list[str]
+    summary: str = ""
+    # The records that a reply may be, and the media type of one that is not JSON.
+    replies: Sequence[Any] = ()
+    text_type: str = ""
+    method: str = "GET"
+    # The record of the body. Without one, a POST takes V1's rows, which may come with the first `options`.
+    request: type[Struct] | None = None
+    options: Sequence[type[Struct]] = ()
+    # Whether it needs no token.
+    is_open: bool = False
+
+    @property
+    def records(self) -> list[Any]:
+        return [*self.replies, *self.options, *filter(None, [self.request])]
 
 
 class Service:
@@ -72,20 +98,20 @@ class Call:
         """Refuse, before any work, more rows than a request may have or than its reply may hold."""
         require_at_most(n_rows, self.settings.max_rows)
         most = max(self.settings.max_reply_bytes // bytes_a_row, 1)
-        require_at_most(n_rows, most, "rows, which is as many of these answers as a reply may hold")
+        require_at_most(n_rows, most, "rows, which is as many of these predictions as a reply may hold")
 
     def record(self, batch: Batch) -> None:
         """Count the rows of a request that has been answered, and log them if that was asked for."""
-        answers = {batch.answers[0]: 1} if len(batch.answers) == 1 else Counter(batch.answers)
-        self.service.metrics.count_rows(self.served, answers, batch.gaps, batch.unseen)
+        rows = {batch.indices[0]: 1} if len(batch.indices) == 1 else Counter(batch.indices)
+        self.service.metrics.count_rows(self.served, rows, batch.missing, batch.unseen)
         if self.settings.log_rows:
             self.log_rows(batch)
 
     def log_rows(self, batch: Batch) -> None:
         served = self.served
-        for row, number in zip(batch.rows(), batch.answers, strict=True):
+        for row, predicted in zip(batch.rows(), batch.indices, strict=True):
             values = {
                 feature.name: row.value(served.model.schema, index) for index, feature in served.features
             }
             entry = {"model": served.name, "fingerprint": served.fingerprint, "row": values}
-            log.info("%s", json.dumps(entry | served.answer(number)))
+            log.info("%s", json.dumps(entry | served.narrator.answer(predicted)))

@@ -5,7 +5,7 @@ import threading
 import time
 from pathlib import Path
 
-import orjson
+import msgspec
 
 from bitao.errors import BitaoError
 from bitao.runtime.service.served import Served
@@ -117,8 +117,8 @@ class Catalogue:
 def _is_other_json(path: Path) -> bool:
     """Whether a file is whole, and no model of ours: a folder may hold another tool's settings."""
     try:
-        document = orjson.loads(path.read_bytes())
-    except (OSError, ValueError):
+        document = msgspec.json.decode(path.read_bytes())
+    except (OSError, ValueError, RecursionError, msgspec.DecodeError):
         return False
     return not (isinstance(document, dict) and document.keys() & {"format_version", "fingerprint"})
 

@@ -3,10 +3,11 @@
 import io
 import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
+import msgspec
 import numpy as np
 from flask import Response
 from werkzeug.exceptions import UnsupportedMediaType
@@ -19,23 +20,28 @@ from bitao.model.schema import UNSEEN
 from bitao.runtime.service.batch import Batch
 from bitao.runtime.service.bodies import GZIP_MAGIC, require_at_most
 from bitao.runtime.service.call import Call
-from bitao.runtime.service.parameters import CSV_READING, spelled
+from bitao.runtime.service.parameters import CsvReading, CsvWriting, GivenOptions, PredictOptions, spelled
 
 # These unpack inside the reader, where the limit on bytes could not be held.
 _PACKED = (GZIP_MAGIC, b"PAR1\x15", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # Proxies refuse a reply whose headers pass 4 KiB.
 _NOTICE_BYTES = 2500
-# Answers take many times their text in memory until they are written, so this much is made at a time.
+# Predictions take many times their text in memory until they are written, so this much is made at a time.
 _PART_BYTES = 2**21
 
 
-def _declared_encoding(call: Call) -> dict[str, Any]:
-    """The Content-Type's charset as an option. Clients say UTF-8 of anything, so the reader judges that."""
+def _read_options(call: Call, reading: CsvReading) -> ReadOptions:
+    options = msgspec.structs.asdict(reading)
+    # Clients say UTF-8 of anything, so the reader judges that.
     charset = call.request.mimetype_params.get("charset", "utf-8")
-    return {} if charset.lower() in ("utf-8", "utf8") else {"encoding": charset}
+    if reading.encoding is None and charset.lower() not in ("utf-8", "utf8"):
+        options["encoding"] = charset
+    return ReadOptions(skip_rows=options.pop("skip_row"), **options)
 
 
-def _opened(call: Call, body: bytes, options: Mapping[str, Any]) -> AbstractContextManager[RowStream]:
+def _opened(
+    call: Call, body: bytes, reading: CsvReading, keep: Sequence[str] = ()
+) -> AbstractContextManager[RowStream]:
     if body.startswith(_PACKED):
         raise UnsupportedMediaType(
             "The body must be JSON or CSV. `bitao predict` reads workbooks and Parquet."
@@ -44,18 +50,13 @@ def _opened(call: Call, body: bytes, options: Mapping[str, Any]) -> AbstractCont
         raise DataError(
             "The body is not JSON, and as CSV it has one line. With curl, use --data-binary, not -d."
         )
-    reading = _declared_encoding(call) | {
-        name: value for name, value in options.items() if name in CSV_READING
-    }
-    skip_rows, keep = tuple(reading.pop("skip_row", ())), options.get("keep", ())
-    read_options = ReadOptions(skip_rows=skip_rows, **reading)
-    return stream_for_model(body, call.served.model, read_options, keep=keep)
+    return stream_for_model(body, call.served.model, _read_options(call, reading), keep=keep)
 
 
-def read_batch(call: Call, body: bytes, options: Mapping[str, Any], limit: int) -> Batch:
+def read_batch(call: Call, body: bytes, reading: CsvReading, limit: int) -> Batch:
     """All the rows at once, for explaining."""
     records: list[dict[str, Any]] = []
-    with _opened(call, body, options) as stream:
+    with _opened(call, body, reading) as stream:
         for rows in stream:
             require_at_most(len(records) + rows.columns.n_rows, limit, "rows to explain")
             records += _records(rows.columns)
@@ -72,25 +73,25 @@ def _records(columns: Columns) -> list[dict[str, Any]]:
     return [{name: column[row] for name, column in values.items()} for row in range(columns.n_rows)]
 
 
-def predict(call: Call, body: bytes, options: Mapping[str, Any]) -> Response:
+def predict(call: Call, body: bytes, given: GivenOptions) -> Response:
     """CSV in, CSV out. The reply is made whole first, so that a fault cannot cut it short."""
     served, reply = call.served, io.BytesIO()
-    outputs = served.outputs(options.get("rule", False), options.get("reasons", served.n_reasons))
-    writer = CsvWriter(reply, raw=options.get("raw", False))
+    options, writing = given.read(PredictOptions), given.read(CsvWriting)
+    outputs, writer = served.outputs(options.rule, options.reasons), CsvWriter(reply, raw=writing.raw)
     numbers, missing, unseen = Counter[int](), Counter[int](), Counter[int]()
     to_log = []
-    with _opened(call, body, options) as stream:
+    with _opened(call, body, given.read(CsvReading), writing.keep) as stream:
         for rows in stream:
-            n_rows, bytes_a_row = rows.columns.n_rows, served.answer_bytes(outputs) + len(rows.kept)
+            n_rows, bytes_a_row = rows.columns.n_rows, served.bytes_a_row(outputs) + len(rows.kept)
             call.require_room(numbers.total() + n_rows, bytes_a_row)
             if clash := sorted(rows.kept.keys() & outputs.names):
                 raise DataError(f"The column {clash[0]!r} cannot be kept, since the reply has one so named.")
             n_parts = 1 + n_rows * (bytes_a_row + len(served.model.schema)) // _PART_BYTES
             for part in np.array_split(np.arange(n_rows), n_parts):
                 encoded = served.model.encode(rows.columns.take(part))
-                answers = outputs.of(encoded)
-                writer.write({name: column[part] for name, column in rows.kept.items()} | answers)
-                numbers.update((np.asarray(answers[outputs.key_name]) - served.model.lowest_total).tolist())
+                predicted = outputs.of(encoded)
+                writer.write({name: column[part] for name, column in rows.kept.items()} | predicted)
+                numbers.update((np.asarray(predicted[outputs.key_name]) - served.model.lowest_total).tolist())
                 for index, feature in served.features:
                     missing[index] += int(np.isnan(encoded[:, index]).sum())
                     unseen[index] += 0 if feature.is_numeric else int((encoded[:, index] == UNSEEN).sum())

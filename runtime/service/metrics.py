@@ -57,14 +57,14 @@ class Metrics:
     def count_rows(
         self,
         served: Served,
-        answers: Mapping[int, int],
+        predicted: Mapping[int, int],
         missing: Mapping[int, int],
         unseen: Mapping[int, int],
     ) -> None:
-        """Add rows by their answer's number, and missing values and unseen levels by feature."""
+        """Add rows by their prediction's index, and missing values and unseen levels by feature."""
         name, version, features = served.name, served.fingerprint[:12], served.model.schema.names
-        for number, rows in answers.items():
-            self._leaves(name, version, served.groups[0][number]).inc(rows)
+        for index, rows in predicted.items():
+            self._leaves(name, version, served.band_name(index)).inc(rows)
         for index, rows in missing.items():
             self._missing(name, version, features[index]).inc(rows)
         for index, rows in unseen.items():
@@ -82,7 +82,7 @@ class Metrics:
         info = gauge("model_info", "The version in service.", *_VERSION)
         stale = gauge("model_stale", "1 while the model's file cannot be loaded.", "model")
         leaves = gauge("leaf_training_share", "Each leaf's share of the training rows.", *_VERSION, "leaf")
-        gaps = gauge("missing_training_share", "The share missing in training.", *_VERSION, "feature")
+        missing = gauge("missing_training_share", "The share missing in training.", *_VERSION, "feature")
         models = self._catalogue.current()
         for name in sorted(models.keys() | self._catalogue.stale):
             stale.add_metric([name], name in self._catalogue.stale)
@@ -90,8 +90,8 @@ class Metrics:
             version, statistics = [name, served.fingerprint[:12]], served.model.statistics
             total = max(int(statistics.rows[0]), 1)
             info.add_metric(version, 1)
-            for leaf, rows in served.groups[1].items():
-                leaves.add_metric([*version, leaf], rows / total)
+            for band, rows in enumerate(statistics.rows[served.model.bands.leaf_nodes].tolist()):
+                leaves.add_metric([*version, served.narrator.rules.band_text(band)], rows / total)
             for index, feature in served.features:
-                gaps.add_metric([*version, feature.name], statistics.columns[index].missing / total)
-        yield from (info, stale, leaves, gaps)
+                missing.add_metric([*version, feature.name], statistics.columns[index].missing / total)
+        yield from (info, stale, leaves, missing)

@@ -1,66 +1,86 @@
 """The options of a V1 request, from its query string or from `parameters` in its body."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any
+import re
+from typing import Annotated, Any, TypeVar
 
+import msgspec
 from flask import Request
+from msgspec import Meta, Struct
 
 from bitao.errors import DataError, Message, Option, suggest
 from bitao.explanation.reasons import MAX_REASONS
-from bitao.runtime.counterfactuals.goal import MAX_COUNTERFACTUALS
-from bitao.runtime.service.served import Served
+from bitao.model.target import ClassLabel
+from bitao.runtime.counterfactuals.goal import MAX_COUNTERFACTUALS, Goal
+from bitao.runtime.service.settings import MAX_COLUMNS
+
+Options = TypeVar("Options", bound=Struct)
+
+Texts = Annotated[tuple[str, ...], Meta(max_length=MAX_COLUMNS)]
+Position = Annotated[int, Meta(ge=1, le=10**9)]
+Reasons = Annotated[
+    Annotated[int, Meta(ge=0, le=MAX_REASONS)] | None,
+    Meta(description="How many reasons to give, the weightiest first."),
+]
+RangeEnd = str | float | None
+# People type .5, which JSON's grammar lacks.
+_BARE_POINT = re.compile(r"^(-?)(\.\d+)$")
 
 
-@dataclass(frozen=True)
-class Parameter:
-    """`schema` is JSON Schema: it both checks a value and describes it in /openapi.json."""
-
-    description: str
-    schema: dict[str, Any]
+class PredictOptions(Struct, frozen=True, forbid_unknown_fields=True):
+    reasons: Reasons = None
+    rule: Annotated[bool, Meta(description="Add each row's rule.")] = False
 
 
-def _whole(low: int, high: int = 10**9) -> dict[str, Any]:
-    return {"type": "integer", "minimum": low, "maximum": high}
+class ExplainOptions(Struct, frozen=True, forbid_unknown_fields=True):
+    reasons: Reasons = None
+    counterfactuals: Annotated[
+        int, Meta(ge=0, le=MAX_COUNTERFACTUALS, description="How many changes to suggest, at most.")
+    ] = Goal.counterfactuals
+    fixed: Annotated[Texts, Meta(description="Columns that cannot change.")] = ()
+    only_up: Annotated[Texts, Meta(description="Columns that can only rise.")] = ()
+    only_down: Annotated[Texts, Meta(description="Columns that can only fall.")] = ()
+    within: Annotated[
+        Texts | dict[str, tuple[RangeEnd, RangeEnd]],
+        Meta(
+            description='Ranges for changed values: COLUMN=LOW..HIGH, or in a body {"COLUMN": [LOW, HIGH]}.'
+        ),
+    ] = ()
+    wanted: Annotated[ClassLabel | None, Meta(description="The class that changes should lead to.")] = None
+    at_least: Annotated[float | None, Meta(description="The least value or probability to lead to.")] = None
+    at_most: Annotated[float | None, Meta(description="The greatest value or probability to lead to.")] = None
 
 
-_TEXT, _NUMBER, _TRUTH = {"type": "string"}, {"type": "number"}, {"type": "boolean"}
-_TEXTS = {"type": "array", "items": _TEXT}
-_REASONS = Parameter("How many reasons to give, the weightiest first.", _whole(0, MAX_REASONS))
-
-PREDICT = {"reasons": _REASONS, "rule": Parameter("Add each row's rule.", _TRUTH)}
-EXPLAIN = {
-    "reasons": _REASONS,
-    "counterfactuals": Parameter("How many changes to suggest, at most.", _whole(0, MAX_COUNTERFACTUALS)),
-    "fixed": Parameter("Columns that cannot change.", _TEXTS),
-    "only_up": Parameter("Columns that can only rise.", _TEXTS),
-    "only_down": Parameter("Columns that can only fall.", _TEXTS),
-    "within": Parameter("Ranges for changed values, each as COLUMN=LOW..HIGH.", _TEXTS),
-    "wanted": Parameter("The class that changes should lead to.", _TEXT),
-    "at_least": Parameter("The least value, or probability, that changes should lead to.", _NUMBER),
-    "at_most": Parameter("The greatest value, or probability, that changes should lead to.", _NUMBER),
-}
-CSV_READING = {
-    "encoding": Parameter("CSV: the encoding, if not UTF-8, UTF-16 or cp1252.", _TEXT),
-    "delimiter": Parameter("CSV: what separates the cells.", _TEXT),
-    "decimal": Parameter("CSV: the decimal mark, point or comma.", _TEXT),
-    "header_row": Parameter("CSV: the row that holds the column names.", _whole(1)),
-    "skip_row": Parameter("CSV: data rows to leave out.", {"type": "array", "items": _whole(1)}),
-    "skip_footer": Parameter("CSV: how many of the last rows to leave out.", _whole(0)),
-    "pad_rows": Parameter("CSV: read a row that lacks its last cells as having gaps there.", _TRUTH),
-    "rename_duplicates": Parameter("CSV: call a second column of one name NAME_2.", _TRUTH),
-}
-CSV_WRITING = {
-    "keep": Parameter("CSV: columns to carry into the reply, or * for all.", _TEXTS),
-    "raw": Parameter("CSV: put no apostrophe before text that a spreadsheet would run.", _TRUTH),
-}
+class CsvReading(Struct, frozen=True):
+    encoding: Annotated[str | None, Meta(description="CSV: if not UTF-8, UTF-16 or cp1252.")] = None
+    delimiter: Annotated[str | None, Meta(description="CSV: what separates the cells.")] = None
+    decimal: Annotated[str | None, Meta(description="CSV: the decimal mark, point or comma.")] = None
+    header_row: Annotated[Position | None, Meta(description="CSV: the row with the column names.")] = None
+    skip_row: Annotated[tuple[Position, ...], Meta(description="CSV: data rows to leave out.")] = ()
+    skip_footer: Annotated[
+        Annotated[int, Meta(ge=0, le=10**9)] | None, Meta(description="CSV: how many last rows to leave out.")
+    ] = None
+    pad_rows: Annotated[bool, Meta(description="CSV: read the cells that a short row lacks as missing.")] = (
+        False
+    )
+    rename_duplicates: Annotated[bool, Meta(description="CSV: call a second column of one name NAME_2.")] = (
+        False
+    )
 
 
-def drawing(served: Served) -> dict[str, Parameter]:
-    """The parameters of a model's picture."""
-    leaf = Parameter("The leaf whose path is lit.", _whole(0, len(served.model.predicted_labels) - 1))
-    width = Parameter("The width to lay it out for, in pixels.", _whole(300, 10_000))
-    return ({"leaf": leaf} if served.is_tree else {}) | {"width": width}
+class CsvWriting(Struct, frozen=True):
+    keep: Annotated[Texts, Meta(description="CSV: columns to carry into the reply, or * for all.")] = ()
+    raw: Annotated[
+        bool, Meta(description="CSV: put no apostrophe before text that looks like a formula.")
+    ] = False
+
+
+class PictureOptions(Struct, frozen=True):
+    leaf: Annotated[
+        Annotated[int, Meta(ge=0, le=10**9)] | None, Meta(description="The leaf of a tree whose path is lit.")
+    ] = None
+    width: Annotated[
+        Annotated[int, Meta(ge=300, le=10_000)] | None, Meta(description="The width to fit, in pixels.")
+    ] = None
 
 
 def spelled(message: str | Message) -> str:
@@ -73,53 +93,50 @@ def spelled(message: str | Message) -> str:
     return message if isinstance(message, str) else message.spelled(spell)
 
 
-def read_parameters(request: Request, known: Mapping[str, Parameter], in_body: Any = None) -> dict[str, Any]:
-    """The options given. An unknown one is refused, since a slip in `fixed` must not go unnoticed."""
-    if in_body is None and not request.query_string:
+class GivenOptions:
+    """The options that a request gives. One that no `kind` has is refused: a slip in `fixed` must be seen."""
+
+    def __init__(self, request: Request, *kinds: type[Struct], in_body: Any = None) -> None:
+        if not isinstance(in_body, dict | None):
+            raise DataError("The 'parameters' must be an object.")
+        self._given: dict[str, Any] = _in_query(request) | (in_body or {})
+        for name in self._given:
+            if not any(name in kind.__struct_fields__ for kind in kinds):
+                known = [name for kind in kinds for name in kind.__struct_fields__]
+                hint = suggest(name, known) or f" This request takes {', '.join(known)}."
+                raise DataError(f"There is no parameter {name[:60]!r}.{hint}")
+
+    def read(self, kind: type[Options]) -> Options:
+        defaults = kind()
+        if not self._given:
+            return defaults
+        given = {
+            name: _shaped(name, value, takes_many=getattr(defaults, name) == ())
+            for name in kind.__struct_fields__
+            if (value := self._given.get(name)) is not None
+        }
+        try:
+            return msgspec.convert(given, kind, strict=False)
+        except msgspec.ValidationError as error:
+            fault, _, place = str(error).partition(" - at `$.")
+            raise DataError(f"The parameter {place.rstrip('`')!r} cannot be used. {fault}.") from None
+
+
+def _in_query(request: Request) -> dict[str, list[str]]:
+    if not request.query_string:
         return {}
-    if not isinstance(in_body, dict | None):
-        raise DataError("The 'parameters' must be an object.")
     try:
-        in_query = {name.replace("-", "_"): values for name, values in request.args.lists()}
+        return {name.replace("-", "_"): values for name, values in request.args.lists()}
     except UnicodeDecodeError:
         raise DataError("The query string is not UTF-8.") from None
-    options = {}
-    for name, given in (in_query | (in_body or {})).items():
-        if name not in known:
-            hint = suggest(name, known) or f" This request takes {', '.join(known)}."
-            raise DataError(f"There is no parameter {name[:60]!r}.{hint}")
-        if given is None:
-            continue
-        schema, values = known[name].schema, given if isinstance(given, list) else [given]
-        if schema["type"] == "array":
-            options[name] = [_read(name, schema["items"], value) for value in values]
-        elif len(values) == 1:
-            options[name] = _read(name, schema, values[0])
-        else:
+
+
+def _shaped(name: str, value: Any, takes_many: bool) -> Any:
+    """A query gives a list for every option, and a body may give one value for a list."""
+    if takes_many:
+        return value if isinstance(value, list | dict) else [value]
+    if isinstance(value, list):
+        if len(value) != 1:
             raise DataError(f"The parameter {name!r} takes one value.")
-    return options
-
-
-_READERS: dict[str, tuple[Callable[[str], Any], str]] = {
-    "string": (str, "text"),
-    "number": (float, "a number"),
-    "integer": (lambda text: int(text.removesuffix(".0")), "a whole number from {minimum} to {maximum:,}"),
-    "boolean": (
-        lambda text: {"true": True, "1": True, "false": False, "0": False}[text.lower()],
-        "true or false",
-    ),
-}
-
-
-def _read(name: str, schema: Mapping[str, Any], value: Any) -> Any:
-    reader, expected = _READERS[schema["type"]]
-    refusal = DataError(f"The parameter {name!r} must be {expected.format_map(schema)}.")
-    if not isinstance(value, str | int | float):
-        raise refusal
-    try:
-        result = reader(str(value))
-    except (KeyError, ValueError):
-        raise refusal from None
-    if "minimum" in schema and not schema["minimum"] <= result <= schema["maximum"]:
-        raise refusal
-    return result
+        [value] = value
+    return _BARE_POINT.sub(r"\g<1>0\2", value) if isinstance(value, str) else value

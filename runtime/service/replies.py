@@ -3,7 +3,7 @@
 import gzip
 from typing import Any
 
-import orjson
+import msgspec
 from flask import Request, Response
 
 _WORTH_COMPRESSING = 1024
@@ -11,7 +11,7 @@ _WORTH_COMPRESSING = 1024
 
 def json_reply(document: Any, status: int = 200) -> Response:
     # KServe's client reads an error's text only when the type has no charset.
-    return Response(orjson.dumps(document), status, content_type="application/json")
+    return Response(msgspec.json.encode(document), status, content_type="application/json")
 
 
 def compress(reply: Response, request: Request) -> None:

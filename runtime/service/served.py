@@ -1,31 +1,32 @@
 """One version of one model, with what its requests need at hand."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
 
-import orjson
+import msgspec
 
 from bitao.errors import BitaoError
 from bitao.explanation.narrator import Narrator
 from bitao.explanation.outputs import Outputs
 from bitao.explanation.reasons import ReasonCodes
-from bitao.explanation.rules import Rules
 from bitao.explanation.wording.labels import Labels
-from bitao.faces import load
 from bitao.model.ensemble import Ensemble
+from bitao.model.storage.modelfile import load
+from bitao.runtime.service.records import RowPrediction
 from bitao.runtime.service.settings import ServiceOptions
+from bitao.runtime.service.tensors import Datatype, TensorMetadata
 
 _REASON_BYTES = 100
+_DATATYPES: dict[str, Datatype] = {"text": "BYTES", "integer": "INT64", "number": "FP64", "boolean": "BOOL"}
 
 
 class Served:
-    """A request keeps hold of it, so a reload never changes an answer midway."""
+    """A request keeps hold of it, so a reload never changes a prediction midway."""
 
     def __init__(self, path: Path, settings: ServiceOptions) -> None:
         self.name, self.model = path.stem, (model := load(path))
-        self.fingerprint, self.answer_of = model.fingerprint, model.prediction_index_of
+        self.fingerprint = model.fingerprint
         self.features = [(index, model.schema[index]) for index in model.used_indices]
         # Several models share the settings, so one that can give no reasons is served without them.
         self.n_reasons = 0 if self.why_no_reasons else settings.reasons
@@ -34,13 +35,12 @@ class Served:
             self._codes, self.labels = _wording(
                 model, settings.reason_codes if self.n_reasons else None, settings.labels
             )
-            self.outputs(False, self.n_reasons)
+            self.outputs()
         except BitaoError as error:
-            raise BitaoError(f"Cannot word the answers of {path}. ", *error.parts) from None
+            raise BitaoError(f"Cannot word the predictions of {path}. ", *error.parts) from None
         self.narrator = Narrator(model, self.labels)
-        self.is_tree = isinstance(self.narrator.rules, Rules)
-        # By its number, an answer's item of a V1 reply.
-        self.answer: Callable[[int], dict[str, Any]] = cache(self.narrator.answer)
+        # Both take an index into the model's `predictions`.
+        self.prediction, self.band_name = cache(self._prediction), cache(self._band_name)
 
     @property
     def why_no_reasons(self) -> str | None:
@@ -50,35 +50,52 @@ class Served:
             return "Reasons say what raised the risk of one class: train the model with --event."
         return None
 
-    def outputs(self, rule: bool, reasons: int) -> Outputs:
+    def outputs(self, rule: bool = False, reasons: int | None = None) -> Outputs:
+        """What a request asks for. Unless it says how many reasons, the service's setting does."""
+        if (reasons := self.n_reasons if reasons is None else reasons) and self.why_no_reasons:
+            raise BitaoError(self.why_no_reasons)
         if (rule, reasons) not in self._outputs:
-            if reasons and self.why_no_reasons:
-                raise BitaoError(self.why_no_reasons)
             codes = self._codes if reasons else None
             self._outputs[rule, reasons] = Outputs(self.model, rule, reasons, codes, self.labels)
         return self._outputs[rule, reasons]
 
-    def answer_bytes(self, outputs: Outputs) -> int:
+    @cached_property
+    def rule_texts(self) -> list[str]:
+        """Each prediction's rule, where one rule decides it; or else none."""
+        return self.outputs().rule_texts
+
+    @cached_property
+    def output_tensors(self) -> dict[str, TensorMetadata]:
+        """The outputs of the V2 protocol, in which the probabilities come as one matrix."""
+        outputs = self.outputs()
+        tensors = [
+            TensorMetadata("prediction", _DATATYPES[outputs.prediction_type], [-1]),
+            TensorMetadata(self.model.link.total_name, "INT32", [-1]),
+        ]
+        if classes := self.model.classes:
+            tensors.append(TensorMetadata("probabilities", "FP64", [-1, len(classes)]))
+        texts = ["rule", *outputs.reason_names] if self.rule_texts else outputs.reason_names
+        tensors += [TensorMetadata(name, "BYTES", [-1]) for name in texts]
+        return {tensor.name: tensor for tensor in tensors}
+
+    def bytes_a_row(self, outputs: Outputs) -> int:
         """About the most that one row adds to a reply."""
-        answer, rule = self._longest
-        return answer + outputs.rule * rule + outputs.reasons * _REASON_BYTES
+        prediction, rule = self._longest
+        return prediction + (rule if outputs.rule else 0) + outputs.reasons * _REASON_BYTES
 
     @cached_property
     def _longest(self) -> tuple[int, int]:
-        answers = map(self.narrator.answer, range(len(self.model.predicted_labels)))
-        rules = self.outputs(False, 0).rule_texts
-        return max(map(len, map(orjson.dumps, answers))), max(map(len, map(orjson.dumps, rules)), default=0)
+        def longest(items: Iterable[object]) -> int:
+            return max(map(len, map(msgspec.json.encode, items)), default=0)
 
-    @cached_property
-    def groups(self) -> tuple[list[str], dict[str, int]]:
-        """What rows are counted by, the leaf or the band of points: each answer's, and its training rows."""
-        rules, rows = self.narrator.rules, self.model.statistics.rows
-        if isinstance(rules, Rules):
-            return [str(rule.leaf) for rule in rules], {str(rule.leaf): rule.rows for rule in rules}
-        bands = {
-            rules.band_text(band): int(rows[node]) for band, node in enumerate(rules.model.bands.leaf_nodes)
-        }
-        return list(map(list(bands).__getitem__, rules.model.band_of(rules.model.totals))), bands
+        return longest(map(self._prediction, range(len(self.model.totals)))), longest(self.rule_texts)
+
+    def _prediction(self, index: int) -> RowPrediction:
+        return RowPrediction(**self.narrator.answer(index))
+
+    def _band_name(self, index: int) -> str:
+        """What the metrics count rows by: the leaf, or the band of points."""
+        return self.narrator.rules.band_text(int(self.model.band_of(self.model.totals[index])))
 
 
 def _wording(
@@ -89,9 +106,8 @@ def _wording(
     try:
         from bitao.explanation.files import read_labels, read_reason_codes
 
-        return read_reason_codes(codes, model) if codes else None, read_labels(
-            labels, model
-        ) if labels else None
+        read_codes = read_reason_codes(codes, model) if codes else None
+        return read_codes, read_labels(labels, model) if labels else None
     except ModuleNotFoundError as error:
         raise BitaoError(f"Reading {codes or labels} {needs(error)}") from None
 

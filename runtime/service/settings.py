@@ -10,6 +10,7 @@ from bitao.errors import BitaoError, Option
 TOKEN_VARIABLE = "BITAO_TOKEN"
 MAX_BYTES = 32 * 2**20
 MAX_ROWS = 500_000
+MAX_COLUMNS = 50_000
 MAX_NESTING = 32
 _LEAST_REPLY_LIMIT = 128 * 2**20
 # Explaining a row takes far longer than predicting it, and finding counterfactuals longer still.

@@ -1,4 +1,4 @@
-"""The routes outside both protocols: the page, the API's description and the metrics."""
+"""The routes outside both protocols: the page and the metrics."""
 
 from importlib.resources import files
 
@@ -6,7 +6,6 @@ from flask import Response
 
 from bitao.runtime.service.call import Call
 from bitao.runtime.service.metrics import CONTENT_TYPE
-from bitao.runtime.service.openapi import describe
 from bitao.runtime.service.replies import json_reply
 
 _POLICY = (
@@ -29,12 +28,6 @@ def page(call: Call) -> Response:
 def asset(call: Call, kind: str, stem: str = "page") -> Response:
     content = (files("bitao.runtime.service") / "templates" / f"{stem}.{kind}").read_bytes()
     return Response(content, headers={"Content-Security-Policy": _POLICY}, mimetype=_TYPES[kind])
-
-
-def openapi(call: Call) -> Response:
-    return json_reply(
-        describe(call.service.catalogue.current().values(), call.settings, call.request.root_path)
-    )
 
 
 def metrics(call: Call) -> Response:

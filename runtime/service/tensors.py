@@ -1,102 +1,170 @@
-"""Tensors of the Open Inference Protocol, in JSON and in its binary extension."""
+"""The bodies of the Open Inference Protocol, and its tensors in JSON and in the binary extension."""
 
 import math
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from bitao.errors import DataError
+from bitao.model.levels import shown
 from bitao.runtime.service.bodies import require_at_most
+from bitao.runtime.service.settings import MAX_COLUMNS
 
+Datatype = Literal[
+    "BOOL",
+    "UINT8",
+    "UINT16",
+    "UINT32",
+    "UINT64",
+    "INT8",
+    "INT16",
+    "INT32",
+    "INT64",
+    "FP16",
+    "FP32",
+    "FP64",
+    "BYTES",
+]
 NUMBER_TYPES = {
-    "BOOL": np.dtype("?"),
-    **{f"UINT{bits}": np.dtype(f"<u{bits // 8}") for bits in (8, 16, 32, 64)},
-    **{f"INT{bits}": np.dtype(f"<i{bits // 8}") for bits in (8, 16, 32, 64)},
-    **{f"FP{bits}": np.dtype(f"<f{bits // 8}") for bits in (16, 32, 64)},
+    name: np.dtype(name.lower().replace("fp", "float")).newbyteorder("<")
+    for name in get_args(Datatype)
+    if name != "BYTES"
 }
-DATATYPES = (*NUMBER_TYPES, "BYTES")
+Count = Annotated[int, Meta(ge=0, le=2**62)]
 _LENGTH = struct.Struct("<I")
 
 
-@dataclass(slots=True)
-class Tensor:
+class TensorParameters(Struct, gc=False):
+    binary_data_size: Count | None = None
+
+
+class InputTensor(Struct, gc=False):
+    """A column, or a matrix of all the features. `data` is flat or in rows, and absent if sent in binary."""
+
     name: str
-    datatype: str
+    datatype: Datatype
+    shape: Annotated[list[Count], Meta(min_length=1, max_length=2)]
+    data: list[Any] | None = None
+    parameters: TensorParameters | None = None
+
+
+class OutputParameters(Struct, gc=False):
+    binary_data: bool | None = None
+
+
+class RequestedOutput(Struct, gc=False):
+    name: str
+    parameters: OutputParameters | None = None
+
+
+class InferParameters(Struct, gc=False):
+    binary_data_output: bool | None = None
+
+
+class InferRequest(Struct, gc=False):
+    """Without `outputs`, all are given."""
+
+    inputs: list[InputTensor]
+    id: str | None = None
+    outputs: list[RequestedOutput] | None = None
+    parameters: InferParameters | None = None
+
+
+class TensorMetadata(Struct, gc=False):
+    name: str
+    datatype: Datatype
     shape: list[int]
-    # Flat, in row-major order.
-    data: Sequence[Any]
 
 
-def read_inputs(inputs: Any, binary: memoryview, max_rows: int) -> list[Tensor]:
-    """The request's tensors. Those that carry no `data` take their bytes from `binary`, in turn."""
-    if not isinstance(inputs, list):
-        raise DataError("The request must have a list of 'inputs'.")
-    tensors = []
-    for entry in inputs:
-        name, datatype, shape = _head(entry)
-        require_at_most(shape[0], max_rows)
-        size, expected = parameters_of(entry).get("binary_data_size"), math.prod(shape)
+class OutputTensor(TensorMetadata):
+    data: list[Any] | UnsetType = UNSET
+    parameters: TensorParameters | UnsetType = UNSET
+
+
+class ReplyParameters(Struct):
+    notices: str
+
+
+class InferReply(Struct):
+    model_name: str
+    model_version: str
+    outputs: list[OutputTensor]
+    id: str | UnsetType = UNSET
+    parameters: ReplyParameters | UnsetType = UNSET
+
+
+class ServerMetadata(Struct):
+    name: str
+    version: str
+    extensions: list[str]
+
+
+class ModelMetadata(Struct):
+    name: str
+    versions: list[str]
+    platform: str
+    inputs: list[TensorMetadata]
+    outputs: list[TensorMetadata]
+
+
+class Liveness(Struct):
+    live: bool
+
+
+class Readiness(Struct, kw_only=True):
+    name: str | UnsetType = UNSET
+    ready: bool
+
+
+def read_values(inputs: list[InputTensor], binary: memoryview, max_rows: int) -> list[Sequence[Any]]:
+    """Each input's values, flat and row by row. Those sent in binary take their bytes from it, in turn."""
+    require_at_most(len(inputs), MAX_COLUMNS, "inputs", "Leave out those that the model does not use.")
+    found = []
+    for tensor in inputs:
+        require_at_most(tensor.shape[0], max_rows)
+        size = None if tensor.parameters is None else tensor.parameters.binary_data_size
         if size is None:
-            data: Sequence[Any] = _flat(name, entry.get("data"))
-        elif type(size) is int and 0 <= size <= len(binary):
-            data, binary = _unpack(name, datatype, binary[:size]), binary[size:]
+            values: Sequence[Any] = _flat(tensor)
+        elif size <= len(binary):
+            values, binary = _unpack(tensor, binary[:size]), binary[size:]
         else:
-            raise DataError(
-                f"Input {name!r}: its binary_data_size does not fit the {len(binary):,} bytes left."
+            raise input_error(
+                tensor, f"has a binary_data_size that does not fit the {len(binary):,} bytes left"
             )
-        if len(data) != expected:
-            raise DataError(
-                f"Input {name!r} has {len(data):,} values, but its shape {shape} needs {expected:,}."
+        if len(values) != (needed := math.prod(tensor.shape)):
+            raise input_error(
+                tensor, f"has {len(values):,} values, but its shape {tensor.shape} needs {needed:,}"
             )
-        tensors.append(Tensor(name, datatype, shape, data))
+        found.append(values)
     if binary:
         raise DataError(f"The body ends with {len(binary):,} bytes that belong to no input.")
-    return tensors
+    return found
 
 
-def parameters_of(entry: dict[str, Any]) -> dict[str, Any]:
-    parameters = entry.get("parameters") or {}
-    if type(parameters) is not dict:
-        raise DataError("Any 'parameters' must be an object.")
-    return parameters
+def input_error(tensor: InputTensor, what: str) -> DataError:
+    return DataError(f"Input {shown(tensor.name)} {what}.")
 
 
-def _head(entry: Any) -> tuple[str, str, list[int]]:
-    if type(entry) is not dict or type(name := entry.get("name")) is not str:
-        raise DataError("Each input must be an object with a 'name'.")
-    datatype, shape = entry.get("datatype"), entry.get("shape")
-    if datatype not in DATATYPES:
-        raise DataError(f"Input {name!r} needs a 'datatype' among {', '.join(DATATYPES)}.")
-    if type(shape) is not list or len(shape) not in (1, 2) or not all(map(_is_count, shape)):
-        raise DataError(f"Input {name!r} needs a 'shape' of one or two whole numbers, the rows first.")
-    return name, datatype, list(map(int, shape))
-
-
-def _is_count(value: Any) -> bool:
-    """Some languages have only floats, and write them with a point."""
-    return (type(value) is int or (type(value) is float and value.is_integer())) and value >= 0
-
-
-def _flat(name: str, data: Any) -> list[Any]:
-    if type(data) is not list:
-        raise DataError(f"Input {name!r} needs a list as its 'data', or a binary_data_size.")
+def _flat(tensor: InputTensor) -> list[Any]:
+    if (data := tensor.data) is None:
+        raise input_error(tensor, "needs a list as its 'data', or a binary_data_size")
     if not data or type(data[0]) is not list:
         return data
     if any(type(row) is not list or len(row) != len(data[0]) for row in data):
-        raise DataError(f"Input {name!r} has rows of different lengths.")
+        raise input_error(tensor, "has rows of different lengths")
     return list(chain.from_iterable(data))
 
 
-def _unpack(name: str, datatype: str, raw: memoryview) -> Sequence[Any]:
+def _unpack(tensor: InputTensor, raw: memoryview) -> Sequence[Any]:
     try:
-        if datatype != "BYTES":
+        if tensor.datatype != "BYTES":
             # A view gives Python's numbers one at a time, where a list would take forty bytes for each.
-            numbers = np.frombuffer(raw, NUMBER_TYPES[datatype])
-            return numbers.astype("f" if datatype == "FP16" else numbers.dtype.char).data
+            numbers = np.frombuffer(raw, NUMBER_TYPES[tensor.datatype])
+            return numbers.astype("f" if tensor.datatype == "FP16" else numbers.dtype.char).data
         texts, end = [], 0
         while end < len(raw):
             start = end + _LENGTH.size
@@ -105,14 +173,14 @@ def _unpack(name: str, datatype: str, raw: memoryview) -> Sequence[Any]:
         if end == len(raw):
             return texts
     except UnicodeDecodeError:
-        raise DataError(f"Input {name!r} holds text that is not UTF-8.") from None
+        raise input_error(tensor, "holds text that is not UTF-8") from None
     except (ValueError, struct.error):
         pass
-    raise DataError(f"Input {name!r}: its {len(raw):,} bytes end in the middle of a {datatype} value.")
+    raise input_error(tensor, f"has {len(raw):,} bytes, which end in the middle of a {tensor.datatype} value")
 
 
-def pack(tensor: Tensor) -> bytes:
-    if tensor.datatype != "BYTES":
-        return np.array(tensor.data, NUMBER_TYPES[tensor.datatype]).tobytes()
-    packed = {text: _LENGTH.pack(len(raw := text.encode())) + raw for text in set(tensor.data)}
-    return b"".join(map(packed.__getitem__, tensor.data))
+def pack(values: list[Any], datatype: Datatype) -> bytes:
+    if datatype != "BYTES":
+        return np.array(values, NUMBER_TYPES[datatype]).tobytes()
+    packed = {text: _LENGTH.pack(len(raw := text.encode())) + raw for text in set(values)}
+    return b"".join(map(packed.__getitem__, values))

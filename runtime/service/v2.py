@@ -1,95 +1,86 @@
 """The routes of the Open Inference Protocol (KServe V2)."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-import orjson
+import msgspec
 from flask import Response
 
 from bitao.errors import DataError, suggest
-from bitao.explanation.outputs import Outputs
+from bitao.model.levels import shown
 from bitao.runtime.service.batch import Batch
 from bitao.runtime.service.bodies import parse_json
 from bitao.runtime.service.call import Call
 from bitao.runtime.service.replies import json_reply
 from bitao.runtime.service.served import Served
-from bitao.runtime.service.tensors import Tensor, pack, parameters_of, read_inputs
+from bitao.runtime.service.tensors import (
+    InferReply,
+    InferRequest,
+    InputTensor,
+    Liveness,
+    ModelMetadata,
+    OutputTensor,
+    Readiness,
+    ReplyParameters,
+    ServerMetadata,
+    TensorMetadata,
+    TensorParameters,
+    input_error,
+    pack,
+    read_values,
+)
 from bitao.version import __version__
 
 JSON_LENGTH = "Inference-Header-Content-Length"
-_DATATYPES = {"text": "BYTES", "integer": "INT64", "number": "FP64", "boolean": "BOOL"}
+_REQUESTS = msgspec.json.Decoder(InferRequest, strict=False)
 
 
 def server(call: Call) -> Response:
-    return json_reply({"name": "bitao", "version": __version__, "extensions": ["binary_tensor_data"]})
+    return json_reply(ServerMetadata("bitao", __version__, ["binary_tensor_data"]))
 
 
 def live(call: Call) -> Response:
-    return json_reply({"live": True})
+    return json_reply(Liveness(True))
 
 
 def ready(call: Call) -> Response:
-    return _readiness({}, call.service.catalogue.is_ready)
+    return _readiness(Readiness(ready=call.service.catalogue.is_ready))
 
 
 def model_ready(call: Call, name: str, version: str | None = None) -> Response:
     catalogue = call.service.catalogue
     is_unloaded = name not in catalogue.current() and name in catalogue.stale
-    return _readiness({"name": name}, not is_unloaded and bool(call.find(name, version)))
+    return _readiness(Readiness(name=name, ready=not is_unloaded and bool(call.find(name, version))))
 
 
-def _readiness(subject: dict[str, Any], is_ready: bool) -> Response:
-    return json_reply(subject | {"ready": is_ready}, 200 if is_ready else 503)
+def _readiness(readiness: Readiness) -> Response:
+    return json_reply(readiness, 200 if readiness.ready else 503)
 
 
 def model(call: Call, name: str, version: str | None = None) -> Response:
     served = call.find(name, version)
     inputs = [
-        {"name": feature.name, "datatype": "FP64" if feature.is_numeric else "BYTES", "shape": [-1]}
+        TensorMetadata(feature.name, "FP64" if feature.is_numeric else "BYTES", [-1])
         for feature in served.model.schema
     ]
-    outputs = [
-        {"name": output, "datatype": datatype, "shape": [-1, *width]}
-        for output, (datatype, width) in output_types(served).items()
-    ]
-    identity = {"name": name, "versions": [served.fingerprint], "platform": "bitao_json"}
-    return json_reply(identity | {"inputs": inputs, "outputs": outputs})
+    outputs = list(served.output_tensors.values())
+    return json_reply(ModelMetadata(name, [served.fingerprint], "bitao_json", inputs, outputs))
 
 
 def infer(call: Call, name: str, version: str | None = None) -> Response:
     served, max_rows = call.find(name, version), call.settings.max_rows
     with call.body() as body:
         split = _json_length(call, body)
-        document = parse_json(body[:split], max_rows)
-        if not isinstance(document, dict) or not isinstance(document.get("id", ""), str | None):
-            raise DataError("The request must be an object with 'inputs', and any 'id' must be text.")
-        types = output_types(served)
-        as_binary = _asked_outputs(document, types)
-        records = _Records(served, read_inputs(document.get("inputs"), memoryview(body)[split:], max_rows))
-        asked = served.outputs(served.is_tree and "rule" in as_binary, served.n_reasons)
-        is_short = as_binary.keys() <= {"prediction", asked.key_name}
-        call.require_room(records.n_rows, 1 if is_short else served.answer_bytes(asked))
-        batch = Batch(served, records, asked.reason_table)
-        outputs = [
-            Tensor(name, types[name][0], [records.n_rows, *types[name][1]], _data(served, batch, asked, name))
-            for name in as_binary
-        ]
+        request = parse_json(body[:split], max_rows, _REQUESTS)
+        in_binary = _asked_outputs(request, served.output_tensors)
+        values = read_values(request.inputs, memoryview(body)[split:], max_rows)
+        records = _TensorRows(served, request.inputs, values)
+        outputs = served.outputs("rule" in in_binary)
+        is_short = in_binary.keys() <= {"prediction", served.model.link.total_name}
+        call.require_room(records.n_rows, 1 if is_short else served.bytes_a_row(outputs))
+        batch = Batch(served, records, outputs.reason_table)
         call.record(batch)
-        return _reply(served, document.get("id"), outputs, as_binary, batch.notices)
-
-
-def output_types(served: Served) -> dict[str, tuple[str, list[int]]]:
-    """Each output's datatype, and its shape after the rows. The probabilities come as one matrix."""
-    outputs, n_classes = served.outputs(False, served.n_reasons), len(served.model.target.class_texts)
-    types: dict[str, tuple[str, list[int]]] = {
-        "prediction": (_DATATYPES[outputs.prediction_type], []),
-        outputs.key_name: ("INT32", []),
-    }
-    if n_classes:
-        types["probabilities"] = ("FP64", [n_classes])
-    for name in ["rule"] * served.is_tree + outputs.reason_names:
-        types[name] = ("BYTES", [])
-    return types
+        return _reply(served, batch, in_binary, request.id)
 
 
 def _json_length(call: Call, body: bytes) -> int:
@@ -101,32 +92,30 @@ def _json_length(call: Call, body: bytes) -> int:
     return int(stated)
 
 
-def _asked_outputs(document: dict[str, Any], known: Iterable[str]) -> dict[str, bool]:
+def _asked_outputs(request: InferRequest, known: Collection[str]) -> dict[str, bool]:
     """The outputs to give, and for each whether in binary."""
-    all_binary = bool(parameters_of(document).get("binary_data_output"))
-    entries = document.get("outputs")
-    if not entries:
+    all_binary = bool(request.parameters and request.parameters.binary_data_output)
+    if not request.outputs:
         return dict.fromkeys(known, all_binary)
-    if not isinstance(entries, list) or any(
-        type(e) is not dict or type(e.get("name")) is not str for e in entries
-    ):
-        raise DataError("The 'outputs' must be a list of objects, each with a 'name'.")
-    for entry in entries:
-        if entry["name"] not in known:
-            raise DataError(f"There is no output {entry['name'][:60]!r}. The outputs are {', '.join(known)}.")
-    return {entry["name"]: bool(parameters_of(entry).get("binary_data", all_binary)) for entry in entries}
+    asked = {}
+    for output in request.outputs:
+        if output.name not in known:
+            raise DataError(f"There is no output {shown(output.name)}. The outputs are {', '.join(known)}.")
+        own = output.parameters.binary_data if output.parameters else None
+        asked[output.name] = all_binary if own is None else own
+    return asked
 
 
-class _Records:
+class _TensorRows:
     """Rows from an input for each column, or from one matrix in the order of the model's features."""
 
-    def __init__(self, served: Served, inputs: list[Tensor]) -> None:
+    def __init__(self, served: Served, inputs: list[InputTensor], values: list[Sequence[Any]]) -> None:
         if not inputs:
             raise DataError("The request has no inputs. Send one for each column.")
         first, names = inputs[0], served.model.schema.names
-        self.n_rows, self._first, self._width = first.shape[0], first.data, len(names)
+        self.n_rows, self._first, self._width = first.shape[0], values[0], len(names)
         is_matrix = len(inputs) == 1 and first.shape[1:] == [len(names)] and first.name not in names
-        self._used = None if is_matrix else _used_columns(served, inputs)
+        self._used = None if is_matrix else _used_columns(served, inputs, values)
 
     def __iter__(self) -> Iterator[Any]:
         if (used := self._used) is None:
@@ -134,22 +123,20 @@ class _Records:
         return ({name: data[row] for name, data in used} for row in range(self.n_rows))
 
 
-def _used_columns(served: Served, inputs: list[Tensor]) -> list[tuple[str, Sequence[Any]]]:
+def _used_columns(
+    served: Served, inputs: list[InputTensor], values: list[Sequence[Any]]
+) -> list[tuple[str, Sequence[Any]]]:
     names, first, n_rows = served.model.schema.names, inputs[0], inputs[0].shape[0]
     columns = {}
-    for tensor in inputs:
+    for tensor, own in zip(inputs, values, strict=True):
         if tensor.name in columns:
-            raise DataError(f"Two inputs are named {tensor.name!r}.")
+            raise DataError(f"Two inputs are named {shown(tensor.name)}.")
         if tensor.shape[0] != n_rows:
-            raise DataError(
-                f"Input {tensor.name!r} has {tensor.shape[0]} rows, but {first.name!r} has {n_rows}."
-            )
-        if len(tensor.data) != n_rows:
-            raise DataError(
-                f"Input {tensor.name!r} has the shape {tensor.shape}. Send an input of shape [N] for each "
-                f"column, or a single one of shape [N, {len(names)}]."
-            )
-        columns[tensor.name] = tensor.data
+            raise input_error(tensor, f"has {tensor.shape[0]} rows, but {shown(first.name)} has {n_rows}")
+        if len(own) != n_rows:
+            advice = f"Send an input of shape [N] for each column, or a single one of shape [N, {len(names)}]"
+            raise input_error(tensor, f"has the shape {tensor.shape}. {advice}")
+        columns[tensor.name] = own
     for _, feature in served.features:
         if feature.name not in columns:
             hint = suggest(feature.name, [name for name in list(columns)[:1000] if name not in names])
@@ -157,45 +144,35 @@ def _used_columns(served: Served, inputs: list[Tensor]) -> list[tuple[str, Seque
     return [(feature.name, columns[feature.name]) for _, feature in served.features]
 
 
-def _data(served: Served, batch: Batch, outputs: Outputs, output: str) -> list[Any]:
-    answers = map(served.answer, batch.answers)
-    if output in ("prediction", outputs.key_name):
-        return [answer[output] for answer in answers]
+def _values(served: Served, batch: Batch, output: str) -> list[Any]:
+    predictions = map(served.prediction, batch.indices)
     if output == "probabilities":
-        return [share for answer in answers for share in answer[output].values()]
+        return [share for one in predictions for share in (one.probabilities or {}).values()]
     if output == "rule":
-        return [outputs.rule_texts[leaf] for leaf in batch.answers]
-    rank = int(output.removeprefix("reason_"))
-    return [texts[rank - 1] if rank <= len(texts) else "" for texts in batch.reasons]
+        return [served.rule_texts[index] for index in batch.indices]
+    if output.startswith("reason_"):
+        rank = int(output.removeprefix("reason_"))
+        return [texts[rank - 1] if rank <= len(texts) else "" for texts in batch.reasons]
+    return [getattr(one, output) for one in predictions]
 
 
-def _reply(
-    served: Served,
-    request_id: str | None,
-    outputs: list[Tensor],
-    as_binary: dict[str, bool],
-    notices: list[str],
-) -> Response:
-    entries, packed = [], []
-    for tensor in outputs:
-        entry: dict[str, Any] = {"name": tensor.name, "datatype": tensor.datatype, "shape": tensor.shape}
-        if as_binary[tensor.name]:
-            packed.append(pack(tensor))
-            entry["parameters"] = {"binary_data_size": len(packed[-1])}
+def _reply(served: Served, batch: Batch, in_binary: dict[str, bool], request_id: str | None) -> Response:
+    reply, packed = InferReply(served.name, served.fingerprint, []), []
+    for name, is_binary in in_binary.items():
+        promised, values = served.output_tensors[name], _values(served, batch, name)
+        tensor = OutputTensor(name, promised.datatype, [len(batch.indices), *promised.shape[1:]])
+        if is_binary:
+            packed.append(pack(values, tensor.datatype))
+            tensor.parameters = TensorParameters(len(packed[-1]))
         else:
-            entry["data"] = tensor.data
-        entries.append(entry)
-    document: dict[str, Any] = {
-        "model_name": served.name,
-        "model_version": served.fingerprint,
-        "outputs": entries,
-    }
+            tensor.data = values
+        reply.outputs.append(tensor)
     if request_id is not None:
-        document["id"] = request_id
-    if notices:
-        document["parameters"] = {"notices": " ".join(notices)}
+        reply.id = request_id
+    if batch.notices:
+        reply.parameters = ReplyParameters(" ".join(batch.notices))
     if not packed:
-        return json_reply(document)
-    head = orjson.dumps(document)
+        return json_reply(reply)
+    head = msgspec.json.encode(reply)
     headers = {"Content-Type": "application/octet-stream", JSON_LENGTH: str(len(head))}
     return Response(b"".join([head, *packed]), headers=headers)

@@ -13,7 +13,7 @@ from bitao.model.splits import Leaf, Line
 from bitao.model.tree import Tree
 from bitao.runtime import create_app
 from bitao.runtime.service import v1
-from bitao.runtime.service.parameters import CSV_READING, CSV_WRITING, EXPLAIN, PREDICT
+from bitao.runtime.service.parameters import CsvReading, CsvWriting, ExplainOptions, PredictOptions
 from support.served import LOANS, ROW, ROWS
 from support.trees import model_of, numeric_schema
 
@@ -137,9 +137,9 @@ def test_each_parameter_and_header_may_be_damaged(client):
     rng, table = random.Random(0), "income,debt,job\n100,90,fixed\n"
     texts = [text for text in map(str, ODD) if text.isprintable()] + ["utf-7", "idna", "hex", '"', "gzip, br"]
     for route, known, body in [
-        ("predict", PREDICT, json.dumps(ROW)),
-        ("explain", EXPLAIN, json.dumps(ROW)),
-        ("predict", CSV_READING | CSV_WRITING, table),
+        ("predict", PredictOptions.__struct_fields__, json.dumps(ROW)),
+        ("explain", ExplainOptions.__struct_fields__, json.dumps(ROW)),
+        ("predict", CsvReading.__struct_fields__ + CsvWriting.__struct_fields__, table),
     ]:
         for name in known:
             for text in rng.sample(texts, 6) if body == table else texts:

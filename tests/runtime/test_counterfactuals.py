@@ -12,6 +12,7 @@ from bitao.model.splits import IsMissing, Leaf, LevelSet, Line
 from bitao.model.target import Predictions, Target
 from bitao.model.tree import Tree
 from bitao.runtime.counterfactuals import branching
+from bitao.runtime.counterfactuals.goal import read_ranges
 from support.trees import (
     MIXED,
     decoded,
@@ -160,6 +161,13 @@ def test_an_ordered_column_takes_a_direction_and_a_range():
     assert moves(model.explain(["II"], within={"stage": ("IV", None)})) == [{"stage": "IV"}]
     held = model.explain(["II"], only_down=["stage"], within={"stage": ("II", None)})
     assert held.notes[0].startswith("No change that the limits allow")
+
+
+def test_a_range_is_read_though_its_name_and_levels_hold_its_marks():
+    schema = Schema((Feature("a"), Feature("a=b", ("<=1", "1..5", ">=6"), ordered=True)))
+    assert read_ranges(["a=..2.5", "a=b=<=1..>=6"], schema) == {"a": ("", "2.5"), "a=b": ("<=1", ">=6")}
+    for span, ends in [("1..5..", ("1..5", "")), ("..1..5", ("", "1..5")), ("1..5..>=6", ("1..5", ">=6"))]:
+        assert read_ranges([f"a=b={span}"], schema) == {"a=b": ends}
 
 
 def test_a_change_that_only_picks_among_good_leaves_is_left_out():

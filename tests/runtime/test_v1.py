@@ -130,7 +130,10 @@ def test_a_gap_where_training_saw_none_is_noticed_alike_in_json_and_csv(client):
         (json.dumps(ROW).replace("90", "1e999"), "Column 'debt', row 1: infinity"),
         ([ROW | {"job": ["fixed"]}], "Column 'job', row 1: expected text or a number, got list"),
         ({"instances": [ROW], "parameters": {"rules": True}}, "no parameter 'rules'. Did you mean 'rule'"),
-        ({"instances": [ROW], "parameters": {"reasons": 21}}, "whole number from 0 to 20"),
+        (
+            {"instances": [ROW], "parameters": {"reasons": 21}},
+            "'reasons' cannot be used. Expected `int` <= 20",
+        ),
         ("[" * 100_000, "nested more than 32 levels"),
         (gzip.compress(b"[]")[:-3], "cut off or damaged"),
         ("income,job\n1,fixed\n", "'debt'"),
@@ -235,6 +238,17 @@ def test_limits_on_changes_are_the_same_on_every_route(client, model_path):
     flags = [f"--{limit}" for limit in limits]
     assert bitao("explain", model_path, "-", "--row=1", *flags, stdin=CSV.encode()).out == f"{expected}\n"
     assert "?within=... takes COLUMN=LOW..HIGH" in refusal(client.post(f"{EXPLAIN}?within=income", json=ROW))
+
+
+def test_an_option_may_be_typed_in_any_usual_way(client):
+    expected = [LOANS.explain(ROW, at_most=0.2, fixed=["debt"], counterfactuals=1).to_dict()]
+    for query, in_body in [
+        ("at_most=.2&fixed=debt&counterfactuals=1.0", None),
+        ("", {"at_most": "0.2", "fixed": "debt", "counterfactuals": [1], "wanted": None}),
+    ]:
+        reply = client.post(f"{EXPLAIN}?{query}", json={"instances": [ROW], "parameters": in_body})
+        assert reply.json["explanations"] == expected
+    assert "takes one value" in refusal(client.post(f"{EXPLAIN}?wanted=good&wanted=bad", json=ROW))
 
 
 def test_a_row_without_values_and_a_doubtful_number_are_noticed(client):

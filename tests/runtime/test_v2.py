@@ -94,13 +94,13 @@ def test_a_version_pins_the_fingerprint(client):
 @pytest.mark.parametrize(
     ("document", "message"),
     [
-        ([], "must be an object"),
-        ({}, "list of 'inputs'"),
+        ([], "Expected `object`, got `array`"),
+        ({}, "missing required field `inputs`"),
         ({"inputs": []}, "no inputs"),
         ({"inputs": inputs(name="dept")}, "input 'debt', which is absent. Did you mean 'dept'"),
         ({"inputs": inputs(name="job")}, "Two inputs are named 'job'"),
-        ({"inputs": inputs(datatype=["FP64"])}, "needs a 'datatype'"),
-        ({"inputs": inputs(shape=[-4])}, "needs a 'shape'"),
+        ({"inputs": inputs(datatype=["FP64"])}, "at `$.inputs[2].datatype`"),
+        ({"inputs": inputs(shape=[-4])}, ">= 0 - at `$.inputs[2].shape[0]`"),
         ({"inputs": inputs(shape=[5])}, "has 4 values, but its shape [5] needs 5"),
         ({"inputs": inputs(shape=[1], data=[1])}, "'debt' has 1 rows, but 'job' has 4"),
         ({"inputs": inputs(shape=[4, 2], data=[1] * 8)}, "shape [N] for each column"),

@@ -38,6 +38,8 @@ class Listing(Sequence[Entry]):
     split_noun: ClassVar[str]
     band_noun: ClassVar[str]
     _entries: tuple[Entry, ...]
+    # The points that every row starts with, in a listing that has points.
+    start: int | None = None
 
     def __init__(self, model: Ensemble, labels: Labels | None = None) -> None:
         self.model, self.wording = model, Wording(model, labels)
@@ -68,6 +70,10 @@ class Listing(Sequence[Entry]):
     def to_dict(self) -> dict[str, Any]:
         """What `bitao rules --format json` writes."""
         return {"target": self.model.target.name, "fingerprint": self.model.fingerprint}
+
+    def notes(self) -> list[str]:
+        """How the entries are to be read."""
+        return self.wording.notes()
 
     def points_at(self, tree: int, node: int) -> int | None:
         """What a row gains by coming to a node, in a listing that has points."""

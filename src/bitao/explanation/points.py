@@ -52,7 +52,7 @@ class PointsTable(Listing[PointsLine]):
     def __init__(self, model: Ensemble, labels: Labels | None = None) -> None:
         super().__init__(model, labels)
         self._node_worths = [self._worths(index) for index in range(len(model.trees))]
-        self.start = model.base + sum(worth[0] for worth in self._node_worths)
+        self.start: int = model.base + sum(worth[0] for worth in self._node_worths)
         self._entries = tuple(line for index in range(len(model.trees)) for line in self._tree_lines(index))
 
     def points_at(self, tree: int, node: int) -> int:

@@ -94,7 +94,7 @@ def explain(
     def named(names: "Iterable[str]", flag: str) -> list[str]:
         return [features.names[features.require(name, f" for {flag}")] for name in names]
 
-    ranges = read_ranges(within or ())
+    ranges = read_ranges(within or (), model.schema)
     rows = read_for_model(data, model, reading, keep=[column] if where else ())
     explanation = model.explain(
         rows.columns.take(_row_holding(rows, value) if where else _row_numbered(rows, row)),
