@@ -1,18 +1,17 @@
-"""What every kind of node must answer."""
+"""What every kind of node must provide."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
+import numpy as np
+from numpy.typing import NDArray
 
-    from bitao.model.conditions import Condition
-    from bitao.model.schema import Schema
+from bitao.model.conditions import Condition
+from bitao.model.schema import Schema
 
 
 class Kind(IntEnum):
