@@ -21,6 +21,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from bitao.compiler.lowering import Chain, Logic
 from bitao.compiler.program import Program
 from bitao.compiler.ranking import ReasonSlot
+from bitao.compiler.spellings import level_tables
 from bitao.compiler.stamp import MARK
 from bitao.errors import BitaoError
 from bitao.explanation.outputs import Outputs
@@ -80,6 +81,8 @@ class _Source(Logic):
     No value is compared before its bits have shown that it is not missing, since a compiler may be told to
     assume that there is no NaN, and may not say so.
     """
+
+    number_type = "double"
 
     def __init__(
         self, model: Any, prefix: str, reasons: int, reason_codes: ReasonCodes | None, labels: Labels | None
@@ -156,10 +159,15 @@ class _Source(Logic):
         pieces = (_ESCAPES.get(byte, chr(byte) if 32 <= byte < 127 else f"\\{byte:03o}") for byte in content)
         return f'"{"".join(pieces)}"'
 
-    def known_texts(self) -> list[tuple[int, str, float]]:
-        """(feature, text, code), in the order that a binary search with `strcmp` needs."""
-        known = [(index, *item) for index, f in enumerate(self.schema) for item in f.codes.items()]
-        return sorted(known, key=lambda entry: (entry[0], entry[1].encode()))
+    def known_texts(self) -> list[tuple[int, int, str, float]]:
+        """(feature, whether folded, text, code), in the order that a binary search by bytes needs."""
+        known = [
+            (index, is_folded, text, code)
+            for index, feature in enumerate(self.schema)
+            for is_folded, table in enumerate(level_tables(feature))
+            for text, code in table.items()
+        ]
+        return sorted(known, key=lambda entry: (*entry[:2], entry[2].encode()))
 
     def set_of(self, codes: Collection[int]) -> str:
         """The start and size of a set's flags."""

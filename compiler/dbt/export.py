@@ -1,5 +1,7 @@
 """A model as a dbt model: its SQL over a `ref()` or a `source()`, and a schema file with tests."""
 
+import csv
+import io
 import math
 import re
 from collections.abc import Sequence
@@ -42,6 +44,7 @@ def to_dbt(
     labels: Labels | None = None,
     check_limits: bool = True,
     exact_names: bool = False,
+    output_prefix: str = "",
 ) -> dict[str, str]:
     """The texts of `<name>.sql` and `<name>.yml`, by file name, for a dbt project's folder of models.
 
@@ -56,11 +59,16 @@ def to_dbt(
             f"{name!r} cannot name this dbt model: it needs a name of its own, of letters, digits and _."
         )
     # dbt makes a view of a model unless it is told otherwise.
-    query = Query(Program(model, rule, reasons, reason_codes, labels), dialect, keep, "view", exact_names)
+    query = Query(
+        Program(model, rule, reasons, reason_codes, labels), dialect, keep, "view", exact_names, output_prefix
+    )
     # In a subquery, since `dbt run --empty` gives the relation an alias of its own.
     body = lines(
         query.preamble("dbt", form="select"), query.select(f"FROM (SELECT * FROM {_RELATION}) source")
     )
+    for column in (*query.keep, *query.program.model.used_features, *query.names):
+        if column.endswith("\\") and ";" in body:
+            raise BitaoError(f"dbt misreads a name that ends in a backslash, as {column!r} does. Rename it.")
     sql = finished(_inert(body).replace(_RELATION, f"{{{{ {relation} }}}}"))
     if check_limits:
         query.check_limits(sql)
@@ -109,7 +117,8 @@ def _described(query: Query, name: str) -> dict[str, Any]:
         outputs.reason_names, "What counted against the row, by rank. Empty where it has fewer reasons."
     )
     columns: list[dict[str, Any]] = [
-        {"name": _inert(column), "description": _inert(meanings[column])} for column in outputs.names
+        {"name": _inert(column), "description": _inert(meanings[output])}
+        for column, output in zip(query.names, outputs.names, strict=True)
     ]
     classes = [query.sql.constant(label) for label in model.classes or ()]
     # dbt pastes accepted values into Jinja and then into SQL, so only plain ones are safe with it.
@@ -156,9 +165,11 @@ def _unit_test(query: Query, name: str, relation: str) -> dict[str, Any]:
     fixture = "\nUNION ALL ".join(
         f"SELECT {', '.join(row)}{source}" for row in zip(*given.values(), strict=True)
     )
+    expected = io.StringIO()
+    csv.writer(expected, lineterminator="\n").writerows([[query.names[0]], *totals[rows, None].tolist()])
     return {
         "name": f"{name}_gives_the_answers_of_the_model",
         "model": name,
         "given": [{"input": relation, "format": "sql", "rows": _inert(_inert(fixture))}],
-        "expect": {"format": "csv", "rows": "\n".join([total, *map(str, totals[rows])])},
+        "expect": {"format": "csv", "rows": _inert(expected.getvalue())},
     }

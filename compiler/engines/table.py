@@ -186,7 +186,7 @@ class Table:
             return feature
         warnings.warn(
             f"Column {shown(feature.name)}: mended the spelling in {counted(rows.total(), 'row')} "
-            f"({listed(rows)}). Exports match only the spellings of training.",
+            f"({listed(rows)}). Exports mend only ASCII case and outer spaces.",
             BitaoWarning,
             stacklevel=3,
         )

@@ -13,18 +13,20 @@ from onnx.helper import make_tensor_value_info as declare
 
 from bitao.compiler.onnx.blocks import Block, Inputs, blockwise
 from bitao.compiler.onnx.graph import Graph
+from bitao.compiler.onnx.levels import REGEX_OPSET, level_codes
 from bitao.compiler.onnx.reasons import ranked_wordings
 from bitao.compiler.onnx.walk import direct_splits, leaf_value
 from bitao.compiler.program import Program
+from bitao.compiler.spellings import level_tables
 from bitao.compiler.stamp import MARK
 from bitao.errors import BitaoError, Option
 from bitao.explanation.outputs import Outputs
 from bitao.explanation.reasons import ReasonCodes
 from bitao.explanation.wording.labels import Labels
-from bitao.model.schema import UNSEEN, Feature
+from bitao.model.schema import Feature
 from bitao.version import __version__
 
-IR_VERSION, OPSET, ML_OPSET = 8, 15, 2
+OPSET, ML_OPSET = 15, 2
 PACKED_INPUT = "rows"
 
 DOUBLE, INT64, STRING = TensorProto.DOUBLE, TensorProto.INT64, TensorProto.STRING
@@ -55,12 +57,17 @@ def to_onnx(
         prefix += "_"
     graph = Graph(prefix)
 
+    reads_text = not packed and not all(model.schema[index].is_numeric for index in model.used_indices)
+    opset = REGEX_OPSET if reads_text else OPSET
     encoded: Inputs
     if packed:
         declared, encoded = [declare(PACKED_INPUT, DOUBLE, ["N", len(model.schema)])], PACKED_INPUT
     else:
         declared = _named_inputs(outputs, inputs)
-        encoded = {index: _encoded(graph, model.schema[index]) for index in model.used_indices}
+        encoded = {
+            index: encoded_column(graph, model.schema[index], model.schema.names[index], opset)
+            for index in model.used_indices
+        }
     n_rows = graph("Shape", declared[0].name, end=1)
     if packed or program.ranking or any(direct_splits(walk) < walk.n_splits for walk in program.walks):
         total, *wordings = blockwise(
@@ -71,10 +78,11 @@ def to_onnx(
         total, *wordings = _numbers(Block(graph, model.schema, encoded, n_rows), program)
     results = _predictions(graph, program, graph("Reshape", total, [-1], output=outputs.key_name), wordings)
 
+    opsets = [helper.make_opsetid("", opset), helper.make_opsetid("ai.onnx.ml", ML_OPSET)]
     exported = helper.make_model(
         graph.finish("bitao", declared, results),
-        ir_version=IR_VERSION,
-        opset_imports=[helper.make_opsetid("", OPSET), helper.make_opsetid("ai.onnx.ml", ML_OPSET)],
+        ir_version=helper.find_min_ir_version_for(opsets),
+        opset_imports=opsets,
         producer_name="bitao",
         producer_version=__version__,
     )
@@ -102,15 +110,11 @@ def _named_inputs(outputs: Outputs, inputs: str) -> list[ValueInfoProto]:
     return [declare(feature.name, DOUBLE if feature.is_numeric else STRING, ["N"]) for feature in features]
 
 
-def _encoded(graph: Graph, feature: Feature) -> str:
-    values = feature.name
-    if not feature.is_numeric:
-        levels = {"keys_strings": list(feature.codes), "values_floats": list(feature.codes.values())}
-        codes = graph(
-            "LabelEncoder", values, output=None, domain="ai.onnx.ml", default_float=UNSEEN, **levels
-        )
-        values = graph("Cast", codes, to=DOUBLE)
-    return graph("Unsqueeze", values, [0])
+def encoded_column(graph: Graph, feature: Feature, values: str, opset: int) -> str:
+    """The `[1, N]` numbers or codes, from `[N]` doubles or texts."""
+    return graph(
+        "Unsqueeze", values if feature.is_numeric else level_codes(graph, feature, values, opset), [0]
+    )
 
 
 def _numbers(block: Block, program: Program) -> list[str]:
@@ -159,5 +163,14 @@ def _metadata(outputs: Outputs) -> dict[str, str]:
 def _described(feature: Feature) -> dict[str, Any]:
     if feature.is_numeric:
         return {"name": feature.name, "type": "double"}
-    codes = {text: None if np.isnan(code) else int(code) for text, code in feature.codes.items()}
-    return {"name": feature.name, "type": "string", "levels": feature.levels, "codes": codes}
+    codes, by_fold = (
+        {text: None if np.isnan(code) else int(code) for text, code in table.items()}
+        for table in (feature.codes, level_tables(feature).by_fold)
+    )
+    return {
+        "name": feature.name,
+        "type": "string",
+        "levels": feature.levels,
+        "codes": codes,
+        "folded": by_fold,
+    }

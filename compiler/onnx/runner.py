@@ -8,6 +8,7 @@ import numpy as np
 import onnxruntime
 
 from bitao.compiler.onnx.export import PACKED_INPUT
+from bitao.compiler.spellings import folded
 from bitao.compiler.verification.artefacts import Artefact, OutputColumns, Runner, rejecting
 from bitao.compiler.verification.probes import Probes
 from bitao.model.ensemble import Ensemble
@@ -18,7 +19,12 @@ def onnx_feeds(model: Ensemble, sample: Probes, packed: bool, metadata: Mapping[
     """The inputs of a graph, for every feature. A packed matrix takes its codes from the graph's metadata."""
     if packed:
         features = json.loads(metadata["features"])
-        return {PACKED_INPUT: sample.matrix(model, lambda f, t: features[f]["codes"].get(t or "", UNSEEN))}
+
+        def code_of(index: int, text: str | None) -> float:
+            codes, by_fold = features[index]["codes"], features[index].get("folded", {})
+            return codes.get(text or "", by_fold.get(folded(text or ""), UNSEEN))
+
+        return {PACKED_INPUT: sample.matrix(model, code_of)}
     feeds = {}
     for feature in model.schema:
         column = sample.given.get(feature.name, np.full(len(sample), np.nan if feature.is_numeric else None))

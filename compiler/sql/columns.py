@@ -5,9 +5,10 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 
+from bitao.compiler.spellings import level_tables
 from bitao.compiler.sql.dialects import Dialect
 from bitao.compiler.sql.layout import case
-from bitao.errors import BitaoError
+from bitao.errors import BitaoError, Option
 from bitao.model.schema import Feature
 from bitao.model.statistics import ColumnSummary
 
@@ -47,13 +48,15 @@ def name_key(dialect: Dialect, name: str) -> bytes:
     return (quoted(dialect, name) if dialect.names_fold_up else spelled).encode()[: dialect.name_bytes]
 
 
-def refuse_same_names(dialect: Dialect, names: Iterable[str], others: Iterable[str], advice: str) -> None:
+def refuse_same_names(
+    dialect: Dialect, names: Iterable[str], others: Iterable[str], *advice: str | Option
+) -> None:
     """Refuse a name that the engine cannot tell from an earlier one, or from one of `others`."""
     seen = {name_key(dialect, name): name for name in others}
     for name in names:
         if (twin := seen.get(name_key(dialect, name))) is not None:
             clash = f"two columns named {name!r}" if twin == name else f"both {twin!r} and {name!r} as names"
-            raise BitaoError(f"{dialect.title} cannot have {clash}. {advice}")
+            raise BitaoError(f"{dialect.title} cannot have {clash}. ", *advice)
         seen[name_key(dialect, name)] = name
 
 
@@ -64,9 +67,9 @@ def string(dialect: Dialect, text: str) -> str:
 
 
 def model_value(dialect: Dialect, column: str, feature: Feature, summary: ColumnSummary | None) -> str:
-    """A double that is NULL when missing, or text that compares exactly."""
+    """A double that is NULL when missing, or text to compare with the constants of `level_constants`."""
     if not feature.is_numeric:
-        return dialect.exact.format(_level(dialect, column, feature))
+        return _level_key(dialect, column, feature)
     is_flag = summary and summary.whole and {summary.minimum, summary.maximum} <= {0, 1}
     value = number_or_truth(dialect, column) if is_flag else dialect.number.format(column)
     for code in feature.missing_numbers:
@@ -92,14 +95,51 @@ def number_or_truth(dialect: Dialect, column: str) -> str:
     return f"CASE LOWER(TRIM({text})) WHEN 'true' THEN {one} WHEN 'false' THEN {zero} ELSE {number} END"
 
 
-def _level(dialect: Dialect, column: str, feature: Feature) -> str:
-    """A column as a level's text. Engines print 3.0 and TRUE in their own ways, so numbers are looked up."""
-    text = level = dialect.text.format(column)
+def exact_constant(dialect: Dialect, text: str) -> str:
+    return dialect.exact_constant.format(string(dialect, text))
+
+
+def level_constants(dialect: Dialect, feature: Feature) -> dict[str, float]:
+    """Each constant that a feature's `model_value` may equal, with its code."""
+    tables, constants = level_tables(feature), {}
+    for key, code in tables.by_fold.items():
+        if not key and dialect.empty_is_null:
+            continue  # A NULL in a list would make its negation unknown.
+        # Engines differ in what more they fold, so each does that to the constant as well.
+        is_plain = key.isascii() and key.isprintable()
+        text = string(dialect, key) if is_plain else dialect.folded.format(string(dialect, key))
+        constants[dialect.exact_constant.format(text)] = code
+    return constants | {
+        exact_constant(dialect, _token(n)): code for n, code in enumerate(tables.exact.values())
+    }
+
+
+def _token(number: int) -> str:
+    """Stands for a text that must match exactly. No folded text has capitals."""
+    return f"EXACT {number}"
+
+
+def _level_key(dialect: Dialect, column: str, feature: Feature) -> str:
+    key = dialect.folded.format(_level(dialect, column, feature, dialect.text.format(column)))
+    if exact := level_tables(feature).exact:
+        tokens = ((exact_constant(dialect, text), string(dialect, _token(n))) for n, text in enumerate(exact))
+        key = case(tokens, key, exact_level(dialect, column, feature))
+    return dialect.exact.format(key)
+
+
+def exact_level(dialect: Dialect, column: str, feature: Feature) -> str:
+    """A column as it is spelled, less the padding of CHAR(n), in a form that compares byte for byte."""
+    text = dialect.text.format(column)
     if dialect.is_padded:
         unpadded = (string(dialect, known) for known in feature.codes if not known.endswith(" "))
         equals_any = f"CASE {column} {' '.join(f'WHEN {known} THEN TRUE' for known in unpadded)} END"
-        is_padded = dialect.is_padded.format(column, equals_any=equals_any)
-        level = case([(is_padded, f"RTRIM({text})")], text)
+        text = case([(dialect.is_padded.format(column, equals_any=equals_any), f"RTRIM({text})")], text)
+    return dialect.exact.format(_level(dialect, column, feature, text))
+
+
+def _level(dialect: Dialect, column: str, feature: Feature, level: str) -> str:
+    """`level` if the column is text. Engines print 3.0 and TRUE in many ways, so numbers are looked up."""
+    text = dialect.text.format(column)
     if not feature.levels_by_number:
         return level
     known = ((dialect.double(n), string(dialect, known)) for n, known in feature.levels_by_number.items())

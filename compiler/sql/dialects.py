@@ -47,6 +47,9 @@ class Dialect:
     # Text, and a string constant, in a form that compares byte for byte under any collation.
     exact: str = "{0}"
     exact_constant: str = "{0}"
+    # Text in lower case and without outer spaces, by no language's own rules.
+    folded: str = "LOWER(TRIM({0}))"
+    empty_is_null: bool = False
 
     double: Callable[[float], str] = literals.exponent_double
     string: Callable[[str], str] = literals.standard_string
@@ -147,6 +150,7 @@ DIALECTS = {
         text="CAST({0} AS text)",
         is_text="pg_typeof({0}) NOT IN ('float8', 'int4', 'numeric', 'int8', 'float4', 'int2', 'bool')",
         exact='{0} COLLATE "C"',
+        folded='LOWER(TRIM({0}) COLLATE "C")',
         double=literals.cast_double("float8 '{}'"),
         string=literals.postgresql_string,
         arrays=Arrays("(ARRAY[{0}])"),
@@ -218,6 +222,7 @@ DIALECTS = {
         # Every collation ignores trailing spaces.
         exact="CAST({0} AS varbinary(max))",
         exact_constant="CAST({0} AS varbinary(max))",
+        folded="LOWER(LTRIM(RTRIM({0})) COLLATE Latin1_General_100_BIN2)",
         string=literals.spliced_string("NCHAR({})", join=" + ", prefix="N"),
         false_and_true=("0", "1"),
         not_true="IIF({0}, 1, 0) = 0",
@@ -253,6 +258,7 @@ DIALECTS = {
         text="TO_VARCHAR({0})",
         is_text="IS_VARCHAR(TO_VARIANT({0}))",
         exact="COLLATE({0}, '')",
+        folded="LOWER(TRIM(COLLATE({0}, '')))",
         double=literals.cast_double("'{}'::DOUBLE"),
         string=literals.escaped_string("\\x{:02x}"),
         not_true="NOT COALESCE({0}, FALSE)",
@@ -275,6 +281,7 @@ DIALECTS = {
         is_text="REGEXP_LIKE(DUMP({0}), '^Typ=(1|96) ')",
         exact="UTL_I18N.STRING_TO_RAW({0}, 'AL32UTF8')",
         exact_constant="UTL_I18N.STRING_TO_RAW({0}, 'AL32UTF8')",
+        empty_is_null=True,
         double=literals.cast_double("TO_BINARY_DOUBLE({})"),
         false_and_true=("0", "1"),
         not_true="CASE WHEN {0} THEN 1 ELSE 0 END = 0",

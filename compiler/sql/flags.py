@@ -34,6 +34,7 @@ QUERY_FLAGS = (
         "NAME",
     ),
     Flag("--keep", "SQL: pass a column through. Repeatable.", list[str], "COLUMN", parse=_kept),
+    Flag("--output-prefix", "SQL: start every output's name with this, such as risk_.", str, "TEXT"),
     Flag(
         "--ignore-limits",
         "SQL: your server takes more than the engine's defaults.",

@@ -38,10 +38,13 @@ def _standard(text: str) -> str:
 
 
 def spliced_string(character: str, *, join: str = " || ", prefix: str = "") -> Callable[[str], str]:
-    """A standard string. Control characters, which editors and shells alter, are spliced in by number."""
+    """A standard string, with some characters spliced in by number.
+
+    Editors and shells alter control characters, and tools such as dbt take a backslash for an escape.
+    """
 
     def write(text: str) -> str:
-        parts = re.findall(f"([{_CONTROL}])|([^{_CONTROL}]+)", text) or [("", "")]
+        parts = re.findall(rf"([{_CONTROL}\\])|([^{_CONTROL}\\]+)", text) or [("", "")]
         pieces = [character.format(ord(code)) if code else prefix + _standard(run) for code, run in parts]
         return pieces[0] if len(pieces) == 1 else f"({join.join(pieces)})"
 

@@ -44,21 +44,27 @@ def to_sql(
     labels: Labels | None = None,
     check_limits: bool = True,
     exact_names: bool = False,
+    output_prefix: str = "",
 ) -> str:
     """One SELECT over `table`, giving the columns in `keep` and then the model's outputs.
 
     `view` names a view to create instead; `form="expression"` gives the bare leaf or points.
     `check_limits=False` is for a server whose limits are above its defaults. `exact_names` keeps lower-case
-    names so, on an engine that stores unquoted ones in upper case.
+    names so, on an engine that stores unquoted ones in upper case. `output_prefix` starts the name of
+    every output.
     """
     form = "view" if view is not None and form == "select" else form
     if form not in ("select", "view", "expression"):
         raise BitaoError(f"form must be 'select', 'view' or 'expression', not {form!r}.")
-    if form == "expression" and (keep or view or rule or reasons):
-        raise BitaoError("The bare expression gives the leaf alone: no kept column, view, rule or reason.")
+    if form == "expression" and (keep or view or rule or reasons or output_prefix):
+        raise BitaoError(
+            "The bare expression gives the leaf alone: no kept column, view, rule, reason or prefix."
+        )
     if "{{" in table:
         raise BitaoError("Jinja is not a table's name. For a dbt model, export to dbt.")
-    query = Query(Program(model, rule, reasons, reason_codes, labels), dialect, keep, form, exact_names)
+    query = Query(
+        Program(model, rule, reasons, reason_codes, labels), dialect, keep, form, exact_names, output_prefix
+    )
     parts = name_parts(table)
     view_parts = name_parts(view or [*parts[:-1], f"{parts[-1]}_scored"]) if form == "view" else None
     text = finished(
@@ -83,7 +89,13 @@ def from_clause(dialect: Dialect, table: Sequence[str]) -> str:
 
 class Query:
     def __init__(
-        self, program: Program, dialect: str, keep: Sequence[str], form: Form, exact_names: bool
+        self,
+        program: Program,
+        dialect: str,
+        keep: Sequence[str],
+        form: Form,
+        exact_names: bool,
+        output_prefix: str,
     ) -> None:
         self.program, self.form, self.engine = program, form, dialect_name(dialect)
         self.dialect = (
@@ -96,12 +108,20 @@ class Query:
             self.dialect.barrier if form == "select" or (len(program.trees) > 1 and program.ranking) else ""
         )
 
-        used, names = program.model.used_features, program.outputs.names
+        self.names = names = [output_prefix + name for name in program.outputs.names]
+        used = program.model.used_features
         unused = set(program.schema.names).difference(used)
         refuse_same_names(self.dialect, used, sorted(unused), "Rename one and train again.")
         if form != "expression":
             refuse_same_names(self.dialect, names, (), "Rename one of these classes.")
-            refuse_same_names(self.dialect, self.keep, names, "Keep that column once, or under another name.")
+            refuse_same_names(
+                self.dialect,
+                self.keep,
+                names,
+                "Keep it once, and set outputs apart with ",
+                Option("output_prefix"),
+                ".",
+            )
         self.scoring = Scoring(program, self.dialect, [] if form == "expression" else [*self.keep, *names])
         self.sql = self.scoring.sql
         self._widest = 0
@@ -137,7 +157,7 @@ class Query:
     def select(self, source: str) -> str:
         program, scoring, ranking = self.program, self.scoring, self.program.ranking
         kept = [quoted(self.dialect, name) for name in self.keep]
-        total, *names = (quoted(self.dialect, name) for name in program.outputs.names)
+        total, *names = (quoted(self.dialect, name) for name in self.names)
         leaves = [total]
         if program.total_is_leaf:
             layers = [{total: scoring.leaf(0)}]

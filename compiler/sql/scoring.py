@@ -77,7 +77,7 @@ class Scoring:
         """As `inputs`, where the features are among the columns that are `made`."""
         if not made:
             return source
-        comment = "-- Numbers become doubles, NULL when missing. Text compares byte for byte."
+        comment = "-- Numbers become doubles, NULL when missing. Text loses its case and outer spaces."
         inputs = from_query(lines(comment, select((), made, source)), "inputs", barrier)
         if self._row:
             inputs = from_query(select(made, self._row, inputs), "encoded")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from bitao.compiler.program import Program
-from bitao.compiler.sql.columns import model_value, number_or_truth
+from bitao.compiler.sql.columns import exact_constant, exact_level, model_value, number_or_truth
 from bitao.compiler.sql.dialects import Dialect
 from bitao.compiler.sql.layout import case, from_query, select
 from bitao.compiler.sql.scoring import Scoring
@@ -154,13 +154,16 @@ class Terms:
 
     def _text(self, index: int) -> str:
         feature = self.scoring.program.schema[index]
-        return self(Value(feature.name)) if feature.is_numeric else self._feature(index)
+        if feature.is_numeric:
+            return self(Value(feature.name))
+        return self._input(exact_level(self._dialect, self._find(feature.name)[0], feature))
 
     def _is_unknown(self, index: int) -> str:
         feature, value = self.scoring.program.schema[index], self._feature(index)
         if feature.is_numeric:
             return f"{value} IS NULL AND {self._text(index)} IS NOT NULL"
-        return f"NOT {self.scoring.sql.among(index, list(feature.codes))}"
+        known = (exact_constant(self._dialect, text) for text in feature.codes)
+        return f"{self._text(index)} NOT IN ({', '.join(known)})"
 
     def source(self, table: str) -> str:
         for tree in self._leaves:

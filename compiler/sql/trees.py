@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import accumulate, groupby
 
 from bitao.compiler.lowering import Chain, Logic, Walk
-from bitao.compiler.sql.columns import string
+from bitao.compiler.sql.columns import level_constants, string
 from bitao.compiler.sql.dialects import Dialect
 from bitao.compiler.sql.layout import BREAK, case, indented, lines, listed
 from bitao.model.conditions import Bounds
@@ -17,12 +17,13 @@ _ITEMS_IN_A_LINE = 4
 
 
 class Expressions(Logic):
-    """`values` stand for the features: a double that is NULL when missing, or text that compares exactly."""
+    """`values` stand for the features, each as its `model_value`."""
 
     def __init__(self, dialect: Dialect, schema: Schema, values: Mapping[int, str]) -> None:
         super().__init__(schema)
         self.dialect, self.values = dialect, values
         self.longest_list = 0
+        self._level_constants: dict[int, dict[str, float]] = {}
 
     def compare(self, line: Bounds, below: bool, bound: float) -> str:
         total = ("-" if line.weights[0] < 0 else "") + self.values[line.features[0]]
@@ -32,22 +33,25 @@ class Expressions(Logic):
         return f"{total} {'<' if below else '>='} {self.dialect.double(bound)}"
 
     def is_in(self, feature: int, codes: Collection[int]) -> str:
-        return self.among(
-            feature, [text for text, code in self.schema[feature].codes.items() if code in codes]
+        return self._among(
+            feature, [text for text, code in self._constants(feature).items() if code in codes]
         )
 
-    def among(self, feature: int, texts: Sequence[str]) -> str:
-        self.longest_list = max(self.longest_list, len(texts))
-        return f"{self.values[feature]} IN ({', '.join(map(self._exact, texts))})" if texts else "1 = 0"
+    def _constants(self, feature: int) -> dict[str, float]:
+        if feature not in self._level_constants:
+            self._level_constants[feature] = level_constants(self.dialect, self.schema[feature])
+        return self._level_constants[feature]
 
-    def _exact(self, text: str) -> str:
-        return self.dialect.exact_constant.format(string(self.dialect, text))
+    def _among(self, feature: int, constants: Sequence[str]) -> str:
+        self.longest_list = max(self.longest_list, len(constants))
+        return f"{self.values[feature]} IN ({', '.join(constants)})" if constants else "1 = 0"
 
     def is_missing(self, feature: int) -> str:
-        own, written = self.schema[feature], f"{self.values[feature]} IS NULL"
-        return (
-            written if own.is_numeric else f"({written} OR {self.among(feature, ['', *own.missing_texts])})"
-        )
+        is_null = f"{self.values[feature]} IS NULL"
+        if self.schema[feature].is_numeric:
+            return is_null
+        missing = [text for text, code in self._constants(feature).items() if code != code]
+        return f"({is_null} OR {self._among(feature, missing)})"
 
     def is_present(self, feature: int) -> str:
         if self.schema[feature].is_numeric:
@@ -73,7 +77,7 @@ class Expressions(Logic):
         own = self.schema[feature]
         if own.is_numeric:
             return self.values[feature]
-        codes = ((self._exact(text), str(int(c)) if c == c else "NULL") for text, c in own.codes.items())
+        codes = ((text, str(int(c)) if c == c else "NULL") for text, c in self._constants(feature).items())
         unseen = f"CASE WHEN {self.values[feature]} IS NOT NULL THEN {int(UNSEEN)} END"
         return case(codes, unseen, self.values[feature])
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bitao.compiler.verification.solving import Maker, Matrix, unseen_texts
+from bitao.compiler.verification.solving import Maker, Matrix, encoded_value, unseen_texts
 from bitao.explanation.outputs import Outputs
 from bitao.model.ensemble import Ensemble
 from bitao.model.schema import Feature, as_text_column
@@ -91,8 +91,20 @@ def probes(model: Ensemble, asked: Sequence[Outputs] = ()) -> Probes:
     given = {model.schema.names[f]: _decoded(model.schema[f], encoded[:, f]) for f in model.used_indices}
     for number, feature, value in overrides:
         given[model.schema.names[feature]][number] = value
-    # Read back, so that the reference sees exactly what the exports do.
-    return Probes(given, model.schema.encode(given, model.used_indices, exact=True) if given else encoded)
+    return as_python_reads(model, given, n_rows=len(encoded))
+
+
+def as_python_reads(model: Ensemble, given: dict[str, NDArray[Any]], n_rows: int) -> Probes:
+    """The reference reads the very values that the exports are given."""
+    encoded = np.full((n_rows, len(model.schema)), np.nan)
+    for name, column in given.items():
+        feature = model.schema[index := model.schema.index(name)]
+        if feature.is_numeric:
+            encoded[:, index] = feature.encode(column)
+        else:
+            codes = {text: encoded_value(feature, text) for text in set(column)}
+            encoded[:, index] = [codes[text] for text in column]
+    return Probes(given, encoded)
 
 
 def _decoded(feature: Feature, encoded: NDArray[np.float64]) -> NDArray[Any]:

@@ -82,8 +82,7 @@ def verify(
             results.append(replace(result, target=f"{server.engine} at {url.place}", required=True))
 
     report("Checking directions")
-    # A sum of trees is monotone if each of them is, which is what training holds it to.
-    broken = {violation.feature: str(violation) for part in model.parts for violation in violations(part)}
+    broken = {violation.feature: str(violation) for violation in violations(model)}
     # The leaves of all the trees, one after another.
     reached = [
         bool(rows)

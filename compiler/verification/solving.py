@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 from itertools import product
+from string import ascii_letters
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,9 @@ Matrix = NDArray[np.float64]
 # New values for some of a row's features, as a user would give them.
 Change = dict[int, Any]
 
+_SWAP_CASE = str.maketrans(ascii_letters, ascii_letters.swapcase())
+# The levels of each feature that are also tried in other spellings.
+_RESPELLED = 4
 _POINTS_ON_A_LINE = 2
 _TRIES_NEAR_A_POINT = 48
 # PostgreSQL raises an error when a product underflows or overflows, so probes stay between these sizes.
@@ -33,14 +37,30 @@ _TINY, _HUGE = 1e-280, 1e280
 def unseen_texts(feature: Feature) -> list[str]:
     """A new level, then those that a lax collation would take for known ones."""
     new = "unseen"
-    while new in feature.codes:
+    while feature.normalise(new) in feature.codes:
         new += "!"
-    near = (
-        text
-        for level in (feature.levels or ())[:4]
-        for text in (f"{level} ", level[0] + level[1:].swapcase(), f"{level}\N{COMBINING ACUTE ACCENT}")
+    accented = (f"{level}\N{COMBINING ACUTE ACCENT}" for level in (feature.levels or ())[:_RESPELLED])
+    return [new, *(text for text in accented if feature.normalise(text) not in feature.codes)]
+
+
+def slips(feature: Feature) -> list[str]:
+    """Some known texts, in other ASCII case and with outer spaces."""
+    known = [*(feature.levels or ())[:_RESPELLED], *feature.missing_texts[:1]]
+    # A dotted İ is matched exactly where an engine could confuse it with another level's i.
+    known = [text for text in known if "İ" not in text]
+    swapped = (text.translate(_SWAP_CASE) for text in known)
+    found = (
+        " ",
+        *(f"{text} " for text in known),
+        *(slip for text in swapped for slip in (text, f"  {text}")),
     )
-    return [text for text in (new, *near, " ") if text not in feature.codes]
+    return [text for text in dict.fromkeys(found) if text not in feature.codes]
+
+
+def encoded_value(feature: Feature, value: Any) -> float:
+    """As `predict` reads it, but with no warning of a slip."""
+    is_level = not feature.is_numeric and value is not None
+    return feature.encode_value(feature.normalise(value) if is_level else value)
 
 
 def _mask(features: Any) -> int:
@@ -98,7 +118,9 @@ class Maker:
     def _changed(self, index: int, inside: Matrix, changes: list[Change]) -> tuple[Matrix, list[Change]]:
         rows = np.tile(inside, (len(changes), 1))
         for row, change in zip(rows, changes, strict=True):
-            row[list(change)] = [self.model.schema[feature].encode_value(v) for feature, v in change.items()]
+            row[list(change)] = [
+                encoded_value(self.model.schema[feature], v) for feature, v in change.items()
+            ]
         kept = np.flatnonzero(self.reaches(index, rows))
         return rows[kept], [changes[at] for at in kept]
 
@@ -114,7 +136,7 @@ class Maker:
     def _spellings(self, index: int) -> list[Any]:
         """Each way to write a missing value or a level."""
         feature = self.model.schema[index]
-        return [*self._unknown(index), *(() if feature.is_numeric else feature.codes)]
+        return [*self._unknown(index), *(() if feature.is_numeric else (*feature.codes, *slips(feature)))]
 
     def _in_cases(self, node: Cases) -> Iterator[Change]:
         """Every value of either feature, with each value of the other that the node tells apart."""

@@ -18,7 +18,7 @@ from support.exports import AWKWARD_LEVELS, trial_of
 from support.needs import need
 from support.trees import random_model, random_scorecard
 
-JINJA = ("{{ 1/0 }}", "{% endraw %}", "{# x", "{{{")
+JINJA = ("{{ 1/0 }}", "{% endraw %}", "{# x", "{{{", "a\\", "b; c")
 SCHEMA = Schema((Feature("{{ x }}"), Feature("kind", (*JINJA, *AWKWARD_LEVELS)), Feature("y")))
 TREE, CARD = random_model(0, 12, SCHEMA, classes=("it's", "{{ no }}")), random_scorecard(0, schema=SCHEMA)
 PROJECT = {
@@ -36,8 +36,18 @@ def test_dbt_builds_a_tree_and_a_scorecard_and_its_tests_can_fail(tmp_path, monk
     TREE.save("tree.json")
     CARD.save("card.json")
     for arguments in (
-        ("tree.json", "--table", "{{ ref('loans') }}", "-o", "models", "--rule"),
-        ("card.json", "--table", "raw.applications", "-o", "models/risk/points.sql", "--reasons", 2),
+        ("tree.json", "--table", "{{ ref('loans') }}", "-o", "models", "--rule", "--output-prefix", "my_"),
+        (
+            "card.json",
+            "--table",
+            "raw.applications",
+            "-o",
+            "models/risk/points.sql",
+            "--reasons",
+            2,
+            "--keep",
+            "KIND",
+        ),
         ("card.json", "--table", "loans", "-o", "models/edited.sql"),
     ):
         assert bitao("export", *arguments, "--to", "dbt", "--keep", "id").code == 0
@@ -64,12 +74,24 @@ def test_dbt_builds_a_tree_and_a_scorecard_and_its_tests_can_fail(tmp_path, monk
         leaves, points = (
             connection.sql(f"FROM {name} ORDER BY id").df() for name in ("loans_scored", "points")
         )
-    assert leaves["leaf"].tolist() == TREE.tree.apply(sample.encoded).tolist()
-    assert leaves["rule"].tolist() == [TREE.rules()[leaf].text for leaf in leaves["leaf"]]
+    assert leaves["my_leaf"].tolist() == TREE.tree.apply(sample.encoded).tolist()
+    assert leaves["my_rule"].tolist() == [TREE.rules()[leaf].text for leaf in leaves["my_leaf"]]
     assert points["points"].tolist() == CARD.total_of(CARD.apply_encoded(sample.encoded)).tolist()
     assert [
         bitao("verify", "card.json", "--file", path).code for path in ("models/risk/points.sql", edited)
     ] == [0, 1]
+
+
+@pytest.mark.parametrize(("output", "mine"), [("risk.sql", "risk.yml"), (".", "data_scored.sql")])
+def test_a_hand_written_file_that_was_not_named_is_kept(output, mine, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    CARD.save("card.json")
+    Path(mine).write_text("mine")
+    run = bitao("export", "card.json", "--to", "dbt", "-o", output)
+    assert (run.code, f"{mine}, which bitao did not write" in run.err) == (1, True)
+    assert (Path(mine).read_text(), len(os.listdir())) == ("mine", 2)
+    Path(mine).unlink()
+    assert [bitao("export", "card.json", "--to", "dbt", "-o", output).code for _ in range(2)] == [0, 0]
 
 
 @pytest.mark.parametrize(

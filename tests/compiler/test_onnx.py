@@ -54,8 +54,10 @@ def signature(values):
 def test_it_passes_the_checker_with_standard_operators(model, packed):
     exported = to_onnx(model, packed=packed, rule=isinstance(model, Model), reasons=2)
     onnx.checker.check_model(exported, full_check=True)
-    assert exported.ir_version == 8
-    assert {opset.domain: opset.version for opset in exported.opset_import} == {"": 15, "ai.onnx.ml": 2}
+    reads_text = not packed and any(model.schema[index].levels for index in model.used_indices)
+    ir_version, standard = (9, 20) if reads_text else (8, 15)
+    assert exported.ir_version == ir_version
+    assert {opset.domain: opset.version for opset in exported.opset_import} == {"": standard, "ai.onnx.ml": 2}
 
 
 def test_inputs_are_named_columns_whatever_the_tree_uses():

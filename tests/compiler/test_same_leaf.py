@@ -88,6 +88,7 @@ CASES = {
     ),
     "awkward classes": (lambda: random_model(17, 30, classes=tuple(sorted(AWKWARD))), {}),
     "awkward levels": (lambda: leaf_for_each_level(Feature("x", AWKWARD_LEVELS)), {"rule": True}),
+    "dotted and plain i": (lambda: leaf_for_each_level(Feature("x", ("İzmir", "izmir", "İnci", " "))), {}),
     "levels like numbers": (lambda: leaf_for_each_level(Feature("x", ("1", "01", "1.0", "2.5"))), {}),
 }
 
@@ -140,6 +141,29 @@ def test_a_row_on_a_printed_line_goes_where_decimal_arithmetic_sends_it(target, 
     with running(export(target, Outputs(card)), server_for(target, reach)) as runner:
         answers = runner.predict(sample_of(card, columns))
     assert answers["points"].tolist() == answers.get("points in a batch", points).tolist() == points.tolist()
+
+
+@pytest.mark.filterwarnings("ignore::bitao.BitaoWarning")
+def test_ascii_case_and_outer_spaces_are_read_as_python_reads_them(target, reach):
+    model = leaf_for_each_level(
+        Feature("x", ("rent", "Own Home", "École", "a", "A", "c++ "), missing_texts=("n.k",))
+    )
+    leaf_of = {
+        "Rent": 1,
+        "  RENT ": 1,
+        "own home ": 2,
+        " ÉCOLE": 3,
+        "a": 4,
+        "A": 5,
+        "C++": 6,
+        " N.K": 0,
+        "  ": 0,
+    }
+    leaf_of |= dict.fromkeys(["a ", "ren t", "ecole", "nxk", "cc", "rent\nx"], 7)
+    rows = {"x": list(leaf_of)}
+    with running(export(target, Outputs(model)), server_for(target, reach)) as runner:
+        found = runner.predict(sample_of(model, rows))["leaf"].tolist()
+    assert found == model.apply(rows).tolist() == list(leaf_of.values())
 
 
 def test_an_empty_batch_gives_empty_answers(target, reach):

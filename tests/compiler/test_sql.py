@@ -11,20 +11,28 @@ import pytest
 import sqlglot
 
 from bitao import BitaoError
-from bitao.compiler import to_c, to_sql
+from bitao.compiler import to_sql
 from bitao.compiler.engines.databases import ENGINES, SCRATCH_TABLE
 from bitao.compiler.lowering import Chain, chained
 from bitao.compiler.program import Program
 from bitao.compiler.sql.columns import quoted
 from bitao.compiler.sql.dialects import DIALECTS
 from bitao.compiler.sql.literals import ratio_double
+from bitao.compiler.sql.trees import Expressions
 from bitao.compiler.verification.comparing import expected_outputs
 from bitao.compiler.verification.exports import artefact_of
 from bitao.explanation.outputs import Outputs
 from bitao.model.schema import Feature, Schema
 from bitao.model.splits import Leaf, Line
 from bitao.model.tree import Tree
-from support.exports import AWKWARD_LEVELS, AWKWARD_SCHEMA, assert_agrees, assert_passed, trial_of
+from support.exports import (
+    AWKWARD_LEVELS,
+    AWKWARD_SCHEMA,
+    assert_agrees,
+    assert_passed,
+    leaf_for_each_level,
+    trial_of,
+)
 from support.trees import model_of, numeric_schema, random_model, random_scorecard
 
 NOT_RUN = {
@@ -231,7 +239,8 @@ def test_a_dialect_that_is_not_run_parses_and_says_so(dialect, form):
     columns = {column.name.lower() for column in parsed.find_all(sqlglot.exp.Column)}
     assert columns >= set(model.used_features)
     strings = {text.name for text in parsed.find_all(sqlglot.exp.Literal, sqlglot.exp.National)}
-    assert strings >= {"it's", "back\\slash\\", "a -- b; DROP", "😀"}
+    assert strings >= {"it's", "a -- b; drop", "😀"}
+    assert "back\\slash\\" in strings or {"back", "slash"} <= strings
 
 
 @pytest.mark.parametrize("dialect", NOT_RUN)
@@ -253,13 +262,25 @@ def test_lower_case_names_fold_unless_they_are_exact(dialect):
         assert stored | {parsed.find(sqlglot.exp.Table).name} == names
 
 
-def test_a_kind_of_test_that_the_exports_lack_is_an_error():
-    class Circle(Line):
-        def side(self, left, schema):
-            unknown = SimpleNamespace(features=(0,), missing=False, text=lambda _: "in a circle")
-            return SimpleNamespace(**vars(unknown), alternatives=lambda: [[unknown]])
+def test_a_kind_of_condition_that_the_exports_lack_is_an_error():
+    circle = SimpleNamespace(features=(0,), missing=False)
+    condition = SimpleNamespace(alternatives=lambda: [[circle]])
+    with pytest.raises(BitaoError, match="No export can write a condition of the kind"):
+        Expressions(DIALECTS["duckdb"], numeric_schema(1), {0: "x"}).holds(condition)
 
-    model = model_of(numeric_schema(1), Tree([Circle(0), Leaf(), Leaf()]))
-    for export in (to_sql, to_c):
-        with pytest.raises(BitaoError, match="No export can write a test of the kind"):
-            export(model)
+
+def test_a_prefix_sets_the_outputs_apart_from_kept_columns(reach):
+    model, database = with_names("leaf", "prediction"), reach("duckdb")
+    options = {"table": SCRATCH_TABLE, "keep": ["leaf", "prediction"], "reasons": 1}
+    with pytest.raises(BitaoError, match="set outputs apart with output_prefix"):
+        to_sql(model, **options)
+    trial, sql = trial_of(model, reasons=1), to_sql(model, output_prefix="risk ", **options)
+    outputs = ["risk leaf", "risk prediction", "risk p_bad", "risk p_good", "risk reason_1"]
+    assert list(database.query_rows(sql, trial.sample.given)) == ["leaf", "prediction", *outputs]
+    assert_passed(trial.run("sql", artefact_of(sql.encode(), model, None, "sql")))
+
+
+def test_oracle_is_never_asked_to_compare_with_the_empty_string():
+    sql = to_sql(leaf_for_each_level(Feature("x", ("a", "b"), missing_texts=("?",))), dialect="oracle")
+    assert "STRING_TO_RAW('?'" in sql
+    assert "STRING_TO_RAW(''" not in sql

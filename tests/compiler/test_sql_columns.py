@@ -198,7 +198,7 @@ def test_any_usual_spelling_of_yes_and_no_scores_a_boolean_column(database):
 
 def test_the_padding_of_char_is_no_part_of_a_level(database, tmp_path):
     model, cells = (
-        leaf_for_each_level(Feature("x", ("a", "bc d", "1"))),
+        leaf_for_each_level(Feature("x", ("a", "bc d", "1", "A"))),
         ["'a'", "'bc d'", "'1'", "'b'", "''"],
     )
     if database.engine == "spark":  # Only a real table pads.
@@ -208,18 +208,20 @@ def test_the_padding_of_char_is_no_part_of_a_level(database, tmp_path):
         )
         rows = database.execute(to_sql(model, dialect="spark", table="padded", keep=["id", "x"]))[1]
         assert [row[1:3] for row in sorted(rows)] == [
-            (x[1:-1].ljust(6), leaf) for x, leaf in zip(cells, [1, 2, 3, 4, 0], strict=True)
+            (x[1:-1].ljust(6), leaf) for x, leaf in zip(cells, [1, 2, 3, 5, 0], strict=True)
         ]
     else:
-        assert leaves_in(database, model, "CHAR(6)", cells) == [1, 2, 3, 4, 0]
+        assert leaves_in(database, model, "CHAR(6)", cells) == [1, 2, 3, 5, 0]
 
 
-def test_text_compares_exactly_under_any_collation(database):
+def test_text_compares_as_in_python_under_any_collation(database):
     if database.engine == "postgresql":
         database.execute(
             "CREATE COLLATION lax (provider = icu, locale = 'und-u-ks-level1', deterministic = false)"
         )
-    model = leaf_for_each_level(Feature("x", ("e", "é", "ss")))
-    cells = ["e", "E", "é", "É", "e ", "ss", "ß", "", None]
+    folding = leaf_for_each_level(Feature("x", ("e", "é", "É", "ss", "ß")))
+    keeping_apart = leaf_for_each_level(Feature("x", ("e", "E", "ss", "ß")))
+    cells = [*map(text, ["e", "E", "é", "É", "e ", "ss", "ß", "", None])]
     for kind in LAX_TEXT[database.engine]:
-        assert leaves_in(database, model, kind, [*map(text, cells)]) == [1, 4, 2, 4, 4, 3, 4, 0, 0], kind
+        assert leaves_in(database, folding, kind, cells) == [1, 1, 2, 3, 1, 4, 5, 0, 0], kind
+        assert leaves_in(database, keeping_apart, kind, cells) == [1, 2, 5, 5, 5, 3, 4, 0, 0], kind

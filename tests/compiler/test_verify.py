@@ -222,9 +222,9 @@ def test_a_target_that_cannot_run_is_never_passed(monkeypatch):
 
 def test_raw_text_that_only_the_reader_would_mend_shows_with_its_row():
     mended = {"job": ["fixed", "freelance"], "income": [1, 2], "debt": [3, 4]}
-    found = verify(MODEL, mended, raw=mended | {"job": ["fixed", " Freelance"]}, targets=["sqlite"])
+    found = verify(MODEL, mended, raw=mended | {"job": ["fixed", "freelance."]}, targets=["sqlite"])
     (mismatch,) = found.results[0].examples
-    assert (found.passed, mismatch.row, mismatch.values) == (False, 2, {"job": " Freelance"})
+    assert (found.passed, mismatch.row, mismatch.values) == (False, 2, {"job": "freelance."})
     assert "Row 2 of the data: leaf is 0, not 2. The paths part at node 0: job" in str(found)
 
 

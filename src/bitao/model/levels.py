@@ -136,7 +136,7 @@ class LevelNormaliser:
             )
             notices.append(
                 f"{column}: mended the spelling in {counted(self._rows['respelled'], 'row')}, reading "
-                f"{', '.join(pairs)}. Exports match only the spellings of training."
+                f"{', '.join(pairs)}. Exports mend only ASCII case and outer spaces."
             )
         if unseen and self._unseen:
             examples = listed(list(self._unseen)[:_EXAMPLES])
