@@ -11,7 +11,7 @@ import numpy as np
 import yaml
 
 from bitao.compiler.program import Program
-from bitao.compiler.sql.columns import name_key, quoted
+from bitao.compiler.sql.columns import other_columns, quoted
 from bitao.compiler.sql.layout import finished, lines
 from bitao.compiler.sql.query import Query
 from bitao.compiler.stamp import WRITTEN_BY
@@ -152,11 +152,7 @@ def _unit_test(query: Query, name: str, relation: str) -> dict[str, Any]:
 
     # A row with every value comes first, since some engines take a column's type from it.
     rows.sort(key=lambda row: np.isnan(made.encoded[row]).sum())
-    # A kept column may be a feature's own, under a name that the engine takes for the same.
-    features = {name_key(query.dialect, column) for column in made.given}
-    others = [
-        column for column in query.keep or ["unused"] if name_key(query.dialect, column) not in features
-    ]
+    others = other_columns(query.dialect, query.keep, model.used_features)
     given = {column: ["0"] * len(rows) for column in others}
     given |= {column: [*map(constant, values[rows].tolist())] for column, values in made.given.items()}
     for column, constants in given.items():

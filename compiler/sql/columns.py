@@ -48,6 +48,13 @@ def name_key(dialect: Dialect, name: str) -> bytes:
     return (quoted(dialect, name) if dialect.names_fold_up else spelled).encode()[: dialect.name_bytes]
 
 
+def other_columns(dialect: Dialect, kept: Sequence[str], features: Sequence[str]) -> list[str]:
+    """What a table of trial rows needs beside the features: the other kept columns, and one at least."""
+    taken = {name_key(dialect, name) for name in features}
+    others = [name for name in kept if name_key(dialect, name) not in taken]
+    return others if others or features else ["unused"]
+
+
 def refuse_same_names(
     dialect: Dialect, names: Iterable[str], others: Iterable[str], *advice: str | Option
 ) -> None:

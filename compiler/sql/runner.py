@@ -7,6 +7,7 @@ import numpy as np
 
 from bitao.compiler.engines.base import SCRATCH_TABLE, Database
 from bitao.compiler.engines.databases import ENGINES, connect
+from bitao.compiler.sql.columns import other_columns
 from bitao.compiler.sql.dialects import DIALECTS, LOCAL_ENGINES, dialect_name
 from bitao.compiler.sql.query import from_clause, view_clause
 from bitao.compiler.verification.artefacts import Artefact, OutputColumns, Rejected, Runner
@@ -40,8 +41,7 @@ def _runner(artefact: Artefact, database: Database) -> Runner:
     if stamp["view"]:
         sql = _replace_last(sql, view_clause(dialect, stamp["view"]), "")
     model = artefact.outputs.model
-    # Kept columns must exist; and a table needs one column even if the model reads none.
-    blank = stamp["keep"] or (() if model.used_features else ["unused"])
+    blank = other_columns(dialect, stamp["keep"], model.used_features)
 
     def predict(sample: Probes) -> OutputColumns:
         columns = {name: np.zeros(len(sample)) for name in blank} | sample.given

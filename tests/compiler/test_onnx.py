@@ -84,7 +84,8 @@ def test_the_metadata_describes_the_model():
     assert json.loads(metadata["rules"]) == [rule.text for rule in model.rules()]
     job = {"name": "job", "type": "string", "levels": ["fixed", "freelance", "part time"]}
     codes = {"fixed": 0, "FIXED": 0, "Fixed": 0, "freelance": 1, "part time": 2, "": None, "?": None}
-    assert json.loads(metadata["features"])[2] == job | {"codes": codes}
+    by_fold = {text: code for text, code in codes.items() if text == text.lower()}
+    assert json.loads(metadata["features"])[2] == job | {"codes": codes, "folded": by_fold}
 
 
 @pytest.mark.parametrize("n_rows", [1, 2, BLOCK_ROWS, BLOCK_ROWS + 1, 3 * BLOCK_ROWS - 1, 7 * BLOCK_ROWS + 3])
