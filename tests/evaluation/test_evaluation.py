@@ -128,6 +128,9 @@ def test_training_rows_are_recognised_in_any_order_whatever_is_claimed(classes):
     assert again.psi == 0
     assert not any(leaf.moved for leaf in again.leaves)
     assert evaluate_encoded(model, encoded[1:], y[1:]).trained_on == "unknown"
+    more = np.arange(550) % 500
+    weight = 1.0 * (np.arange(550) < 500)
+    assert evaluate_encoded(model, encoded[more], y[more], sample_weight=weight).trained_on == "yes"
     assert evaluate_encoded(model, encoded, np.roll(y, 1)).trained_on == "unknown"
     assert evaluate_encoded(model, encoded[1:], y[1:], trained_on="no").trained_on == "no"
 

@@ -38,6 +38,7 @@ def test_pruning_a_root_removes_its_tree_and_refits_the_rest(case):
     revision = edit(card, X, y, prune=roots(card)[1].number)
     new = loads(dumps(revision.model))
     assert isinstance(revision.model, Scorecard)
+    assert "Removed 1 tree with no condition left." in revision.changes
     assert [tree.nodes for tree in new.trees] == [tree.nodes for tree in (card.trees[0], *card.trees[2:])]
     assert refit(new, X, y).model.fingerprint == new.fingerprint
     assert revision.changed == (new.predict(X) != card.predict(X)).sum()

@@ -64,6 +64,8 @@ def edit_dataset(model: Ensemble, data: Dataset, *, prune: Pruned = (), split: S
     if model.is_single_tree:
         old_leaf = np.array(editors[0].old_leaf)
     else:  # A tree without a split would only add to the base.
+        if removed := sum(tree.n_leaves == 1 for tree in trees):
+            changes.append(f"Removed {counted(removed, 'tree')} with no condition left.")
         trees = tuple(tree for tree in trees if tree.n_leaves > 1)
         changes.append(f"Renewed the points from {counted(len(data), 'row')}.")
     totals = row_leaf_totals(model, data, encoded, trees, model.history.training.prior)
