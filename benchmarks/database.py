@@ -20,7 +20,7 @@ import record
 
 from bitao.compiler import to_sql
 from bitao.compiler.engines.base import Database
-from bitao.compiler.engines.table import Table
+from bitao.compiler.engines.table import SqlTable
 from bitao.evaluation.monitoring import monitor_table
 from bitao.faces import Model
 from bitao.model.schema import Feature, Schema
@@ -86,7 +86,7 @@ def measure(engine: str, n_rows: int, repeats: int) -> list[str]:
 
         added = f"SELECT SUM(leaf), MAX(prediction), SUM(p_bad), SUM(p_good) FROM ({query}) q"
         scoring = np.array([best_seconds(job, repeats) for job in (keep, lambda: database.execute(added))])
-        table, cells = Table(database, "loans"), []
+        table, cells = SqlTable(database, "loans"), []
         for by in (None, "opened"):
             seconds = best_seconds(lambda by=by: monitor_table(model, table, by=by), repeats)  # type: ignore[misc]
             cells.append(f"{seconds:.1f} s ({', '.join(f'{ratio:.1f}' for ratio in seconds / scoring)})")

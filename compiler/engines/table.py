@@ -52,17 +52,17 @@ _MOST_SPELLINGS = 10_000
 
 
 @contextmanager
-def open_table(database: Any, name: str | Sequence[str]) -> Iterator["Table"]:
+def open_table(database: Any, name: str | Sequence[str]) -> Iterator["SqlTable"]:
     """A table or view, to read only. `database` is a URL, or an open connection to DuckDB."""
     if not isinstance(database, str):
-        yield Table(DuckDb.around(database), name)
+        yield SqlTable(DuckDb.around(database), name)
         return
     url = DatabaseUrl.parse(database)
     with closing(connect(url.engine, url)) as opened:
-        yield Table(opened, name)
+        yield SqlTable(opened, name)
 
 
-class Table:
+class SqlTable:
     def __init__(self, database: Database, name: str | Sequence[str]) -> None:
         self._database, self._parts = database, name_parts(name)
         self._title = ".".join(self._parts)
@@ -77,7 +77,7 @@ class Table:
             for column, own in types.items()
         }
         # Each feature whose column has been looked through, with the column's spellings added to its own.
-        self._mended: dict[Feature, Feature] = {}
+        self._respelled: dict[Feature, Feature] = {}
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -118,7 +118,7 @@ class Table:
         doubted = tuple(
             f
             for f in sorted(read)
-            if program.schema[f] not in self._mended and self._may_be_text(program.schema[f])
+            if program.schema[f] not in self._respelled and self._may_be_text(program.schema[f])
         )
         if not doubted:
             return self._cells(program, groupings, aggregates)
@@ -128,10 +128,10 @@ class Table:
         *cells, misread = self._cells(program, [*groupings, [*beside, Misread(doubted)]], aggregates)
         schema = program.model.schema
         for index in doubted:
-            self._mended[schema[index]] = (
-                self._mend(program, index) if misread.keys[-1].any() else schema[index]
+            self._respelled[schema[index]] = (
+                self._with_spellings(program, index) if misread.keys[-1].any() else schema[index]
             )
-        is_same = all(self._mended[schema[index]] == schema[index] for index in doubted)
+        is_same = all(self._respelled[schema[index]] == schema[index] for index in doubted)
         return cells if is_same else self._cells(program, groupings, aggregates)
 
     def _may_be_text(self, feature: Feature) -> bool:
@@ -142,7 +142,7 @@ class Table:
     ) -> list[GroupTotals]:
         if program:
             program.schema = Schema(
-                tuple(self._mended.get(feature, feature) for feature in program.model.schema)
+                tuple(self._respelled.get(feature, feature) for feature in program.model.schema)
             )
         plan = planned(groupings, Terms(program, self._dialect, self._find).digit)
         rows = {
@@ -161,18 +161,18 @@ class Table:
         with self._reading():
             return self._database.execute(query + self._dialect.ending)[1]
 
-    def _mend(self, program: Program, index: int) -> Feature:
-        """The feature, knowing those of the column's spellings that Python would mend."""
+    def _with_spellings(self, program: Program, index: int) -> Feature:
+        """The feature, knowing those of the column's spellings that Python would normalise."""
         feature, terms = program.schema[index], Terms(program, self._dialect, self._find)
         texts = select(
             (), {"spelling": terms(Unknown(index))}, terms.source(from_clause(self._dialect, self._parts))
         )
         query = f"SELECT spelling, COUNT(*) FROM ({texts}) texts GROUP BY 1 ORDER BY 2 DESC, 1"
         spellings = [list(own) for own in feature.spellings or [()] * len(feature.levels or ())]
-        gaps, rows = list[str](), Counter[str]()
+        missing, rows = list[str](), Counter[str]()
         for found, count in self._rows(finished(f"{query} LIMIT {_MOST_SPELLINGS}")):
             text = found.decode(errors="replace") if isinstance(found, bytes) else found
-            if text is None or (feature.is_numeric and _is_gap(feature, text)):
+            if text is None or (feature.is_numeric and _is_missing(feature, text)):
                 continue
             if feature.is_numeric:
                 raise DataError(
@@ -180,7 +180,7 @@ class Table:
                     "cannot read as a number. Make it a number in a view."
                 )
             if (code := feature.codes.get(feature.normalise(text))) is not None:
-                (gaps if math.isnan(code) else spellings[int(code)]).append(text)
+                (missing if math.isnan(code) else spellings[int(code)]).append(text)
                 rows[text] = int(count)
         if not rows:
             return feature
@@ -191,7 +191,7 @@ class Table:
             stacklevel=3,
         )
         return replace(
-            feature, spellings=tuple(map(tuple, spellings)), missing_texts=(*feature.missing_texts, *gaps)
+            feature, spellings=tuple(map(tuple, spellings)), missing_texts=(*feature.missing_texts, *missing)
         )
 
     def draw(
@@ -241,7 +241,7 @@ def _features(term: object, program: Program) -> Iterator[int]:
         yield from _features(part, program)
 
 
-def _is_gap(feature: Feature, value: Any) -> bool:
+def _is_missing(feature: Feature, value: Any) -> bool:
     try:
         return means_missing(str(value)) or math.isnan(feature.encode_value(value))
     except DataError:

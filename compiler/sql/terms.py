@@ -175,5 +175,5 @@ class Terms:
             return from_query(select((), made, table), "inputs") if made else table
         inputs = self.scoring.around(made, table)
         # A barrier stops a tree being copied into each use of its leaf, but may also stop a parallel plan.
-        barrier = self._dialect.barrier * (max(self._leaves.values()) > 1)
+        barrier = self._dialect.barrier if max(self._leaves.values()) > 1 else ""
         return from_query(select(self._read.values(), leaves, inputs), "leaves", barrier)

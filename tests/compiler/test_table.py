@@ -12,7 +12,7 @@ import pytest
 from bitao import BitaoError, BitaoWarning, evaluate, monitor
 from bitao.compiler.engines.base import SCRATCH_TABLE
 from bitao.compiler.engines.databases import connect
-from bitao.compiler.engines.table import Table, open_table
+from bitao.compiler.engines.table import SqlTable, open_table
 from bitao.data.databases.dataset import TableDataset
 from bitao.data.databases.totals import Bin, Encoded, Leaf, Month, Number, PerLeaf, Value
 from bitao.evaluation.evaluation import evaluate_dataset
@@ -37,7 +37,7 @@ def stored(database, rows=ROWS):
     """The rows as a table. The shared connection has to go on writing, so it is not made read-only."""
     with database.holding(rows), pytest.MonkeyPatch.context() as patch:
         patch.setattr(database, "only_read", lambda: None)
-        yield Table(database, SCRATCH_TABLE)
+        yield SqlTable(database, SCRATCH_TABLE)
 
 
 def same(found, expected):
@@ -115,7 +115,7 @@ def test_dates_count_by_month(database):
     database.execute(f"CREATE TEMPORARY {what} days AS {days}")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(database, "only_read", lambda: None)
-        table = Table(database, "days")
+        table = SqlTable(database, "days")
     (cells,) = table.totals(None, [Month("day")])
     assert table.columns == {"day": kind.lower()}
     assert (cells.keys[0].tolist(), cells.rows.tolist()) == (["2026-01", "2026-02"], [1, 2])
@@ -127,7 +127,7 @@ def test_what_is_not_there_is_named(database, capfd):
             table.totals(MODEL, [Encoded(1)])
         assert table.totals(None, [], sums={"x": Number("debts")})[0].rows.tolist() == []
         with pytest.raises(BitaoError, match=r"(Cannot read|no table) x'; DROP in \w+") as refusal:
-            Table(database, ["x'; DROP"])
+            SqlTable(database, ["x'; DROP"])
     assert "\n" not in str(refusal.value)
     assert capfd.readouterr().err == ""
 
