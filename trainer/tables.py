@@ -23,7 +23,7 @@ from bitao.trainer.context import Progress
 from bitao.trainer.memory import available_bytes
 from bitao.trainer.results import PathStep, RegularisationPath
 from bitao.trainer.sampled import on_all_rows
-from bitao.trainer.score.heldout import HeldOutScore, Scoring
+from bitao.trainer.score.heldout import HeldOutScore, HeldOutScorer
 
 _IN_TEST = ("In the ", Option("test"), " file: ")
 _ON_A_SAMPLE = "The score is on the weighted sample, of models whose leaves came from the sample too."
@@ -103,13 +103,13 @@ def train(
         raise BitaoError(
             Option("test"), " gives the rows to score on, so ", Option("holdout"), " is not needed. Pass one."
         )
-    scoring = Scoring(*_prepared(estimator, data), baselines, progress, data.doubts)
+    scorer = HeldOutScorer(*_prepared(estimator, data), baselines, progress, data.doubts)
     if test is not None:
-        model = on_all_rows(scoring.fit(scoring.data), data, progress)
-        return scoring.on_test(model, _test_rows(test, model, data), source_name(test))
+        model = on_all_rows(scorer.fit(scorer.data), data, progress)
+        return scorer.on_test(model, _test_rows(test, model, data), source_name(test))
     if data.sample is not None:
-        scoring = replace(scoring, notes=[*scoring.notes, _ON_A_SAMPLE])
-    score = scoring.on_held_out(holdout, refit)
+        scorer = replace(scorer, notes=[*scorer.notes, _ON_A_SAMPLE])
+    score = scorer.on_held_out(holdout, refit)
     return replace(score, model=on_all_rows(score.model, data, progress)) if refit or holdout == 0 else score
 
 

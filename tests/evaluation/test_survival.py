@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from bitao.data.follow_up import read_follow_up
 from bitao.errors import DataError, ModelFileError
 from bitao.model.records.base import converted
 from bitao.model.records.statistics import CurvesRecord
-from bitao.model.survival import count_survival, kaplan_meier, read_outcomes
+from bitao.model.survival import count_survival, kaplan_meier
 from support.trees import random_model
 
 
@@ -54,8 +55,8 @@ def test_outcomes_are_read_from_each_usual_form():
     record = np.array(list(zip(event, time, strict=True)), [("died", "?"), ("days", "f8")])
     frame = pd.DataFrame({"died": ["Yes", "no", "TRUE"], "days": time})
     for y in (record, frame, (event, time), np.column_stack([event, time]), record.tolist()):
-        assert [part.tolist() for part in read_outcomes(y)] == [event, time]
-    assert read_outcomes(([2, 1, 2], time), event=2)[0].tolist() == event
+        assert [part.tolist() for part in read_follow_up(y)] == [event, time]
+    assert read_follow_up(([2, 1, 2], time), event=2)[0].tolist() == event
 
 
 @pytest.mark.parametrize(
@@ -69,4 +70,4 @@ def test_outcomes_are_read_from_each_usual_form():
 )
 def test_bad_outcomes_name_their_column_and_row(y, message):
     with pytest.raises(DataError, match=message):
-        read_outcomes(y)
+        read_follow_up(y)

@@ -1,22 +1,17 @@
 """What a user would otherwise fit: scikit-learn's CART, a linear model, and boosting."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn import ensemble, linear_model, tree
 
-from bitao.columns import Columns
-from bitao.data.dataset import Dataset
 from bitao.data.outcome import Outcome
-from bitao.evaluation.measures import figures_of
-from bitao.evaluation.scored import ScoredRows
-from bitao.evaluation.scoring import score_rows
 from bitao.model.schema import Schema
 from bitao.model.survival import risk_sets
-from bitao.model.target import Predictions, Target
+from bitao.model.target import Predictions
 from bitao.trainer.tuning import score as tuning
 
 Matrix = NDArray[np.float64]
@@ -24,59 +19,6 @@ Matrix = NDArray[np.float64]
 Predict = Callable[[Matrix], Matrix]
 # CART takes values within 1e-7 for equal, and sums in 32 bits, so a column is stretched to about this size.
 _SPAN = 1e9
-
-
-@dataclass(frozen=True, eq=False)
-class Truth:
-    """What is known of each row: `y` is a class's index, a number, or whether the event was seen."""
-
-    y: NDArray[Any]
-    weight: NDArray[np.float64] | None = None
-    groups: NDArray[np.intp] | None = None
-    exposure: NDArray[np.float64] | None = None
-    duration: NDArray[np.float64] | None = None
-
-    def __getitem__(self, rows: NDArray[Any]) -> "Truth":
-        return replace(self, **{name: part[rows] for name, part in vars(self).items() if part is not None})
-
-    @property
-    def relative_weight(self) -> NDArray[np.float64]:
-        """At most 1. What is so light beside the heaviest that its powers would vanish counts as nothing."""
-        weight = np.ones(len(self.y)) if self.weight is None else self.weight / (self.weight.max() or 1)
-        return np.where(weight > 1e-60, weight, 0.0)
-
-    def scored(self, task: Outcome, predictions: Predictions) -> ScoredRows:
-        outcome = replace(task, y=self.y, exposure=self.exposure, duration=self.duration)
-        return score_rows(Dataset(Columns({}, len(outcome)), outcome, self.weight, self.groups), predictions)
-
-
-@dataclass(frozen=True, eq=False)
-class Examples:
-    """Encoded rows. `weight` is to fit by, class weights included; `truth` has the one to judge by."""
-
-    schema: Schema
-    target: Target
-    encoded: Matrix
-    truth: Truth
-    weight: Matrix
-
-    def __len__(self) -> int:
-        return len(self.encoded)
-
-    def __getitem__(self, rows: NDArray[Any]) -> "Examples":
-        return replace(self, encoded=self.encoded[rows], truth=self.truth[rows], weight=self.weight[rows])
-
-    def followed_by(self, other: "Examples") -> "Examples":
-        def joined(first: Any, second: Any) -> Any:
-            return None if first is None else np.concatenate([first, second])
-
-        truth = Truth(*map(joined, vars(self.truth).values(), vars(other.truth).values()))
-        return replace(
-            self,
-            encoded=joined(self.encoded, other.encoded),
-            truth=truth,
-            weight=joined(self.weight, other.weight),
-        )
 
 
 @dataclass(frozen=True)
@@ -105,49 +47,33 @@ class Baseline:
     def power(self) -> float | None:
         return 1.0 if self.task.horizon is not None else self.task.power
 
-    def tuned(self, rows: Examples, key: str, folds: Sequence[tuple[Any, Any]]) -> "Baseline":
-        """With the setting that has the highest measure `key` on these folds. It stops when that falls."""
-        best, reached = replace(self, setting=self.settings[0]), -np.inf
-        for setting in self.settings if len(self.settings) > 1 else ():
-            learner, found = replace(self, setting=setting), 0.0
-            for fitted, held in folds:
-                answers = learner.fit(rows[fitted])(rows.encoded[held])
-                figure = figures_of(rows.truth[held].scored(self.task, answers))[key]
-                found += figure.estimate.value or 0.0
-            if found < reached - len(folds) * tuning.CLEAR_LEAD:
-                break
-            if found > reached:
-                best, reached = learner, found
-        return best
-
-    def fit(self, rows: Examples) -> Callable[[Matrix], Predictions]:
-        rows = rows[rows.weight > 0]
-        truth, target, weight = rows.truth, self.task.target, rows.weight / rows.weight.mean()
+    def fit(self, encoded: Matrix, outcome: Outcome, weight: Matrix) -> Callable[[Matrix], Predictions]:
+        """Learn from encoded rows, and return what predicts others."""
+        kept, target = weight > 0, outcome.target
+        encoded, outcome, weight = encoded[kept], outcome.take(kept), weight[kept] / weight[kept].mean()
         if target.classes is not None:
-            seen, labels = np.unique(truth.y, return_inverse=True)
-            predict = (
-                self._fit(rows.encoded, labels, weight) if len(seen) > 1 else lambda X: np.ones((len(X), 1))
-            )
+            seen, labels = np.unique(outcome.y, return_inverse=True)
+            predict = self._fit(encoded, labels, weight) if len(seen) > 1 else lambda X: np.ones((len(X), 1))
 
-            def classify(encoded: Matrix) -> Predictions:
-                probabilities = np.zeros((len(encoded), len(target.class_texts)))
-                probabilities[:, seen] = predict(encoded)
+            def classify(others: Matrix) -> Predictions:
+                probabilities = np.zeros((len(others), len(target.class_texts)))
+                probabilities[:, seen] = predict(others)
                 return Predictions(target.decide(probabilities), probabilities)
 
             return classify
         if self.task.horizon is None:
-            mean = self._fit_mean(rows.encoded, truth.y, weight, truth.exposure)
-            shift = np.median(truth.y - mean(rows.encoded)) if self.is_median else 0.0
-            return lambda encoded: Predictions(mean(encoded) + shift)
+            mean = self._fit_mean(encoded, outcome.y, weight, outcome.exposure)
+            shift = np.median(outcome.y - mean(encoded)) if self.is_median else 0.0
+            return lambda others: Predictions(mean(others) + shift)
         # Proportional hazards: the events are Poisson counts, exposed to the cumulative hazard of all rows.
-        assert truth.duration is not None
-        times, events, followed = risk_sets(truth.duration, truth.y, weight)
+        assert outcome.duration is not None
+        times, events, followed = risk_sets(outcome.duration, outcome.y, weight)
         hazard = np.append(0.0, (events / followed).cumsum())
         exposure, by_horizon = (
-            hazard[np.searchsorted(times, at, "right")] for at in (truth.duration, self.task.horizon)
+            hazard[np.searchsorted(times, at, "right")] for at in (outcome.duration, self.task.horizon)
         )
-        ratio = self._fit_mean(rows.encoded, truth.y, weight, exposure)
-        return lambda encoded: Predictions(-np.expm1(-ratio(encoded) * by_horizon))
+        ratio = self._fit_mean(encoded, outcome.y, weight, exposure)
+        return lambda others: Predictions(-np.expm1(-ratio(others) * by_horizon))
 
     def _fit_mean(self, encoded: Matrix, y: NDArray[Any], weight: Matrix, exposure: Matrix | None) -> Predict:
         """The learner sees a target near 1 in size, so that no penalty or tolerance has a unit."""
@@ -246,16 +172,16 @@ class Linear(Baseline):
     def _fit(self, encoded: Matrix, y: NDArray[Any], weight: Matrix) -> Predict:
         prepare, is_level = _preparation(self.schema, encoded, as_indicators=True)
         table = prepare(encoded)
-        has_gaps, table = np.isnan(table).any(axis=0), np.nan_to_num(table)
+        has_missing, table = np.isnan(table).any(axis=0), np.nan_to_num(table)
         centre, scale = (
             table.mean(axis=0),
             np.where(is_level | (table.std(axis=0) == 0), 0.5, table.std(axis=0)),
         )
 
         def standardised(rows: Matrix) -> Matrix:
-            """A gap is the median, and a flag."""
+            """A missing value is the median, and a flag."""
             table = prepare(rows)
-            return np.hstack([(np.nan_to_num(table) - centre) / scale, 2.0 * np.isnan(table[:, has_gaps])])
+            return np.hstack([(np.nan_to_num(table) - centre) / scale, 2.0 * np.isnan(table[:, has_missing])])
 
         if self.task.target.classes is not None:
             fitted = linear_model.LogisticRegression(C=1 / self.setting).fit(standardised(encoded), y, weight)
@@ -307,7 +233,7 @@ class Constant(Baseline):
 
     @property
     def name(self) -> str:
-        return "one answer for all"
+        return "one prediction for all"
 
     def _fit(self, encoded: Matrix, y: NDArray[Any], weight: Matrix) -> Predict:
         return lambda rows: np.full(len(rows), np.average(y, weights=weight))

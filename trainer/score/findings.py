@@ -12,32 +12,29 @@ from bitao.trainer.tuning.score import CLEAR_LEAD
 _CHANCE = {"auc": 0.5, "c_index": 0.5, "gini": 0.0}
 
 
-def noun(model: Ensemble) -> str:
-    return "scorecard" if not model.is_single_tree else "tree"
-
-
 def size(model: Ensemble) -> int:
-    return model.n_splits if not model.is_single_tree else model.trees[0].n_leaves
+    return model.tree.n_leaves if model.is_single_tree else model.n_splits
 
 
 def size_text(model: Ensemble, least: int, most: int) -> str:
-    return f"{least:,} to " * (least < most) + counted(most, "test" if not model.is_single_tree else "leaf")
+    text = counted(most, "leaf" if model.is_single_tree else "condition")
+    return f"{least:,} to {text}" if least < most else text
 
 
 def of_usefulness(model: Ensemble, ours: Evaluation, key: str, beside_constant: Estimate | None) -> list[str]:
-    """`beside_constant` is, for numbers, the measure `key` less that of one answer for all."""
+    """`beside_constant` is, for numbers, the measure `key` less that of one prediction for all."""
     opening = "No useful rule was found"
     if not model.used_indices:
-        return [f"{opening}: the {noun(model)} has no test, and gives every row the same answer."]
+        return [f"{opening}: the {model.kind} has no split, and gives every row the same prediction."]
     for ranking in _CHANCE.keys() & ours.measures.keys():
         if (low := ours.measures[ranking].low) is None or low <= _CHANCE[ranking]:
             figure = f"{measure_name(ranking)} of {measure_text(ranking, ours.measures[ranking])}"
-            return [f"{opening}: the {noun(model)}'s {figure} cannot be told from chance."]
+            return [f"{opening}: the {model.kind}'s {figure} cannot be told from chance."]
     if beside_constant is not None and not _is_ahead(key, beside_constant):
-        return [f"{opening}: the {noun(model)} is not clearly better than one answer for all rows."]
+        return [f"{opening}: the {model.kind} is not clearly better than one prediction for all rows."]
     if ours.event is not None and model.target.cutoff is not None and len(set(model.predicted_labels)) == 1:
         who = "every row" if model.predictions.prediction[0] == model.target.event else "no row"
-        return [f"{opening} at this cut-off: the {noun(model)} flags {who}, though its risks do rank them."]
+        return [f"{opening} at this cut-off: the {model.kind} flags {who}, though its risks do rank them."]
     return []
 
 
@@ -48,7 +45,7 @@ def of_baselines(model: Ensemble, baselines: Sequence[Evaluation], key: str, lin
     }
     name = measure_name(key, in_sentence=True)
     found = [
-        f"The {noun(model)} loses to {label}: the difference in {name} is {difference_text(key, difference)}."
+        f"The {model.kind} loses to {label}: the difference in {name} is {difference_text(key, difference)}."
         for label, difference in better.items()
     ]
     can_add = key in ("auc", "r2") and model.is_single_tree
@@ -57,7 +54,7 @@ def of_baselines(model: Ensemble, baselines: Sequence[Evaluation], key: str, lin
             "So many small effects add up here, which one tree cannot follow. A scorecard is likely to do "
             "clearly better, and is as easy to read: train with --scorecard."
         )
-    return found or [f"No baseline is clearly better in {name}."] * bool(baselines)
+    return found if found or not baselines else [f"No baseline is clearly better in {name}."]
 
 
 def _is_ahead(key: str, difference: Estimate, sign: int = 1) -> bool:

@@ -11,19 +11,21 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
+from bitao.columns import Columns
 from bitao.data.dataset import Dataset, warn_of_few_groups
-from bitao.data.outcome import outcome_of
+from bitao.data.outcome import Reals, outcome_of
 from bitao.errors import BitaoError, BitaoWarning, DataError, Option
 from bitao.evaluation.evaluation import evaluate_dataset, evaluate_scored
 from bitao.evaluation.measures import Figures, figures_of
 from bitao.evaluation.results import Evaluation
 from bitao.formatting import counted
 from bitao.model.ensemble import Ensemble
+from bitao.model.target import Target
 from bitao.results.evaluation import TrainedOn
 from bitao.trainer.context import Progress
 from bitao.trainer.prepare.weights import weigh_classes
 from bitao.trainer.score import findings
-from bitao.trainer.score.baselines import Boosting, Cart, Constant, Examples, Linear, Truth
+from bitao.trainer.score.baselines import Boosting, Cart, Constant, Linear
 from bitao.trainer.score.trials import Trial, some, widened
 from bitao.trainer.select.copies import copies, rows_in_common
 from bitao.trainer.select.folds import Fold, score_folds, seed_of
@@ -67,11 +69,13 @@ def held_out_score(
     `baselines` sets CART, a linear model and boosting beside it.
     """
     data = estimator.dataset(X, y, sample_weight, exposure=exposure, groups=groups, time=time)
-    return Scoring(estimator, data, baselines, progress).on_held_out(holdout, refit)
+    return HeldOutScorer(estimator, data, baselines, progress).on_held_out(holdout, refit)
 
 
 @dataclass(frozen=True)
-class Scoring:
+class HeldOutScorer:
+    """Fits copies of an estimator to a dataset and to parts of it, and scores them."""
+
     estimator: Any
     data: Dataset
     baselines: bool = True
@@ -100,18 +104,21 @@ class Scoring:
             return HeldOutScore(model)
 
     def on_test(self, model: Ensemble, test: Dataset, name: str) -> HeldOutScore:
-        fitted, held = _examples(model, self.data), _examples(model, test)
+        parts = self.data, test
+        encoded = [_encoded(model, part) for part in parts]
         trained_on: TrainedOn = "no"
-        if shared := rows_in_common(fitted.encoded, held.encoded):
+        if shared := rows_in_common(*encoded):
             trained_on = "yes" if shared == len(test) else "unknown"
             found = f"{shared:,} of the test file's {len(test):,} rows"
             warnings.warn(f"{found} are in the training file, which flatters.", BitaoWarning, stacklevel=3)
         ours = evaluate_dataset(model, test, trained_on=trained_on, label="test file")
-        source = f"The score is the saved {findings.noun(model)}'s, on {counted(ours.rows, 'row')} of {name}."
-        both = fitted.followed_by(held)
-        fold = np.flatnonzero(fitted.weight), len(fitted) + np.flatnonzero(held.truth.relative_weight)
-        trial = Trial(model, outcome_of(model), both, [fold])
-        scored = trial.pooled([trial.answers(model, test.columns.take(fold[1] - len(fitted)))])
+        source = f"The score is the saved {model.kind}'s, on {counted(ours.rows, 'row')} of {name}."
+        fit_weight = [_fit_weight(model, part) for part in parts]
+        held = np.flatnonzero(test.relative_weight)
+        fold = np.flatnonzero(fit_weight[0]), len(self.data) + held
+        both = _judged_as(model, model.target, _joined(*parts))
+        trial = Trial(model, both, model.schema, np.vstack(encoded), np.concatenate(fit_weight), [fold])
+        scored = trial.pooled([trial.predict(model, test.columns.take(held))])
         return self._beside_baselines(trial, structs.replace(ours, source=source), figures_of(scored), {}, [])
 
     def _stump(self) -> Ensemble:
@@ -123,13 +130,10 @@ class Scoring:
             return estimator.fit_dataset(self.data).model_
 
     def _on_folds(self, model: Ensemble, share: float | None, refit: bool) -> HeldOutScore:
-        rows, examples, notes = self.data, _examples(model, self.data), []
-        y, is_kept = examples.truth.y, examples.truth.relative_weight > 0
-        if rows.groups is None and (equal := copies(examples.encoded, y)) is not None:
-            rows, examples = (
-                replace(rows, groups=equal),
-                replace(examples, truth=replace(examples.truth, groups=equal)),
-            )
+        rows, schema, target, notes = self.data, model.schema, model.target, []
+        encoded, is_kept = _encoded(model, rows), rows.relative_weight > 0
+        if rows.groups is None and (equal := copies(encoded, rows.outcome.y)) is not None:
+            rows = replace(rows, groups=equal)
             repeats = f"{len(rows) - equal.max() - 1:,} of the {len(rows):,} rows repeat others"
             notes.append(f"{repeats}. Copies were held out together, so that they do not flatter the score.")
         folds = [
@@ -142,17 +146,16 @@ class Scoring:
         if not refit:
             model = self.fit(rows.take(folds[0][0]))
         # The saved model's cut-off, on classes that only the held-out rows may have.
-        task = outcome_of(model)
-        task = replace(task, target=replace(examples.target, cutoff=model.target.cutoff))
-        trial = Trial(model, task, examples, folds)
+        judged = _judged_as(model, replace(target, cutoff=model.target.cutoff), rows)
+        trial = Trial(model, judged, schema, encoded, _fit_weight(model, rows), folds)
         # Warnings would speak of models that are not kept.
         with warnings.catch_warnings(action="ignore", category=BitaoWarning):
             others = list(self._made_alike(model, rows, folds)) if refit else []
             if others:
-                answers, doubts = trial.stand_ins(others, rows.columns)
+                by_fold, doubts = trial.stand_ins(others, rows.columns)
             else:
-                answers, doubts = [trial.answers(model, rows.columns.take(folds[0][1]))], {}
-        scored = trial.pooled(answers)
+                by_fold, doubts = [trial.predict(model, rows.columns.take(folds[0][1]))], {}
+        scored = trial.pooled(by_fold)
         ours = evaluate_scored(scored, "no", "held out", rows.weight is not None)
         ours = structs.replace(ours, source=self._source(model, folds, list(map(findings.size, others))))
         return self._beside_baselines(trial, ours, figures_of(scored), doubts, notes)
@@ -166,7 +169,7 @@ class Scoring:
             yield estimator.fit_dataset(rows.take(fitted)).model_
 
     def _source(self, model: Ensemble, folds: list[Fold], sizes: list[int]) -> str:
-        n_held, noun = sum(len(held) for _, held in folds), findings.noun(model)
+        n_held, noun = sum(len(held) for _, held in folds), model.kind
         rows = (
             f"all {n_held:,} rows"
             if n_held == len(self.data)
@@ -174,7 +177,9 @@ class Scoring:
         )
         which = "" if self.data.groups is None else ", in whole groups"
         if self.data.time is not None:
-            which = ", from later times" + " and other groups" * (self.data.groups is not None)
+            which = (
+                ", from later times" if self.data.groups is None else ", from later times and other groups"
+            )
         if not sizes:
             return f"The score is the saved {noun}'s, on {rows} that it was not fitted on{which}."
         size = findings.size_text(model, min(sizes), max(sizes))
@@ -191,9 +196,9 @@ class Scoring:
     def _beside_baselines(
         self, trial: Trial, ours: Evaluation, figures: Figures, doubts: dict[str, float], notes: list[str]
     ) -> HeldOutScore:
-        model, task, sample = trial.model, trial.task, trial.sample
+        model, sample = trial.model, trial.sample
         is_median = model.history.training.loss == "absolute"
-        key, about = "mae" if is_median else ours.headline, (task, trial.examples.schema, is_median)
+        key, about = "mae" if is_median else ours.headline, (trial.data.outcome, trial.schema, is_median)
         ours = structs.replace(
             ours, measures={k: widened(k, one, doubts.get(k, 0)) for k, one in ours.measures.items()}
         )
@@ -202,13 +207,13 @@ class Scoring:
             learner, theirs = trial.of_baseline(
                 learner, ours.headline, getattr(self.estimator, "min_sensitivity", None)
             )
-            gaps = {
+            differences = {
                 k: widened(k, sample.difference(figures[k], theirs[k]), doubts.get(k, 0), True)
                 for k in theirs
             }
             own = {k: figure.estimate for k, figure in theirs.items()}
             described = ours.trained_on, ours.rows, ours.weighted, ours.target, ours.classes, ours.event
-            return Evaluation(learner.name, *described, own, horizon=ours.horizon, differences=gaps)
+            return Evaluation(learner.name, *described, own, horizon=ours.horizon, differences=differences)
 
         learners = [
             Cart(*about, getattr(self.estimator, "max_leaves", None) or len(trial.folds[0][0]) // 3),
@@ -229,18 +234,31 @@ class Scoring:
         verdicts = findings.of_usefulness(model, ours, key, constant)
         verdicts += findings.of_baselines(model, found, key, learners[1].name)
         ours = structs.replace(ours, findings=(*verdicts, *notes, *self.notes))
-        recorded = model.provenance | {"scores": [score.to_dict() for score in (ours, *found)]}
-        return HeldOutScore(replace(model, provenance=recorded), ours, tuple(found))
+        scores = [score.to_dict() for score in (ours, *found)]
+        return HeldOutScore(model.with_provenance(scores=scores), ours, tuple(found))
 
     def _report(self, stage: str, done: int, total: int) -> None:
         if self.progress is not None:
             self.progress(stage, done, total)
 
 
-def _examples(model: Ensemble, rows: Dataset) -> Examples:
+def _encoded(model: Ensemble, data: Dataset) -> Reals:
     with warnings.catch_warnings(action="ignore", category=BitaoWarning):  # Training has said it all.
-        encoded = model.schema.encode(rows.columns)
-    outcome = rows.outcome
-    truth = Truth(outcome.y, rows.weight, rows.groups, outcome.exposure, outcome.duration)
-    weight = weigh_classes(model.history.arguments.get("class_weight"), outcome, rows.relative_weight)
-    return Examples(model.schema, model.target, encoded, truth, weight)
+        return model.schema.encode(data.columns)
+
+
+def _fit_weight(model: Ensemble, data: Dataset) -> Reals:
+    return weigh_classes(model.history.arguments.get("class_weight"), data.outcome, data.relative_weight)
+
+
+def _judged_as(model: Ensemble, target: Target, data: Dataset) -> Dataset:
+    outcome = replace(data.outcome, target=target, horizon=outcome_of(model).horizon)
+    return replace(data.without_columns(), outcome=outcome)
+
+
+def _joined(first: Dataset, second: Dataset) -> Dataset:
+    """The outcomes, weights and groups of both, end to end."""
+    outcome = first.outcome.followed_by(second.outcome)
+    weight = np.append(first.weight_or_ones, second.weight_or_ones)
+    groups = None if first.groups is None or second.groups is None else np.append(first.groups, second.groups)
+    return Dataset(Columns({}, len(outcome)), outcome, weight, groups)

@@ -84,9 +84,9 @@ def score_folds(data: Dataset, share: float | None, seed: int) -> list[Fold]:
     return _holding_out([is_held if is_held.any() else turn == 1])
 
 
-def baseline_folds(y: NDArray[Any], groups: Groups, n_folds: int) -> list[Fold]:
+def baseline_folds(data: Dataset, n_folds: int) -> list[Fold]:
     """The first few of three folds, for a baseline's own choices."""
-    turn = _turns(groups, np.unique(y, return_inverse=True)[1], np.random.default_rng(0))
+    turn = _turns(data.groups, np.unique(data.outcome.y, return_inverse=True)[1], np.random.default_rng(0))
     return _holding_out(turn % 3 == fold for fold in range(n_folds))
 
 

@@ -116,6 +116,9 @@ class Dataset:
         sides = {name: values[rows] for name in _SIDES if (values := getattr(self, name)) is not None}
         return replace(self, columns=self.columns.take(rows), outcome=self.outcome.take(rows), **sides)
 
+    def without_columns(self) -> Self:
+        return replace(self, columns=Columns({}, len(self)))
+
     def without_weightless_rows(self) -> Self:
         return self if self.weight is None or self.weight.all() else self.take(self.weight > 0)
 

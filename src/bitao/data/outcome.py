@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from bitao.columns import as_column, series_name
 from bitao.data.classes import find_classes
+from bitao.data.follow_up import follow_up_columns, read_follow_up
 from bitao.errors import BitaoError, DataError, Option
 from bitao.model.ensemble import Ensemble
 from bitao.model.losses import LOSS_KINDS
 from bitao.model.schema import Feature
-from bitao.model.survival import outcome_columns, read_outcomes
 from bitao.model.target import Target
 
 Reals = NDArray[np.float64]
@@ -221,8 +221,8 @@ class SurvivalOutcome(Outcome):
 
     def read(self, y: Any, exposure: Any = None) -> Self:
         self.check_roles(exposure, duration=y)
-        event_name, duration_name = outcome_columns(y)
-        is_event, duration = read_outcomes(y, self.event_label)
+        event_name, duration_name = follow_up_columns(y)
+        is_event, duration = read_follow_up(y, self.event_label)
         named = self.named(self.target.name or event_name, duration=self.duration_name or duration_name)
         return replace(named, y=is_event, duration=duration)
 

@@ -60,22 +60,6 @@ class FileRows:
     def by(self) -> TextColumn | None:
         return self.sides.get("by")
 
-    @property
-    def weight(self) -> Any:
-        return self.sides.get("weight")
-
-    @property
-    def group(self) -> Any:
-        return self.sides.get("group")
-
-    @property
-    def exposure(self) -> Any:
-        return self.sides.get("exposure")
-
-    @property
-    def duration(self) -> Any:
-        return self.sides.get("duration")
-
 
 def read_for_model(
     source: Source,
