@@ -90,6 +90,14 @@ def test_a_table_larger_than_memory_gets_the_counts_of_all_its_rows():
         np.testing.assert_array_equal(counted, np.bincount(model.apply(whole)))
 
 
+def test_a_weighted_sample_is_scored_on_a_test_file_without_weights():
+    rows(6000).to_csv("large.csv", index=False)
+    with open_data("large.csv", "y", drop=["claims"], memory="1MB") as data:
+        assert "weight" in data.sides
+        score = train(BivariateTreeClassifier(**TREE), data, test="t.csv", baselines=False).evaluation
+    assert (score.rows, score.weighted) == (400, False)
+
+
 def test_an_estimator_refuses_columns_and_outcomes_of_another_kind():
     with open_data("t.csv", "y", duration="years") as data, pytest.raises(BitaoError, match="duration needs"):
         train(BivariateTreeClassifier(), data)
