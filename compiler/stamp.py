@@ -11,7 +11,7 @@ WRITTEN_BY = "Written by bitao: export it again, do not edit it."
 
 
 def stamp(fingerprint: str, target: str, **options: Any) -> str:
-    """One line of JSON that is safe inside a comment of any target."""
+    """One line of JSON that is safe inside a comment of any target. No option may hold a mapping."""
     record = {"version": __version__, "fingerprint": fingerprint, "target": target, **options}
     return re.sub(r"[*?$]|(?<!^)\{", lambda found: f"\\u{ord(found[0]):04x}", json.dumps(record))
 

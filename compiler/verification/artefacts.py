@@ -26,6 +26,10 @@ class Runner:
 
     version: str
     predict: Callable[[Probes], OutputColumns]
+    # For an export that cannot take every double: the nearest rows that it can, and then any of its own.
+    adapted: Callable[[Probes], Probes] = lambda sample: sample
+    # For an export whose probabilities or values are rounded: by how much at most.
+    tolerance: float = 0.0
 
 
 @contextmanager

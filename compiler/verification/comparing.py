@@ -34,9 +34,14 @@ def expected_outputs(outputs: Outputs, sample: Probes) -> OutputColumns:
 
 
 class Comparison:
-    """Which rows differ in an output. Numbers must be equal to the bit. `names` start with the total."""
+    """Which rows differ in any output. `names` start with the total.
 
-    def __init__(self, outputs: Outputs, sample: Probes, found: OutputColumns, names: list[str]) -> None:
+    Probabilities and values must be equal to the bit, unless there is a `tolerance`.
+    """
+
+    def __init__(
+        self, outputs: Outputs, sample: Probes, found: OutputColumns, names: list[str], tolerance: float
+    ) -> None:
         self._program, self._sample, self._found = Program(outputs.model), sample, found
         self._expected = expected_outputs(outputs, sample)
         total, in_batch = self._totals = names[0], IN_A_BATCH.format(names[0])
@@ -47,7 +52,11 @@ class Comparison:
                 raise Rejected(f"It gives no output {name!r}.")
             if found[name].shape != (len(sample),):
                 raise Rejected(f"It gives {found[name].size:,} values of {name!r} for {len(sample):,} rows.")
-            self._differs[name] = found[name].astype(object) != self._expected[name].astype(object)
+            if tolerance and name in (outputs.probability_names or ["prediction"]):
+                error = found[name].astype(float) - self._expected[name].astype(float)
+                self._differs[name] = ~(np.abs(error) <= tolerance)
+            else:
+                self._differs[name] = found[name].astype(object) != self._expected[name].astype(object)
         rows = np.flatnonzero(np.logical_or.reduce(list(self._differs.values())))
         # A wrong total says most about the fault, so those rows come first.
         self.rows = rows[np.argsort(~self._differs[total][rows], kind="stable")]

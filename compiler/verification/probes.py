@@ -49,6 +49,10 @@ class Probes:
             matrix[:, index] = column
         return matrix
 
+    def coded(self, model: Ensemble) -> Matrix:
+        """As `matrix`, with Python's coding of levels."""
+        return self.matrix(model, lambda index, text: encoded_value(model.schema[index], text))
+
 
 def sample_of(model: Ensemble, X: Any, raw: Any = None) -> Probes:
     """A user's rows. `raw` is the same table before its spellings were normalised."""

@@ -134,23 +134,29 @@ class ExportTrial:
         try:
             with running(artefact, server) as runner:
                 result = replace(result, version=runner.version)
-                count, examples = self._compare(artefact, runner)
+                sample = runner.adapted(self.sample)
+                count, examples = self._compare(artefact, runner, sample)
         except Rejected as error:
             return replace(result, note=f"It did not run. {error}")
         except BitaoError as error:
             return replace(result, status="not run", note=str(error))
-        result = replace(result, rows=len(self.sample), mismatches=count, examples=examples)
+        result = replace(result, rows=len(sample), mismatches=count, examples=examples)
         return result if count else replace(result, status="passed")
 
-    def _compare(self, artefact: Artefact, runner: Runner) -> tuple[int, tuple[Mismatch, ...]]:
+    def _compare(
+        self, artefact: Artefact, runner: Runner, sample: Probes
+    ) -> tuple[int, tuple[Mismatch, ...]]:
         count, examples = 0, dict[object, Mismatch]()
-        for start in range(0, len(self.sample), _BATCH_ROWS):
-            batch = self.sample[start : start + _BATCH_ROWS]
-            comparison = Comparison(artefact.outputs, batch, runner.predict(batch), artefact.output_names)
+        for start in range(0, len(sample), _BATCH_ROWS):
+            batch = sample[start : start + _BATCH_ROWS]
+            comparison = Comparison(
+                artefact.outputs, batch, runner.predict(batch), artefact.output_names, runner.tolerance
+            )
             count += len(comparison.rows)
             # Examples are of different faults, where the first rows show several.
             for row in comparison.rows[:100].tolist():
                 in_data = start + row - self._n_made
-                mismatch = comparison.describe(row, int(self._row_numbers[in_data]) if in_data >= 0 else None)
+                is_data = 0 <= in_data < len(self.sample) - self._n_made
+                mismatch = comparison.describe(row, int(self._row_numbers[in_data]) if is_data else None)
                 examples.setdefault((mismatch.tree, mismatch.node, mismatch.output), mismatch)
         return count, tuple(examples.values())[:_EXAMPLES]

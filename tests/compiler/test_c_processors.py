@@ -8,9 +8,10 @@ from string import Template
 import pytest
 
 from bitao.compiler import to_c
-from bitao.compiler.c.source import total_functions
+from bitao.compiler.c.writer import total_functions
 from bitao.compiler.verification.comparing import expected_outputs
 from bitao.explanation.outputs import Outputs
+from support.boards import on_cortex_m0
 from support.exports import trial_of
 from support.needs import need
 from support.trees import numeric_schema, random_model, random_scorecard
@@ -40,37 +41,20 @@ static int ${p}_wrong(void)
     return wrong;
 }
 """)
-MAIN = """
-int main(void) { return mixed_wrong() + plain_wrong() + card_wrong() ? 1 : 0; }
-#ifdef __thumb__
-static void reset(void)
-{
-    /* Semihosting's call to exit, with the reason that gives status 0, or another. */
-    const uint32_t status = main() ? 0x20024 : 0x20026;
-    register uint32_t call __asm__("r0") = 0x18, reason __asm__("r1") = status;
-    __asm__ volatile("bkpt 0xab" : : "r"(call), "r"(reason));
-}
-__attribute__((used, section(".vectors"))) static void (*const vectors[])(void) = {
-    (void (*)(void))0x20004000, reset};
-#endif
-"""
-MEMORY = """
-MEMORY { flash : ORIGIN = 0, LENGTH = 256K  ram : ORIGIN = 0x20000000, LENGTH = 16K }
-SECTIONS { .text : { KEEP(*(.vectors)) *(.text* .rodata*) } > flash  .bss : { *(.bss*) } > ram }
-"""
+MAIN = "int main(void) { return mixed_wrong() + plain_wrong() + card_wrong() ? 1 : 0; }"
 
 CLANG = "clang --target=aarch64-linux-gnu -static"
 BUILDS = [
     "aarch64-linux-gnu-gcc -static -O3 -ffp-contract=fast",
     f"{CLANG} -O2 -fno-honor-nans",
     f"{CLANG} -O3 -ffast-math -fhonor-infinities",
-    "arm-none-eabi-gcc -mcpu=cortex-m0 -Os -nostartfiles -T memory.ld",
+    "cortex-m0",
 ]
 
 
 @cache
 def sources():
-    files, checks = {"memory.ld": MEMORY}, []
+    files, checks = {}, []
     for name, make in MODELS.items():
         model = make()
         outputs, sample = Outputs(model, reasons=1), trial_of(model, n_random=50).sample[:1200]
@@ -91,15 +75,15 @@ def sources():
 
 
 def status(build, files, folder):
-    command = build.split()
-    board = ["qemu-system-arm", "-M", "microbit", "-display", "none", "-semihosting", "-kernel"]
-    emulator = board if "cortex" in build else ["qemu-aarch64"]
-    for program in (command[0], emulator[0], "aarch64-linux-gnu-gcc"):
-        need(shutil.which(program), program)
     for name, text in files.items():
         (folder / name).write_text(text)
+    if build == "cortex-m0":
+        return on_cortex_m0(folder)
+    command = build.split()
+    for program in (command[0], "qemu-aarch64", "aarch64-linux-gnu-gcc"):
+        need(shutil.which(program), program)
     subprocess.run([*command, "main.c", "-o", "check"], cwd=folder, check=True)
-    return subprocess.run([*emulator, folder / "check"], timeout=120).returncode
+    return subprocess.run(["qemu-aarch64", folder / "check"], timeout=120).returncode
 
 
 @pytest.mark.parametrize("build", BUILDS)

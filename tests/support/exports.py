@@ -16,6 +16,8 @@ from support.needs import need
 from support.trees import decoded, model_of, random_encoded
 
 TARGETS = list(dict.fromkeys([*TRIALS, *ENGINES]))
+# It cannot take every double, so it has tests of its own.
+TARGETS.remove("c-integer")
 
 AWKWARD = (
     "it's",

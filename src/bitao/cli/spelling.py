@@ -1,5 +1,6 @@
 """How the command line spells an option that a message points to."""
 
+from bitao.compiler.targets import FLAGS
 from bitao.errors import Option
 
 # Any other option's flag is its name in Python, with dashes.
@@ -15,8 +16,8 @@ _FLAGS = {
 
 
 def as_flag(option: Option) -> str:
-    if option == Option("check_limits", False):
-        return "--ignore-limits"
+    if renamed := [flag.name for flag in FLAGS.values() if flag.renamed == option.name]:
+        return renamed[0]
     flag = _FLAGS.get(option.name, f"--{option.name.replace('_', '-')}")
     if option.value is False:
         return f"--no-{flag[2:]}"

@@ -31,6 +31,8 @@ class ColumnSummary:
     # For monitoring a number: where its bins meet, and the rows in each. A value on a cut lies above it.
     cuts: tuple[float, ...] = ()
     bin_rows: tuple[int, ...] = ()
+    # The most decimals of any value, for a column of fractions that were written with a few.
+    decimals: int | None = None
 
     @property
     def largest(self) -> float:
@@ -97,7 +99,25 @@ def summarise_column(feature: Feature, encoded: NDArray[np.float64]) -> ColumnSu
     whole = bool((present == np.rint(present)).all())
     cuts, bin_rows = binned(present)
     std = float((present / scale).std()) * scale
-    return ColumnSummary(missing, low, high, std, whole, cuts=cuts, bin_rows=bin_rows)
+    return ColumnSummary(
+        missing,
+        low,
+        high,
+        std,
+        whole,
+        cuts=cuts,
+        bin_rows=bin_rows,
+        decimals=None if whole else _decimals(present),
+    )
+
+
+def _decimals(values: NDArray[np.float64]) -> int | None:
+    def have(decimals: int, some: NDArray[np.float64]) -> bool:
+        with np.errstate(over="ignore"):
+            return bool((np.round(some, decimals) == some).all())
+
+    # The first rows rule most counts out at little cost.
+    return next((n for n in range(1, 10) if have(n, values[:100]) and have(n, values)), None)
 
 
 def moments(y: Any, exposure: Any = None) -> dict[str, Any]:

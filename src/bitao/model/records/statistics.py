@@ -1,10 +1,10 @@
 """The `statistics` of a model file. A key that this release does not know is passed over here."""
 
 from itertools import pairwise
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
-from msgspec import UNSET, UnsetType
+from msgspec import UNSET, Meta, UnsetType
 
 from bitao.model.records.base import FilePart, Probability, Size, inside, require, require_length
 from bitao.model.records.definition import Points
@@ -27,6 +27,7 @@ class ColumnRecord(FilePart, frozen=True, kw_only=True):
     level_rows: tuple[Count, ...] = ()
     cuts: tuple[float, ...] = ()
     bin_rows: tuple[Count, ...] = ()
+    decimals: Annotated[int, Meta(ge=1, le=9)] | UnsetType = UNSET
 
     @classmethod
     def of(cls, summary: ColumnSummary) -> Self:
