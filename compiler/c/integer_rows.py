@@ -56,7 +56,7 @@ def _variants(
         node, rows = tree.nodes[index], reaching.pop(index)
         left = node.goes_left(encoded, rows)
         reaching |= {int(tree.left[index]): rows[left], int(tree.right[index]): rows[~left]}
-        complete = rows[~np.isnan(encoded[np.ix_(rows, node.features)]).any(axis=1)]
+        complete = rows[~np.isnan(encoded[rows][:, node.features]).any(axis=1)]
         for line in lines_of(node):
             # The nearest rows need the least change, so they are the likeliest to reach the node still.
             totals = line.project(encoded[complete, line.feature1], encoded[complete, line.feature2])

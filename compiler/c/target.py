@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def _scales(entries: list[str]) -> dict[str, str]:
-    scales = {}
+    scales: dict[str, str] = {}
     for entry in entries:
         name, _, scale = (part.strip() for part in entry.rpartition("="))
         if not name:
