@@ -1,7 +1,6 @@
 """Rows counted by cell and colour, less what a page made to be passed on must withhold."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,54 +11,68 @@ from bitao.report.scene import Scene
 
 # In a density, anything drawn for fewer rows could point to a person.
 FEWEST_IN_A_CELL = 5
-# Cells are made larger rather than lose more than this share of either of the two commonest colours.
-_MOST_WITHHELD = 0.15
-_FEWEST_BINS = 4
+# How many cells wide the neighbourhoods are in which sparse rows are pooled, in turn.
+POOLS = (1, 2, 3, 5, 8, 13, 21)
 
 
 class Tally(NamedTuple):
     colours: list[str]
     # [cells, colours]
-    counts: NDArray[np.intp]
+    counts: NDArray[Any]
     withheld: int = 0
-    too_fine: bool = False
+
+
+def paints_of(groups: NDArray[np.intp], colours: tuple[str, ...]) -> tuple[list[str], NDArray[np.intp]]:
+    """The distinct colours, with grey last, and the number of each row's."""
+    distinct = sorted(dict.fromkeys(colours), key=lambda colour: colour == OTHER)
+    return distinct, np.array([distinct.index(colour) for colour in colours])[groups]
 
 
 def tally(cells: NDArray[np.intp], n_cells: int, groups: NDArray[np.intp], colours: tuple[str, ...]) -> Tally:
     """The rows of each distinct colour in each cell."""
-    distinct = sorted(dict.fromkeys(colours), key=lambda colour: colour == OTHER)
-    paint = np.array([distinct.index(colour) for colour in colours])[groups]
+    distinct, paint = paints_of(groups, colours)
     counts = np.bincount(cells * len(distinct) + paint, minlength=n_cells * len(distinct))
     return Tally(distinct, counts.reshape(n_cells, len(distinct)))
 
 
-def disclosed(scene: Scene, whole: Tally) -> Tally:
-    """In a density, no colour is drawn for only a few rows. On a scale, a cell has its rows' mean colour."""
+def by_kind(counts: NDArray[np.intp], is_scale: bool) -> list[NDArray[np.intp]]:
+    """The parts of `[cells, colours]` counts that each need enough rows: each class, or a whole scale."""
+    return [counts] if is_scale else [counts * one for one in np.eye(counts.shape[1], dtype=np.intp)]
+
+
+def mean_coloured(counts: NDArray[Any]) -> NDArray[Any]:
+    """All the rows of each cell under their mean colour, so that no row's own value shows."""
+    totals, steps = counts.sum(axis=1, keepdims=True), np.arange(counts.shape[1])
+    return totals * (steps == np.rint(counts @ steps[:, None] / np.where(totals > 0, totals, 1)))
+
+
+def disclosed(scene: Scene, whole: Tally, places: NDArray[np.intp] | None = None) -> Tally:
+    """In a density, no colour is drawn for only a few rows.
+
+    Cells that have an order have `places`, counted from a threshold. Thin ones are then pooled with their
+    neighbours on the same side of it, and the pool's rows are spread evenly over them.
+    """
     if not scene.density:
         return whole
-    counts = by_kind = whole.counts
-    if scene.legend.is_scale:
-        by_kind, steps = counts.sum(axis=1, keepdims=True), np.arange(len(whole.colours))
-        counts = by_kind * (steps == np.rint(counts @ steps[:, None] / np.maximum(by_kind, 1)))
-    totals, lost = by_kind.sum(axis=0), (by_kind * (by_kind < FEWEST_IN_A_CELL)).sum(axis=0)
-    telling = [kind for kind in np.argsort(totals)[-2:] if totals[kind] >= 3 * FEWEST_IN_A_CELL]
-    too_fine = bool((lost > _MOST_WITHHELD * totals)[telling].any())
-    return Tally(whole.colours, counts * (counts >= FEWEST_IN_A_CELL), int(lost.sum()), too_fine)
+    pools = [np.arange(len(whole.counts))] if places is None else [places // reach for reach in POOLS]
+    shown, withheld = np.zeros(whole.counts.shape), 0
+    for own in by_kind(whole.counts, scene.legend.is_scale):
+        waiting = np.ones(len(own), bool)
+        for numbers in pools if own.any() else ():
+            pool = numbers - numbers.min()
+            rows, cells = (np.bincount(pool, part * waiting) for part in (own.sum(axis=1), 1))
+            for full in np.flatnonzero(rows >= FEWEST_IN_A_CELL):
+                members = waiting & (pool == full)
+                shown[members] += own[members].sum(axis=0) / cells[full]
+                waiting[members] = False
+        withheld += int(own[waiting].sum())
+    return Tally(whole.colours, mean_coloured(shown) if scene.legend.is_scale else shown, withheld)
 
 
-def coarser(bins: int) -> Iterator[int]:
-    """Numbers of bins to try in turn."""
-    yield bins
-    while bins > _FEWEST_BINS:
-        yield (bins := max(3 * bins // 4, _FEWEST_BINS))
-
-
-def omissions(scene: Scene, *, missing: int = 0, beyond: int = 0, withheld: int = 0) -> list[str]:
+def omissions(*, missing: int = 0, beyond: int = 0, withheld: int = 0) -> list[str]:
     """A sentence for each reason why rows are not in a plot."""
-    thin = "in cells of" if scene.legend.is_scale else "whose class has"
     sentences = {
-        f"Withheld: {counted(withheld, 'row')} {thin} fewer than {FEWEST_IN_A_CELL}"
-        + ("." if scene.legend.is_scale else " in their cell."): withheld,
+        f"Withheld: {counted(withheld, 'row')} with too few others alike.": withheld,
         f"Not drawn: {counted(missing, 'row')} with a missing value.": missing,
         f"Beyond the axes: {counted(beyond, 'row')}.": beyond,
     }

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from bitao.report.decisions.counts import Tally, coarser, disclosed, omissions, tally
+from bitao.report.decisions.counts import Tally, disclosed, omissions, tally
 from bitao.report.decisions.panels import Detail, Panel, side_name
 from bitao.report.decisions.ranges import bin_edges, bin_of, number_axis, reachable_span
 from bitao.report.graphics.chart import Axis, Chart
@@ -55,9 +55,7 @@ def over_axis(
         marks += [*under, *_bars(found, edges.clip(x.low, x.high), floor, height / tallest), *over]
         if index:
             marks.append(segment(x.low, floor + height, x.high, floor + height, PAPER, 2))
-    notes = omissions(
-        scene, missing=len(scene.rows_at(node)) - present, beyond=present - drawn, withheld=withheld
-    )
+    notes = omissions(missing=len(scene.rows_at(node)) - present, beyond=present - drawn, withheld=withheld)
     if len(panels) > 1 and drawn:
         notes.append("Each case has its own scale of rows.")
     return Chart(x, y, marks, key if drawn else [], notes)
@@ -74,12 +72,10 @@ def _binned(
 ) -> tuple[NDArray[np.float64], Tally]:
     # The threshold is an edge, so that no bar holds rows of both sides.
     cut = panel.split.threshold * panel.split.w1
-    for bins in coarser(int(np.clip(2 * np.sqrt(len(values)), 8, detail.bins))):
-        edges = bin_edges(x, bins, cut if panel.split.w1 > 0 else math.nextafter(cut, math.inf))
-        found = disclosed(scene, tally(bin_of(values, edges), len(edges) - 1, groups, colours))
-        if not found.too_fine:
-            break
-    return edges, found
+    cut = cut if panel.split.w1 > 0 else math.nextafter(cut, math.inf)
+    edges = bin_edges(x, int(np.clip(2 * np.sqrt(len(values)), 8, detail.bins)), cut)
+    places = np.arange(len(edges) - 1) - np.searchsorted((edges[:-1] + edges[1:]) / 2, cut)
+    return edges, disclosed(scene, tally(bin_of(values, edges), len(places), groups, colours), places)
 
 
 def _bars(found: Tally, edges: NDArray[np.float64], floor: float, unit: float) -> list[ChartMark]:

@@ -66,7 +66,7 @@ def level_bars(scene: Scene, node: int, panels: list[Panel], detail: Detail) -> 
     title = scene.axis_title(panels[0].split.feature1) if len(panels) > 1 else ""
     y = Axis(-0.5, len(bars) - 0.5, title, names=tuple(bar.name for bar in bars))
     missing = len(scene.rows_at(node)) - sum(len(panel.rows) for panel in panels)
-    return Chart(x, y, under + over, key, omissions(scene, missing=missing, withheld=found.withheld))
+    return Chart(x, y, under + over, key, omissions(missing=missing, withheld=found.withheld))
 
 
 def _by_level(

@@ -8,14 +8,15 @@ from numpy.typing import NDArray
 
 from bitao.formatting import counted, number_text
 from bitao.model.splits import Line
-from bitao.report.decisions.counts import coarser, disclosed, omissions, tally
+from bitao.report.decisions.counts import omissions
+from bitao.report.decisions.hexagons import hexagons
 from bitao.report.decisions.histograms import over_axis
 from bitao.report.decisions.panels import Detail, Panel
 from bitao.report.decisions.polygons import excess, line_and_sides
-from bitao.report.decisions.ranges import bin_edges, bin_of, pair_axes, sum_axis
+from bitao.report.decisions.ranges import pair_axes, sum_axis
 from bitao.report.graphics.chart import Axis, Chart
 from bitao.report.graphics.colours import OTHER
-from bitao.report.graphics.marks import ChartMark, Dots, Points, boxes
+from bitao.report.graphics.marks import ChartMark, Dots, Points
 from bitao.report.scene import Scene
 
 _LAYERS = 6
@@ -32,10 +33,11 @@ def pair_plot(scene: Scene, node: int, detail: Detail) -> Chart:
     colours, key = scene.legend.at(node)
     drawn = axes, points[inside], scene.groups[rows[inside]], colours, detail
     if scene.density:
-        marks, notes = _density(scene, *drawn)
+        marks, withheld = hexagons(split, *drawn[:-1], scene.legend.is_scale, detail)
+        notes = omissions(withheld=withheld)
     else:
         marks, notes = _scatter(lambda points: excess(points, split, features) < 0, *drawn)
-    notes += omissions(scene, missing=int((~present).sum()), beyond=int((present & ~inside).sum()))
+    notes += omissions(missing=int((~present).sum()), beyond=int((present & ~inside).sum()))
     under, over = line_and_sides(scene.model, node, axes, scene.legend.shades(node, colours), marks)
     return Chart(axes[0], axes[1], under + marks + over, key if len(rows) else [], notes)
 
@@ -120,38 +122,3 @@ def _spread(
         moved = (points + reach * rng.uniform(-1, 1, points.shape)).clip(low, high)
         spread = np.where((goes_left(moved) == left)[:, None], moved, spread)
     return spread
-
-
-def _density(
-    scene: Scene,
-    axes: list[Axis],
-    points: Points,
-    groups: NDArray[np.intp],
-    colours: tuple[str, ...],
-    detail: Detail,
-) -> tuple[list[ChartMark], list[str]]:
-    """A box in each cell, whose area follows its rows: divided among classes, or of their mean's colour."""
-    for bins in coarser(int(np.clip(np.sqrt(len(points)) / 2.2, 6, 0.7 * detail.bins))):
-        across, up = (bin_edges(axis, bins) for axis in axes)
-        cells = bin_of(points[:, 0], across) * (len(up) - 1) + bin_of(points[:, 1], up)
-        found = disclosed(scene, tally(cells, (len(across) - 1) * (len(up) - 1), groups, colours))
-        counts = found.counts
-        # A box takes the bytes of three dots, and many classes in every cell make many boxes.
-        if 3 * np.count_nonzero(counts) <= detail.dots and not found.too_fine:
-            break
-    totals = counts.sum(axis=1)
-    kept = np.flatnonzero(totals)
-    column, row = np.divmod(kept, len(up) - 1)
-    side = 0.94 * np.sqrt(totals[kept] / max(totals.max(), 1)).clip(0.3)
-    across, up = across.clip(axes[0].low, axes[0].high), up.clip(axes[1].low, axes[1].high)
-    width, height = np.diff(across)[column], np.diff(up)[row]
-    left, bottom = across[column] + width * (1 - side) / 2, up[row] + height * (1 - side) / 2
-    shares = counts[kept] / totals[kept, None]
-    stops = left[:, None] + (width * side)[:, None] * shares.cumsum(axis=1)
-    starts = stops - (width * side)[:, None] * shares
-    marks: list[ChartMark] = [
-        boxes(starts[some, index], bottom[some], stops[some, index], (bottom + height * side)[some], colour)
-        for index, colour in enumerate(found.colours)
-        if (some := shares[:, index] * side > 0.01).any()
-    ]
-    return marks, omissions(scene, withheld=found.withheld)
