@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bitao.errors import BitaoError
-from bitao.explanation.wording.parsing import parse_rule, parse_test
+from bitao.explanation.wording.parsing import parse_rule, parse_split
 from bitao.model.conditions import Bounds, ByCase
 from bitao.model.schema import Feature, Schema
 from bitao.model.splits import Kind
@@ -107,7 +107,7 @@ def test_either_side_of_a_node_reads_back_as_the_same_division():
     model, encoded = random_model(1, 90, cases=0.4), random_encoded(np.random.default_rng(0), MIXED, 500)
     for node in (model.tree.nodes[index] for index in model.tree.decision_nodes):
         for left in (True, False):
-            read = parse_test(node.side(left, MIXED).text(MIXED), MIXED)
+            read = parse_split(node.side(left, MIXED).text(MIXED), MIXED)
             assert len(set(read.goes_left(encoded) == node.goes_left(encoded))) == 1
             assert sides(read) == sides(node)
             if node.kind in (Kind.LINE, Kind.MISSING):  # A set of levels may come back as its complement.
@@ -142,9 +142,9 @@ def test_what_people_type_means_what_the_rules_print(typed, printed):
 
 
 def test_a_name_with_punctuation_needs_quotes_only_where_it_could_be_a_sum():
-    assert parse_test("capital-gain < 5", Schema((Feature("capital-gain"),))).features == (0,)
+    assert parse_split("capital-gain < 5", Schema((Feature("capital-gain"),))).features == (0,)
     with pytest.raises(BitaoError, match='write "a-b" in double quotes'):
-        parse_test("a-b < 5", Schema((Feature("a"), Feature("b"), Feature("a-b"))))
+        parse_split("a-b < 5", Schema((Feature("a"), Feature("b"), Feature("a-b"))))
 
 
 @pytest.mark.parametrize(
@@ -186,4 +186,4 @@ def test_a_name_with_punctuation_needs_quotes_only_where_it_could_be_a_sum():
 )
 def test_a_test_that_does_not_parse_names_the_cause(text, message):
     with pytest.raises(BitaoError, match=message):
-        parse_test(text, MIXED)
+        parse_split(text, MIXED)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from bitao.errors import BitaoError, BitaoWarning
-from bitao.explanation.wording.parsing import parse_rule, parse_test
+from bitao.explanation.wording.parsing import parse_rule, parse_split
 from bitao.explanation.wording.people import Wording
 from bitao.formatting import level_text, name_text, number_text, rounded_text
 from bitao.model.links import LeafLink
@@ -109,12 +109,12 @@ def test_following_the_card_gives_the_models_answer(seed):
     ],
 )
 def test_a_case_that_needs_no_test_reads_as_and_or_or(typed, other_side):
-    test, wording = parse_test(typed, MIXED), Wording(MODEL)
+    test, wording = parse_split(typed, MIXED), Wording(MODEL)
     assert [wording.condition(test.side(left, MIXED)) for left in (True, False)] == [typed, other_side]
 
 
 def test_a_ratio_that_is_typed_prints_back_and_is_exact_on_its_line():
-    test = parse_test("loan amount/income < 0.8", MIXED, MODEL.statistics.columns)
+    test = parse_split("loan amount/income < 0.8", MIXED, MODEL.statistics.columns)
     assert Wording(MODEL).question(test) == "loan amount / income < 0.8"
     rows = np.zeros((9000, 6))
     rows[:, 0], rows[:, 5] = np.arange(1, 9001), np.arange(1, 9001) * 8 / 10

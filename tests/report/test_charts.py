@@ -36,7 +36,7 @@ def test_a_leaf_s_curve_and_numbers_at_risk_are_those_of_its_rows():
 
 
 def test_the_decision_curve_has_the_net_benefits_and_stays_within_its_axes():
-    chart = decision_curve(evaluate(*loans()))
+    chart = decision_curve(evaluate(*loans()), "probability of bad")
     for threshold, benefit in curve_of(chart, HIGH)[:-1]:
         assert benefit == pytest.approx(1 / 3 - 2 / 3 * threshold / (1 - threshold))
     assert np.interp(0.5, *curve_of(chart, LOW).T) == pytest.approx((30 - 10) / 120)

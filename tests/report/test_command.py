@@ -26,9 +26,12 @@ def case(tmp_path, monkeypatch):
 def test_the_file_is_the_page_that_python_gives(case, tmp_path):
     run = bitao("report", "m.json", "all.csv", "-o", "r.html")
     assert (run.code, run.out) == (0, "")
-    assert "holds real rows" in run.err
+    assert "real rows" not in run.err
     assert (tmp_path / "r.html").read_text("utf-8").strip() == html_report(*case).strip()
     assert bitao("report", "m.json", "-o", "-").out.strip() == html_report(case[0]).strip()
+    run = bitao("report", "m.json", "all.csv", "--no-density", "-o", "-")
+    assert "holds real rows" in run.err
+    assert run.out.strip() == html_report(*case, density=False).strip()
 
 
 def test_options_reach_the_page(case, tmp_path):
@@ -71,7 +74,7 @@ def test_rows_without_labels_are_drawn_but_not_scored(case):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--density"], "need DATA"),
+        (["--held-out"], "need DATA"),
         (["unlabelled.csv", "--held-out"], "'status'"),
         (["--stability", "all.csv"], "is not the JSON"),
         (["--stability", "m.json"], "not what `bitao stability` writes"),
@@ -114,6 +117,7 @@ def test_the_trainer_s_results_can_be_drawn():
     assert plot_path(estimator).texts[0].get_text() == chosen
     path = estimator.path(X, y)
     assert plot_path(path).texts[0].get_text() == f"chosen: {path.best.leaves} leaves"
+    assert plot_path(path).get_ylabel() == "mean squared error"
     diagram = estimator.phase_diagram(X, y, alphas=[0.01, 1], costs=[1, 3])
     assert [
         int(text.get_text()) for text in plot_phase_diagram(diagram).texts

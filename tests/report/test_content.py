@@ -9,6 +9,7 @@ from bs4 import BeautifulSoup
 from msgspec import structs
 
 from bitao.evaluation.evaluation import evaluate
+from bitao.explanation.effects import effects
 from bitao.explanation.reasons import ReasonCode
 from bitao.explanation.wording.monitoring import verdict
 from bitao.formatting import figure_text
@@ -128,7 +129,9 @@ def test_a_leaf_of_rates_has_its_events_exposure_and_rate():
     own = model.tree.apply(encoded) == 1
     events, exposure = counts[own].sum(), years[own].sum()
     said = {f"{events:.0f} events", f"exposure {exposure:.4g}"}
-    assert said | {f"rate {events / exposure:.4g}"} <= set(texts(page, ".desk .leaf[data-first='1'] text"))
+    assert said | {f"observed {events / exposure:.4g}"} <= set(
+        texts(page, ".desk .leaf[data-first='1'] text")
+    )
     assert said <= set(texts(page, "#rule-1 small"))
     assert {"Deviance explained", "Gini index", "Actual / expected"} <= set(texts(page, ".measures th"))
     assert texts(page, "#results figcaption b") == ["Actual against expected.", "Lorenz curve."]
@@ -219,11 +222,45 @@ def test_a_cut_off_has_its_out_of_fold_figures_with_intervals():
 def test_the_page_says_what_rows_it_holds():
     model, X, y = loans()
     for page_of, saying, has_dots in (
-        (lambda: show(model, X, y), "holds real rows", True),
-        (lambda: show(model, X), "holds real rows", True),
-        (lambda: show(model, X, y, density=True), "counts, not single rows", False),
+        (lambda: show(model, X, y, density=False), "holds real rows", True),
+        (lambda: show(model, X, density=False), "holds real rows", True),
+        (lambda: show(model, X, y), "counts, not single rows", False),
         (lambda: show(model), "no rows of data", False),
     ):
         page = page_of()
         assert saying in texts(page, "#disclosure")[0]
         assert bool(texts(page, ":is(#tree, #decisions) [stroke-linecap=round]")) == has_dots
+
+
+def test_a_rate_names_its_exposure_wherever_it_is_given():
+    model, encoded, counts, years = rated("poisson", 600)
+    model = model.with_provenance(training={"loss": "poisson", "exposure": "years"})
+    page = show(model, decoded(MIXED, encoded), counts, exposure=years, by=["a", "b"] * 300)
+    places = ("h1", ".prose", ".desk > svg", "#rules th:nth-child(2)", "#rules th:nth-child(5)", ".reasons")
+    for place in (*places, "#results figcaption", "#groups .lead", "#features .lead"):
+        assert "per unit of years" in texts(page, place)[0], place
+    assert "predicted rate per unit of years observed" in " ".join(texts(page, ".desk .parts .leaf text"))
+
+
+def test_a_risk_names_its_horizon_and_a_leaf_says_which_risk_is_which():
+    model, encoded, seen, time = timed(400)
+    model = model.with_provenance(training={"loss": "survival", "duration": "t"})
+    page = show(model, decoded(MIXED, encoded), (seen, time), labels={"t": ("follow-up", "year")})
+    places = ("h1", ".prose", "#tree .lead", "#rules th:nth-child(2)", "#rules th:nth-child(5)")
+    for place in (*places, "#results figcaption", "#features .lead", "#decisions .lead"):
+        assert "by 1 year" in texts(page, place)[0], place
+    own, observed = model.tree.apply(encoded) == 1, model.statistics.survival.risk(model.tree.leaf_nodes[1])
+    card = " ".join(texts(page, ".desk .parts .leaf[data-first='1'] text"))
+    assert card.startswith(f"70% predicted risk by 1 year observed {observed.value:.1%}")
+    assert f"{(time[own] >= 1).sum()} still followed" in card
+    assert f"{seen[own].sum()} events in all follow-up" in texts(page, "#rule-1 small")
+
+
+def test_a_scorecard_has_its_directions_and_is_held_to_the_required_ones():
+    card = scorecard_case()[0]
+    found = {effect.feature: effect for effect in effects(card)}
+    name = next(name for name, effect in found.items() if effect.falls)
+    page = show(card.with_provenance(constraints={"monotonic": {name: 1}}))
+    assert len([text for text in texts(page, ".features .direction") if text]) == len(found)
+    assert texts(page, "#features .alarm") == ["breaks its constraint"]
+    assert "All else equal, the probability of bad" in texts(page, "#summary")[0]

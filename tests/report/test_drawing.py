@@ -12,7 +12,7 @@ import pytest
 
 from bitao import BitaoError
 from bitao.model.schema import Feature, Schema
-from bitao.model.splits import Leaf, Line
+from bitao.model.splits import Case, Cases, Leaf, LevelSet, Line
 from bitao.model.target import Target
 from bitao.model.tree import Tree
 from bitao.report import html_report, tree_svg
@@ -76,6 +76,22 @@ def test_long_names_give_way_to_the_numbers_of_a_test():
     schema = Schema((Feature("a" * 300), Feature("b" * 300), Feature("age")))
     card = "".join(words(groups(tree_svg(replace(loans()[0], schema=schema)), "decision")[0])[1:])
     assert re.fullmatch(r"a+…a+ ?< 0\.25 ?\+ 0\.5\*b+…b+", card)
+
+
+@pytest.mark.parametrize("by_cases", [False, True])
+def test_long_labels_and_many_levels_never_cut_a_condition(by_cases):
+    levels = tuple(f"district number {index}" for index in range(40))
+    schema = Schema((Feature("town", levels), Feature("age")))
+    split = LevelSet(0, tuple(range(0, 40, 2)))
+    if by_cases:
+        split = Cases((Case(split, Line(1, threshold=45.5)), Case(None, Line(1, threshold=30.5))))
+    encoded = np.column_stack([np.arange(80.0) % 40, np.arange(80.0)])
+    model = counted_model(schema, Tree([split, Leaf(), Leaf()]), Target(), encoded, np.ones(80))[0]
+    labels = {"town": "Where " * 60, "age": ("Old " * 90, "years " * 40)}
+    card = "".join(words(groups(tree_svg(model, labels=labels), "decision")[0])).replace(" ", "")
+    assert "in{" + ",".join(levels[::2]).replace(" ", "") + "}" in card
+    assert not by_cases or re.search(r"<45\.5.*else.*<30\.5", card)
+    assert len(card) < 700
 
 
 def test_only_the_lit_path_is_unfaded():

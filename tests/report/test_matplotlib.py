@@ -72,7 +72,7 @@ def test_on_given_axes_the_lettering_scales_with_the_tree():
 
 def test_a_node_is_drawn_in_its_features_own_units():
     model, X, y = loans()
-    ax = plot_node(model, 0, X, y)
+    ax = plot_node(model, 0, X, y, density=False)
     dots = np.vstack([line.get_xydata() for line in ax.lines if line.get_marker() == "o"])
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("amount", "price")
     assert sorted(map(tuple, dots)) == sorted(zip(X["amount"], X["price"], strict=True))
@@ -88,9 +88,15 @@ def test_dollars_and_underscores_in_names_are_plain_text():
         assert tuple(text.get_text() for text in ax.get_legend().get_texts()) == names
 
 
-@pytest.mark.parametrize("source", [loans(path=PATH)[0], SimpleNamespace(to_records=lambda: PATH)])
+STEPPED = loans(path=PATH, training={"loss": "log"})[0]
+
+
+@pytest.mark.parametrize(
+    "source", [STEPPED, SimpleNamespace(to_records=lambda: PATH, best=SimpleNamespace(model=STEPPED))]
+)
 def test_the_path_has_both_losses_and_the_chosen_size(source):
     ax = plot_path(source)
+    assert ax.get_ylabel() == "log loss"
     curves = [line.get_xydata().tolist() for line in ax.lines if line.get_linestyle() == "-"]
     assert curves == [[[1, 0.64], [3, 0.37], [9, 0.30]], [[1, 0.65], [3, 0.40], [9, 0.46]]]
     assert rendered_words(ax) == ["chosen: 3 leaves"]

@@ -7,19 +7,23 @@ from dataclasses import replace
 from functools import cache
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from msgspec import structs
 
 from bitao.evaluation.evaluation import evaluate
 from bitao.model.schema import Feature, Schema
+from bitao.model.splits import Leaf, Line
+from bitao.model.target import Target
+from bitao.model.tree import Tree
 from bitao.report import html_report, monitor_page
 from support.browser import BROWSERS, DESK, PHONE, console_errors, opened, print_on_a4, resize
-from support.figures import timed
+from support.figures import rated, timed
 from support.needs import need
-from support.pictures import drifting, loans, random_case, scorecard_case
-from support.trees import MIXED, decoded
+from support.pictures import counted_model, drifting, loans, random_case, scorecard_case
+from support.trees import MIXED, decoded, numeric_schema, random_scorecard
 
-ENTER, TAB = "\ue007", "\ue004"
+ENTER, TAB, SHIFT, ESCAPE = "\ue007", "\ue004", "\ue008", "\ue00c"
 LETTERS = tuple("ABCDEFGHIJKLMNOPQRSTUVWXYZ")
 MARKUP = (
     "<script>document.title='run'</script>",
@@ -88,6 +92,22 @@ def survival():
     return report_of((model, decoded(MIXED, encoded[:300]), (seen[:300], time[:300])))
 
 
+def with_missing_values():
+    encoded = np.random.default_rng(0).normal(size=(2500, 4))
+    encoded[np.arange(2500)[:, None] < [10, 0, 300, 1]] = np.nan
+    tree = Tree([*(node for index in range(4) for node in (Line(index, threshold=-1), Leaf())), Leaf()])
+    return counted_model(numeric_schema(4), tree, Target(), encoded, np.ones(2500))[:1]
+
+
+def rates():
+    model, encoded, counts, years = rated("poisson", 600)
+    labels = {"exposure": "the years for which the policy ran"}
+    model = model.with_provenance(training={"loss": "poisson", "exposure": "exposure"})
+    return report_of(
+        (model, decoded(MIXED, encoded[:400]), counts[:400]), exposure=years[:400], labels=labels
+    )
+
+
 PAGES = {
     "loans": lambda: report_of(loans()),
     "21 leaves": lambda: report_of(with_path()),
@@ -102,6 +122,9 @@ PAGES = {
     "right to left": lambda: report_of(right_to_left()),
     "baselines and groups": with_baselines_and_groups,
     "survival": survival,
+    "rates": rates,
+    "missing values": lambda: report_of(with_missing_values()),
+    "long scorecard": lambda: report_of((random_scorecard(0, 8),)),
     "scorecard": lambda: report_of(scorecard_case()),
     "monitor": lambda: (None, monitor_page(drifting(months=(*MARKUP[:2], *LONG[:2])))),
 }
@@ -149,6 +172,11 @@ def click(page, selector):
     from selenium.webdriver import ActionChains
 
     ActionChains(page, duration=0).click(find(page, selector)).perform()
+
+
+def press(page, *keys):
+    for key in keys:
+        page.switch_to.active_element.send_keys(key)
 
 
 def unfaded(page):
@@ -228,9 +256,38 @@ def test_the_panel_never_covers_the_focused_rule(show, size):
     page.execute_script("arguments[0].scrollIntoView({block: 'end'})", row)
     row.send_keys(ENTER)
     assert page.find_element("id", "chosen").is_displayed()
-    for leaf in range(9, 13):
+    assert has_focus(page, "#rule-9")
+    press(page, *[TAB] * 4)
+    for leaf in range(10, 13):
         assert has_focus(page, f"#rule-{leaf}")
         page.switch_to.active_element.send_keys(TAB)
+
+
+@pytest.mark.parametrize("leaf", [".desk .parts .leaf[data-first='1']", "#rule-1"])
+def test_the_panel_is_one_tab_from_its_leaf_and_gives_the_focus_back(show, leaf):
+    page = show("loans")
+
+    def is_focused(selector):
+        return page.execute_script("return document.activeElement.matches(arguments[0])", selector)
+
+    click(page, leaf)
+    press(page, TAB)
+    assert is_focused("#chosen-leaf")
+    press(page, SHIFT + TAB)
+    assert is_focused(leaf)
+    for keys in ([TAB, TAB, TAB, ENTER], [ENTER, TAB, ESCAPE]):
+        press(page, *keys)
+        assert is_focused(leaf)
+        assert not page.find_element("id", "chosen").is_displayed()
+    press(page, ENTER)
+    click(page, "#clear")
+    assert is_focused(leaf)
+
+
+def test_shares_of_missing_values_sort_as_numbers(show):
+    page = show("missing values")
+    click(page, ".features th:last-child")
+    assert texts(page, ".features td:last-child") == ["none", "0.04%", "0.4%", "12.0%"]
 
 
 def test_a_scorecard_s_line_leads_to_its_plot_and_back(show):
@@ -291,7 +348,7 @@ return misfits;
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in PAGES if not name.startswith(("loans", "markup", "right"))]
+    "name", [name for name in PAGES if not name.startswith(("loans", "markup", "right", "missing"))]
 )
 def test_no_text_spills_or_collides_and_nothing_is_cut_off_at_any_width(show, name):
     page = show(name)
@@ -336,6 +393,20 @@ def test_on_paper_all_is_there_and_legible_and_each_leaf_is_with_its_parent(show
     if name == "21 leaves":
         assert all(text.replace(" ", "") in whole for text in texts(page, ".rules .test li, .steps tbody tr"))
     assert "Clickaleaf" not in whole
+
+
+def test_a_scorecard_that_fits_on_a_page_is_printed_on_one(show, tmp_path):
+    need(shutil.which("pdftotext"), "poppler-utils")
+    page = show("long scorecard")
+    assert 15 <= len(texts(page, ".points .test")) <= 25
+    # Wherever on a page it would begin.
+    for height in (0, 350, 700):
+        page.execute_script(f"document.getElementById('summary').style.paddingTop = '{height}px'")
+        print_on_a4(page, tmp_path / "report.pdf")
+        printed = subprocess.check_output(["pdftotext", "-layout", tmp_path / "report.pdf", "-"], text=True)
+        assert len(re.findall(r"Line +If +Points", printed)) == 1  # The heading repeats on each of its pages.
+        (sheet,) = (sheet for sheet in printed.split("\f") if re.search(r"Line +If +Points", sheet))
+        assert re.search(rf"^ *{len(texts(page, '.points .test'))} ", sheet, re.MULTILINE)
 
 
 def test_a_million_rows_stay_under_five_megabytes():

@@ -22,6 +22,10 @@ from support.trees import counted_scorecard, numeric_schema
 TWO = Target("status", ("bad", "good"), 0)
 
 
+def dotted(*case):
+    return Scene.of(*case, density=False)
+
+
 def marks_of(chart, kind):
     return [mark for mark in chart.marks if isinstance(mark, kind)]
 
@@ -51,7 +55,7 @@ def stump(test, encoded, y, schema=None):
 @pytest.mark.parametrize("seed", range(6))
 def test_the_line_is_the_test_and_each_side_is_named_rightly(seed, with_rows):
     model, X, y = random_case(seed, schema=numeric_schema(3), missing_nodes=False)
-    scene = Scene.of(model, X, y) if with_rows else Scene(model)
+    scene = dotted(model, X, y) if with_rows else Scene(model)
     assert marks_of(decision_chart(scene, 0, LARGE), Stroke)
     for node in model.tree.decision_nodes:
         chart = decision_chart(scene, node, LARGE)
@@ -69,7 +73,7 @@ def test_the_line_is_the_test_and_each_side_is_named_rightly(seed, with_rows):
 )
 def test_a_thin_side_is_named_too(test):
     encoded = np.random.default_rng(0).uniform(size=(500, 2))
-    scene = Scene.of(*stump(test, encoded, np.arange(500) % 2))
+    scene = dotted(*stump(test, encoded, np.arange(500) % 2))
     for chart in filter(None, [decision_chart(scene, 0, LARGE), sum_chart(scene, 0, LARGE)]):
         assert sorted(name.text for name in marks_of(chart, Text)) == ["false", "true"]
 
@@ -85,9 +89,7 @@ def by_cases(*tests):
     )
     encoded = np.where(np.arange(900)[:, None] < 7, np.nan, encoded)
     test = Cases((Case(LevelSet(0, (1,)), tests[0]), Case(None, tests[1])))
-    chart = decision_chart(
-        Scene.of(*stump(test, encoded, test.goes_left(encoded).astype(int), JOBS)), 0, LARGE
-    )
+    chart = decision_chart(dotted(*stump(test, encoded, test.goes_left(encoded).astype(int), JOBS)), 0, LARGE)
     passing, failing = (
         np.vstack([area.points for area in marks_of(chart, Area) if area.colour == c]) for c in (LOW, HIGH)
     )
@@ -121,7 +123,7 @@ def test_two_columns_of_levels_make_a_grid():
 @pytest.mark.parametrize("seed", range(4))
 def test_every_row_is_a_dot_or_is_counted_in_a_note(seed):
     model, X, y = random_case(seed)
-    scene = Scene.of(model, X, y)
+    scene = dotted(model, X, y)
     for node in np.flatnonzero(
         np.array([node.feature2 >= 0 for node in model.tree.nodes]) & (model.statistics.rows > 0)
     ):
@@ -134,7 +136,7 @@ def test_spreading_ties_never_moves_a_row_across_the_line():
     encoded = np.random.default_rng(0).integers(0, 8, (1500, 2)).astype(float)
     test = Line(1, 0, 1.0, -0.7, 1.01)
     model, X, y = stump(test, encoded, test.goes_left(encoded).astype(int))
-    chart = decision_chart(Scene.of(model, X, y), 0, LARGE)
+    chart = decision_chart(dotted(model, X, y), 0, LARGE)
     assert len(np.unique(dots_of(chart), axis=0)) > 1450
     for dots in marks_of(chart, Dots):
         assert ((excess(model, 0, chart, dots.points) < 0) == (dots.colour == LOW)).all()
@@ -146,7 +148,7 @@ def test_no_bar_of_a_histogram_holds_rows_of_both_sides(w1, step, cut):
     encoded = step * np.arange(100.0)[:, None]
     test = Line(0, w1=w1, threshold=w1 * cut)
     model, X, y = stump(test, encoded, test.goes_left(encoded).astype(int))
-    bars = bars_of(decision_chart(Scene.of(model, X, y), 0, LARGE))
+    bars = bars_of(decision_chart(dotted(model, X, y), 0, LARGE))
     assert (bars[:, 0, 1] == 0).all()  # Nothing is stacked, since the class is the side.
     assert bars[:, 2, 1].sum() == 100
 
@@ -157,7 +159,7 @@ def test_the_histogram_of_a_sum_parts_rows_that_hug_the_line():
     encoded = np.column_stack([along, along + rng.uniform(-1, 1, 500)])
     test = Line(0, 1, 1.0, -1.0, 0.3)
     model, X, y = stump(test, encoded, test.goes_left(encoded).astype(int))
-    chart = sum_chart(Scene.of(model, X, y), 0, LARGE)
+    chart = sum_chart(dotted(model, X, y), 0, LARGE)
     bars = bars_of(chart)
     assert (chart.x.title, round(chart.x.high)) == ("x0 - x1", 1)
     assert bars[bars[:, 1, 0] < 0.3, 2, 1].sum() == model.statistics.rows[1]
@@ -167,7 +169,7 @@ def test_the_histogram_of_a_sum_parts_rows_that_hug_the_line():
 def test_a_ratio_has_a_histogram_of_the_ratio():
     encoded = np.random.default_rng(0).uniform(100, 200, (500, 2))
     test = Line(0, 1, 1.0, -0.8, 0.0)
-    chart = sum_chart(Scene.of(*stump(test, encoded, test.goes_left(encoded).astype(int))), 0, LARGE)
+    chart = sum_chart(dotted(*stump(test, encoded, test.goes_left(encoded).astype(int))), 0, LARGE)
     assert (chart.x.title, marks_of(chart, Stroke)[0].points[0, 0]) == ("x0 / x1", 0.8)
     assert next(area.points for area in marks_of(chart, Area) if area.colour == LOW)[..., 0].max() < 0.8
 
@@ -176,7 +178,7 @@ def test_in_a_scorecard_s_plot_the_true_side_is_the_one_that_gains_the_points():
     encoded, y = np.arange(100.0)[:, None], np.arange(100) % 2
     model = stump(Line(0, threshold=80), encoded, y)[0]
     parts = [model.tree], TWO, [np.array([0, -30])], 600, OddsLink(), model.statistics.columns
-    scene = Scene.of(counted_scorecard(model.schema, *parts, encoded, y), encoded)
+    scene = dotted(counted_scorecard(model.schema, *parts, encoded, y), encoded)
     (decision,) = decisions(scene, scene.listing.splits())
     assert (decision.question, decision.sides[0].outcome) == ("x0 >= 80", "-30 points")
     assert {name.text: name.x > 80 for name in marks_of(decision.chart, Text)} == {
@@ -190,7 +192,7 @@ def test_an_earlier_test_leaves_part_of_a_plot_unshaded():
     encoded = np.random.default_rng(0).normal(size=(400, 2))
     tree = Tree([*tests, Leaf(), Leaf(), Leaf()])
     model, X, y = counted_model(numeric_schema(2), tree, TWO, encoded, np.arange(400) % 2)
-    sides = marks_of(decision_chart(Scene.of(model, X, y), 1, LARGE), Area)
+    sides = marks_of(decision_chart(dotted(model, X, y), 1, LARGE), Area)
     assert len(sides) == 2
     assert all((side.points.sum(axis=-1) < 1e-9).all() for side in sides)
 
@@ -199,7 +201,7 @@ def test_levels_that_pass_stand_above_those_that_fail():
     schema = Schema((Feature("job", ("fixed", "freelance", "part time")),))
     encoded = np.repeat([0, 1, 2, np.nan], [50, 20, 30, 7])[:, None]
     model, X, y = stump(LevelSet(0, levels=(1, 2)), encoded, np.arange(107) % 2, schema)
-    chart = decision_chart(Scene.of(model, X, y), 0, LARGE)
+    chart = decision_chart(dotted(model, X, y), 0, LARGE)
     assert chart.y.names[::-1] == ("part time", "freelance", "fixed", "(missing)")
     assert marks_of(chart, Stroke)[0].points[0, 1] == 1.5
     assert [label.text for label in marks_of(chart, Text)] == ["7", "50", "20", "30", "false", "true"]
@@ -209,7 +211,7 @@ def test_hundreds_of_levels_are_pooled_and_no_row_is_lost():
     schema = Schema((Feature("town", tuple(f"town {index}" for index in range(300))),))
     test = LevelSet(0, levels=tuple(range(0, 300, 3)))
     model, X, y = stump(test, np.arange(3000.0)[:, None] % 300, np.arange(3000) % 2, schema)
-    chart = decision_chart(Scene.of(model, X, y), 0, LARGE)
+    chart = decision_chart(dotted(model, X, y), 0, LARGE)
     bars = bars_of(chart)
     assert len(chart.y.names) == LARGE.levels
     assert (bars[:, 1, 0] - bars[:, 0, 0]).sum() == 3000
@@ -218,7 +220,7 @@ def test_hundreds_of_levels_are_pooled_and_no_row_is_lost():
 def test_a_rare_class_stays_in_a_sample_and_the_plot_says_so():
     encoded = np.random.default_rng(0).uniform(size=(100_000, 2))
     model, X, y = stump(Line(0, 1, 1.0, 1.0, 1.0), encoded, (np.arange(100_000) >= 20).astype(int))
-    chart = decision_chart(Scene.of(model, X, y), 0, LARGE)
+    chart = decision_chart(dotted(model, X, y), 0, LARGE)
     assert sum(len(dots.points) for dots in marks_of(chart, Dots) if dots.colour == HIGH) == 20
     assert "rare colours favoured" in chart.notes[0]
 
@@ -226,7 +228,7 @@ def test_a_rare_class_stays_in_a_sample_and_the_plot_says_so():
 def test_one_wild_value_does_not_squeeze_the_rest():
     model, X, y = loans()
     X["price"][0] = 1e9
-    chart = decision_chart(Scene.of(model, X, y), 0, LARGE)
+    chart = decision_chart(dotted(model, X, y), 0, LARGE)
     assert chart.y.high < 1200
     assert chart.notes == ["Beyond the axes: 1 row."]
 
@@ -235,54 +237,12 @@ def test_a_side_made_of_outliers_is_still_in_view():
     encoded = np.random.default_rng(0).uniform(size=(1000, 2))
     encoded[:10, 0] += 500
     model, X, y = stump(Line(0, 1, 1.0, 1.0, 100.0), encoded, np.arange(1000) % 2)
-    assert (dots_of(decision_chart(Scene.of(model, X, y), 0, LARGE))[:, 0] > 500).sum() == 10
-
-
-def test_a_density_withholds_a_lone_row():
-    encoded = np.vstack([np.tile([[0.5, 0.5], [9.5, 9.5]], (50, 1)), [[0.5, 9.5]]])
-    model, X, y = stump(Line(0, 1, 1.0, 1.0, 9.0), encoded, np.arange(101) % 2)
-    chart = decision_chart(Scene.of(model, X, y, density=True), 0, LARGE)
-    assert not marks_of(chart, Dots)
-    assert len(bars_of(chart)) == 2
-    assert chart.notes == ["Withheld: 1 row whose class has fewer than 5 in their cell."]
-
-
-@pytest.mark.parametrize(
-    "test",
-    [
-        Line(1, threshold=40),
-        Line(1, 3, 1, 1, 80),
-        LevelSet(0, (1,)),
-        Cases((Case(LevelSet(0, (1,)), Line(1, threshold=45)), Case(None, Line(1, threshold=30)))),
-        Cases((Case(LevelSet(0, (1,)), LevelSet(2, (0,))), Case(None, LevelSet(2, (1,))))),
-    ],
-)
-def test_a_density_never_draws_a_class_s_few_rows(test):
-    encoded = np.random.default_rng(0).integers([0, 18, 0, 18], [3, 70, 3, 70], (2000, 4)).astype(float)
-    case = stump(test, encoded, (np.arange(2000) >= 4).astype(int), Schema((*JOBS, Feature("term"))))
-    scene = Scene.of(*case, density=True)
-    for chart in filter(None, [decision_chart(scene, 0, LARGE), sum_chart(scene, 0, LARGE)]):
-        assert {LOW, HIGH} & {area.colour for area in marks_of(chart, Area)} == {LOW}
-
-
-def test_a_density_of_many_rows_and_classes_is_no_larger_than_their_dots():
-    case = random_case(0, 1, tuple("ABCDEFGH"), numeric_schema(2), 100_000, missing_nodes=False)
-    chart = decision_chart(Scene.of(*case, density=True), 0, LARGE._replace(dots=600))
-    assert 50 < sum(len(area.points) for area in marks_of(chart, Area)) <= 202
-
-
-def test_a_density_widens_its_cells_to_keep_a_rare_class_in_sight():
-    encoded = np.random.default_rng(0).uniform(size=(5000, 1))
-    case = stump(Line(0, threshold=0.5), encoded, (np.arange(5000) >= 60).astype(int))
-    chart = decision_chart(Scene.of(*case, density=True), 0, LARGE)
-    rare = next(area.points for area in marks_of(chart, Area) if area.colour == HIGH)
-    assert np.ptp(rare[..., 1], axis=1).min() >= 5
-    assert np.ptp(rare[..., 1], axis=1).sum() >= 42
+    assert (dots_of(decision_chart(dotted(model, X, y), 0, LARGE))[:, 0] > 500).sum() == 10
 
 
 def test_among_many_classes_a_plot_never_gives_two_the_same_colour():
     model, X, y = random_case(0, 30, classes=tuple("ABCDEFGHIJKLMNOPQRSTUVWXYZ"), n_rows=3000)
-    scene = Scene.of(model, X, y)
+    scene = dotted(model, X, y)
     for node in model.tree.decision_nodes:
         colours, key = scene.legend.at(node)
         named = {colour: name for colour, name in key if colour != OTHER}

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from bitao.data.dataset import Dataset
 from bitao.data.outcome import Reals
 from bitao.errors import BitaoError, BitaoWarning, DataError
-from bitao.explanation.wording.parsing import parse_test
+from bitao.explanation.wording.parsing import parse_split
 from bitao.formatting import counted
 from bitao.model.ensemble import Ensemble, ensemble_of
 from bitao.model.schema import Schema
@@ -124,7 +124,7 @@ def _planned_edits(model: Ensemble, prune: Pruned, split: Splits) -> dict[Number
 
 
 def _allowed_split(model: Ensemble, text: str) -> Node:
-    split = parse_test(text, model.schema, model.statistics.columns)
+    split = parse_split(text, model.schema, model.statistics.columns)
     names = tuple(model.schema.names[feature] for feature in split.features)
     if len(names) == 2:
         constraints = model.history.constraints

@@ -43,13 +43,19 @@ def evaluate(
     `trained_on` is your word on whether training saw these rows. Without it that is `"unknown"`;
     and whatever you say, it is `"yes"` for rows that are recognised as the training rows.
     """
-    warn_if_misaligned(X=X, by=by)
     model = ensemble_of(model)
-    data = Dataset.for_model(model, X, y, sample_weight=sample_weight, exposure=exposure, groups=groups)
-    if by is not None:
-        name, values = grouping(X, by, len(data))
-        data = replace(data, by=values, side_names={**data.side_names, "by": name})
+    data = labelled_rows(model, X, y, by, sample_weight=sample_weight, exposure=exposure, groups=groups)
     return evaluate_dataset(model, data, trained_on=trained_on, label=label)
+
+
+def labelled_rows(model: Ensemble, X: Any, y: Any, by: Any = None, **sides: Any) -> Dataset:
+    """As `Dataset.for_model`, with `by` as `evaluate` takes it."""
+    warn_if_misaligned(X=X, by=by)
+    data = Dataset.for_model(model, X, y, **sides)
+    if by is None:
+        return data
+    name, values = grouping(X, by, len(data))
+    return replace(data, by=values, side_names={**data.side_names, "by": name})
 
 
 def evaluate_dataset(

@@ -69,7 +69,7 @@ def _inputs(evidence: Evidence) -> str:
     order = ", the most important first" if len(ranked) > 1 else ""
     names = listed(map(evidence.wording.column, ranked))
     text = f"It uses {len(ranked)} of {counted(len(shares), 'feature')}{order}: {names}."
-    if not (pairs := sum(len(node.features) == 2 for tree in model.trees for node in tree.nodes)):
+    if not (pairs := model.n_pairs):
         return f"{text} Each condition is on one feature."
     verb = "weighs" if pairs == 1 else "weigh"
     return f"{text} Of its {counted(model.n_splits, 'condition')}, {pairs} {verb} two features together."

@@ -134,6 +134,11 @@ class Ensemble:
     def n_splits(self) -> int:
         return sum(tree.n_leaves - 1 for tree in self.trees)
 
+    @property
+    def n_pairs(self) -> int:
+        """The number of splits on two features."""
+        return sum(len(node.features) == 2 for tree in self.trees for node in tree.nodes)
+
     @cached_property
     def parts(self) -> tuple["Ensemble", ...]:
         """Each tree as a model, to be drawn or checked. Its leaves predict as if the others gave 0."""

@@ -1,4 +1,8 @@
 from .charts.phases import plot_phase_diagram as plot_phase_diagram
+from .curves import plot_calibration as plot_calibration
+from .curves import plot_decision_curve as plot_decision_curve
+from .curves import plot_kaplan_meier as plot_kaplan_meier
+from .curves import plot_roc as plot_roc
 from .images import tree_svg as tree_svg
 from .monitoring import monitor_page as monitor_page
 from .page import html_report as html_report

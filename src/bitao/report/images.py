@@ -21,14 +21,14 @@ def tree_svg(
     y: Any = None,
     *,
     leaf: int | None = None,
-    density: bool = False,
+    density: bool = True,
     labels: Labels | None = None,
     width: int | None = None,
 ) -> str:
     """The tree, or a scorecard's table of points, as one self-contained `<svg>` element.
 
-    With rows `X` and their labels `y`, each decision shows the rows that reach it; `density` draws counts
-    in place of single rows. `leaf` lights the path to one leaf. The cards are laid out within `width` pixels.
+    With rows `X` and their labels `y`, each decision shows the density of the rows that reach it, or with
+    `density=False` a dot for each. `leaf` lights the path to one leaf. The cards fit within `width` pixels.
     """
     return to_svg(picture_of(Scene.of(model, X, y, density, labels), leaf, sheet_of(width)))
 

@@ -13,6 +13,7 @@ from bitao.formatting import grouped, level_text, listed, number_text, percent_t
 from bitao.intervals import Estimate
 from bitao.model.conditions import Levels, Presence
 from bitao.model.ensemble import Ensemble
+from bitao.report.decisions.ranges import rough_range
 from bitao.report.scene import Scene
 from bitao.report.tree.cards import prediction_text
 from bitao.results.evaluation import EvaluationRecord, LeafFigures
@@ -47,6 +48,7 @@ class FeatureRow(NamedTuple):
     numbers: list[int]
     values: str
     missing: str
+    missing_share: float
     effect: Effect | None
 
 
@@ -144,21 +146,20 @@ def feature_rows(scene: Scene, effects: list[Effect]) -> list[FeatureRow]:
         feature, column = model.schema[index], model.statistics.columns[index]
         if feature.levels is not None:
             values = listed([level_text(level) for level in feature.levels], 8)
-        elif not scene.density and column.minimum is not None and column.maximum is not None:
-            values = grouped(f"{rounded_text(column.minimum, 5)} to {rounded_text(column.maximum, 5)}")
+        elif column.minimum is None or column.maximum is None:
+            values = "numbers"
+        elif scene.density:
+            values = grouped("within {} to {}".format(*map(rounded_text, rough_range(column))))
         else:
-            values = "whole numbers" if column.whole else "numbers"
-        missing = (
-            percent_text(column.missing / max(model.statistics.rows[0], column.missing, 1))
-            if column.missing
-            else "none"
-        )
+            values = grouped(f"{rounded_text(column.minimum, 5)} to {rounded_text(column.maximum, 5)}")
+        share = column.missing / max(model.statistics.rows[0], column.missing, 1)
+        missing = percent_text(share) if share else "none"
         if codes := [*map(number_text, feature.missing_numbers), *map(level_text, feature.missing_texts)]:
             missing += f"; written as {listed(codes, 4)}"
         numbers = [split.number for split, features in splits if index in features]
         rows.append(
             FeatureRow(
-                feature.name, shares[feature.name], numbers, values, missing, by_name.get(feature.name)
+                feature.name, shares[feature.name], numbers, values, missing, share, by_name.get(feature.name)
             )
         )
     return sorted(rows, key=lambda row: -row.importance)
@@ -210,7 +211,7 @@ def fit(model: Ensemble) -> dict[str, Any]:
 
 def shape(model: Ensemble) -> list[tuple[str, str]]:
     """What can be said of any model, whatever its provenance."""
-    target, sizes = model.target, [len(node.features) for tree in model.trees for node in tree.nodes]
+    target = model.target
     facts = {
         "predicts": target.name,
         "classes": listed([level_text(text) for text in target.class_texts], 30) or None,
@@ -218,8 +219,8 @@ def shape(model: Ensemble) -> list[tuple[str, str]]:
         "cut-off": None if target.cutoff is None else number_text(target.cutoff),
         "training rows": f"{model.statistics.rows[0]:,}",
         "size": size_text(model),
-        "splits on one feature": sizes.count(1),
-        "splits on two features": sizes.count(2),
+        "splits on one feature": model.n_splits - model.n_pairs,
+        "splits on two features": model.n_pairs,
     }
     for heading, direction in (("must never fall with", 1), ("must never rise with", -1)):
         facts[heading] = (

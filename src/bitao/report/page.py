@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from bitao.columns import Columns
 from bitao.data.dataset import Dataset
 from bitao.errors import BitaoError, DataError
-from bitao.evaluation.evaluation import evaluate
+from bitao.evaluation.evaluation import evaluate_dataset, labelled_rows
 from bitao.evaluation.results import Stability
 from bitao.explanation import effects as monotone
 from bitao.explanation.overview import broken_directions, overview
@@ -38,7 +37,7 @@ def html_report(
     X: Any = None,
     y: Any = None,
     *,
-    density: bool = False,
+    density: bool = True,
     trained_on: TrainedOn | None = None,
     sample_weight: Any = None,
     groups: Any = None,
@@ -52,26 +51,21 @@ def html_report(
 ) -> str:
     """The report of a tree or a scorecard, as one self-contained page.
 
-    Rows `X` are drawn at each decision: one by one, or as counts with `density`. With labels `y` they are
-    also scored; `trained_on`, `sample_weight`, `groups`, `by` and `exposure` are as in `bitao.evaluate`.
+    Each decision shows the density of rows `X`; `density=False` draws each real row as a dot. With labels `y`
+    they are scored; `trained_on`, `sample_weight`, `groups`, `by` and `exposure` are as in `bitao.evaluate`.
     A row is given up to `reasons` reasons, in the wording of `reason_codes`. `labels` names the columns in
     words. `stability` adds a section from the results of `bitao.trainer.stability`.
     """
     model = ensemble_of(model)
-    rows: Dataset | Columns | None = columns_of(model, X, y)
-    if y is not None:
-        rows = Dataset.for_model(model, X, y, sample_weight=sample_weight, exposure=exposure, groups=groups)
-    elif any(option is not None for option in (sample_weight, groups, trained_on, by, exposure)):
+    sides = {"sample_weight": sample_weight, "groups": groups, "by": by, "exposure": exposure}
+    if y is None and any(given is not None for given in (trained_on, *sides.values())):
         raise DataError(
             "Weights, groups, exposure and whether rows were trained on apply only to labelled rows."
         )
-    score = None
-    if y is not None:
-        sides = {"sample_weight": sample_weight, "groups": groups, "by": by, "exposure": exposure}
-        score = evaluate(model, X, y, trained_on=trained_on, label="this report's data", **sides)
+    rows = columns_of(model, X, y) if X is None or y is None else labelled_rows(model, X, y, **sides)
     return report_of(
         Scene(model, rows, density, labels),
-        score,
+        trained_on=trained_on,
         reasons=reasons,
         reason_codes=reason_codes,
         stability=stability,
@@ -81,14 +75,14 @@ def html_report(
 
 def report_of(
     scene: Scene,
-    score: EvaluationRecord | None,
     *,
+    trained_on: TrainedOn | None,
     reasons: int,
     reason_codes: ReasonCodes | None,
     stability: Stability | None,
     title: str | None,
 ) -> str:
-    """As `html_report`, for rows that have been read and scored."""
+    """As `html_report`, for rows that have been read."""
     model = scene.model
     if (n_leaves := sum(tree.n_leaves for tree in model.trees)) > MOST_LEAVES:
         raise BitaoError(f"A report holds at most {MOST_LEAVES:,} leaves, and this model has {n_leaves:,}.")
@@ -97,7 +91,10 @@ def report_of(
             f"These stability results are of the model {stability.fingerprint[:12]}, "
             f"and this model is {model.fingerprint[:12]}."
         )
-    scores, history = Scores.of(model, score), model.history
+    score = None
+    if isinstance(scene.rows, Dataset):
+        score = evaluate_dataset(model, scene.rows, trained_on=trained_on, label="this report's data")
+    scores, history = Scores.of(model, score, scene.density), model.history
     fresh = scores.fresh(model.statistics.rows[model.bands.leaf_nodes].tolist())
     bands = listings.band_rows(scene, fresh)
     has_risk = model.target.classes is None or model.target.event is not None
@@ -157,5 +154,4 @@ def _curves(scene: Scene, bands: list[BandRow]) -> list[tuple[BandRow, Chart]]:
     if (survival := scene.model.statistics.survival) is None:
         return []
     largest = sorted(bands, key=lambda band: -band.rows)[: MOST_DECISIONS + 1]
-    time = scene.name(scene.model.history.training.duration or "time")
-    return [(band, survival_chart(survival, band.node, time)) for band in sorted(largest)]
+    return [(band, survival_chart(survival, band.node, scene.time_title)) for band in sorted(largest)]

@@ -16,6 +16,7 @@ from bitao.model.history import PathPoint
 from bitao.report.charts.path import path_chart
 from bitao.report.decisions.panels import LARGE
 from bitao.report.decisions.plots import decision_chart
+from bitao.report.fitted_words import FittedWording
 from bitao.report.graphics.lettering import wrapped
 from bitao.report.graphics.matplotlib import draw_chart, draw_picture, new_axes
 from bitao.report.images import picture_of
@@ -31,7 +32,7 @@ def plot_tree(
     y: Any = None,
     *,
     leaf: int | None = None,
-    density: bool = False,
+    density: bool = True,
     labels: Labels | None = None,
     ax: Axes | None = None,
 ) -> Axes:
@@ -50,7 +51,7 @@ def plot_node(
     X: Any = None,
     y: Any = None,
     *,
-    density: bool = False,
+    density: bool = True,
     labels: Labels | None = None,
     ax: Axes | None = None,
 ) -> Axes:
@@ -67,9 +68,8 @@ def plot_node(
     chart = decision_chart(scene, node, LARGE)
     ax = new_axes(600, 460) if ax is None else ax
     key = chart.key or scene.legend.entries()
-    title = "\n".join(
-        wrapped(f"Node {node}: {scene.wording.question(scene.model.tree.nodes[node])}", 440, 14, 4, bold=True)
-    )
+    condition = FittedWording(scene.wording, 400, 14).question(scene.model.tree.nodes[node])
+    title = "\n".join(wrapped(f"Node {node}: {condition}", 440, 14, bold=True))
     draw_chart(ax, replace(chart, key=key), title)
     return ax
 
@@ -78,7 +78,7 @@ def plot_path(source: Any, *, ax: Axes | None = None) -> Axes:
     """Draw size against error, from a model, a fitted estimator or the trainer's path."""
     if hasattr(source, "to_records"):
         steps = msgspec.convert(source.to_records(), list[PathPoint])
-        loss = getattr(source, "loss", None)
+        loss = source.best.model.history.training.loss
     else:
         history = single_tree_of(source, "plot_path").history
         steps, loss = list(history.path), history.training.loss

@@ -30,10 +30,10 @@ class Scene:
         self,
         model: Ensemble,
         rows: Dataset | Columns | None = None,
-        density: bool = False,
+        density: bool = True,
         labels: Labels | None = None,
     ) -> None:
-        self.model, self.listing = model, listing_of(model, labels)
+        self.model, self.rows, self.listing = model, rows, listing_of(model, labels)
         self.wording, self.evidence = self.listing.wording, self.listing.evidence
         self.density, self.has_rows, self.labelled = density, rows is not None, isinstance(rows, Dataset)
         columns = rows.columns if isinstance(rows, Dataset) else rows
@@ -49,7 +49,7 @@ class Scene:
 
     @classmethod
     def of(
-        cls, source: Any, X: Any = None, y: Any = None, density: bool = False, labels: Labels | None = None
+        cls, source: Any, X: Any = None, y: Any = None, density: bool = True, labels: Labels | None = None
     ) -> Self:
         """From the arguments of a function that draws, which takes no exposure."""
         model = ensemble_of(source)
@@ -82,6 +82,10 @@ class Scene:
         return (
             evidence.subject if evidence.horizon else evidence.per_exposure(self.name(self.model.target.name))
         )
+
+    @property
+    def time_title(self) -> str:
+        return self.name(self.model.history.training.duration or "time")
 
     def name(self, column: str) -> str:
         """A column's label with its unit, or else its name: unquoted, since it stands alone."""

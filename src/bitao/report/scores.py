@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 
-from bitao.intervals import rate_interval
+from msgspec.structs import replace
+
+from bitao.intervals import Estimate, rate_interval
 from bitao.model.ensemble import Ensemble
+from bitao.report.decisions.counts import FEWEST_IN_A_CELL
 from bitao.results.evaluation import EvaluationRecord
 
 
@@ -15,8 +18,10 @@ class Scores:
     now: EvaluationRecord | None
 
     @classmethod
-    def of(cls, model: Ensemble, now: EvaluationRecord | None) -> "Scores":
+    def of(cls, model: Ensemble, now: EvaluationRecord | None, density: bool) -> "Scores":
         scores = model.history.scores
+        if density:
+            scores, now = tuple(map(_disclosed, scores)), now and _disclosed(now)
         return cls(scores[0] if scores else _of_cutoff(model), tuple(scores[1:]), now)
 
     @property
@@ -37,6 +42,21 @@ class Scores:
             ):
                 return one
         return None
+
+
+def _disclosed(score: EvaluationRecord) -> EvaluationRecord:
+    """Without the figures of any leaf, group or bin so small that they would be a person's own."""
+
+    def is_few(rows: int) -> bool:
+        return 0 < rows < FEWEST_IN_A_CELL
+
+    leaves = (replace(one, now=Estimate()) if is_few(one.rows) else one for one in score.leaves)
+    groups = (
+        replace(one, measures=dict.fromkeys(one.measures, Estimate())) if is_few(one.rows) else one
+        for one in score.groups
+    )
+    calibration = (one for one in score.calibration if not is_few(one.rows))
+    return replace(score, leaves=tuple(leaves), groups=tuple(groups), calibration=tuple(calibration))
 
 
 def _of_cutoff(model: Ensemble) -> EvaluationRecord | None:

@@ -42,8 +42,8 @@ def report(
         Path, typer.Option("--output", "-o", metavar="FILE.html", help="The page to write, or - to print it.")
     ],
     density: Annotated[
-        bool, typer.Option("--density", help="Draw counts in place of single rows, for a page to pass on.")
-    ] = False,
+        bool, typer.Option(help="Draw the density of the rows. With --no-density, each dot is a real row.")
+    ] = True,
     trained_on: TrainedOnFlag = None,
     target: TargetColumn = None,
     weight: WeightColumn = None,
@@ -71,13 +71,12 @@ def report(
     """
     from bitao import load
     from bitao.data.files import read_for_model
-    from bitao.evaluation.evaluation import evaluate_dataset
     from bitao.report.page import report_of
     from bitao.report.scene import Scene
 
     refuse_overwriting(output, model_path, data, codes_path, labels_path, stability)
     model = load(model_path)
-    rows, score = None, None
+    rows = None
     scored = trained_on is not None or any((target, weight, group, by, exposure, duration))
     if data is not None:
         names: dict[str, Any] = {"target": target, "weight": weight, "group": group, "by": by}
@@ -87,15 +86,11 @@ def report(
         rows = read.dataset or read.columns
         if read.dataset is None:
             notice(f"There is no column {model.target.name!r}, so the rows are drawn but not scored.")
-        else:
-            score = evaluate_dataset(
-                model, read.dataset, trained_on=claim_of(trained_on), label="this report's data"
-            )
-    elif density or scored:
-        raise BitaoError("--density, --held-out, --trained-on and the options that name a column need DATA.")
+    elif scored:
+        raise BitaoError("--held-out, --trained-on and the options that name a column need DATA.")
     page = report_of(
         Scene(model, rows, density, labels_from(labels_path, model)),
-        score,
+        trained_on=claim_of(trained_on),
         reasons=reasons,
         reason_codes=reason_codes(codes_path, model, reasons) if codes_path else None,
         stability=_read_stability(stability) if stability else None,
@@ -103,7 +98,7 @@ def report(
     )
     result(page, output)
     if data is not None and not density:
-        notice("The report holds real rows. Add --density to draw counts in their place.")
+        notice("The report holds real rows. Share it as you would the data.")
 
 
 def _read_stability(path: Path) -> "Stability":

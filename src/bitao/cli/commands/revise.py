@@ -157,10 +157,12 @@ class _EditCommand(HeadedCommand):
             if option != "--split":
                 rewritten.append(argument)
                 continue
-            node, test = attached if equals else next(rest, ""), next(rest, "")
-            if not test or test.startswith("--") or test == "-o":
-                raise BitaoError('--split takes a node and a test in quotes, as in --split 3 "age < 25".')
-            rewritten += [f"--split={node}", f"--split={test}"]
+            node, condition = attached if equals else next(rest, ""), next(rest, "")
+            if not condition or condition.startswith("--") or condition == "-o":
+                raise BitaoError(
+                    '--split takes a node and a condition in quotes, as in --split 3 "age < 25".'
+                )
+            rewritten += [f"--split={node}", f"--split={condition}"]
         return super().parse_args(ctx, rewritten)
 
 

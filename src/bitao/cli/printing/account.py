@@ -17,10 +17,12 @@ from bitao.formatting import (
     difference_text,
     figure_text,
     level_text,
+    listed,
     measure_name,
     measure_text,
     name_text,
     number_text,
+    paragraphs,
     percent_text,
     rounded_text,
 )
@@ -40,9 +42,7 @@ def _entry(heading: str, text: str) -> str:
 
 
 def _some(items: Iterable[str]) -> str:
-    items = list(items)
-    rest = len(items) - _MOST_LISTED
-    return ", ".join(items[:_MOST_LISTED]) + f" and {rest:,} more" * (rest > 0)
+    return listed(items, _MOST_LISTED)
 
 
 def of_table(table: TypedTable) -> str:
@@ -50,7 +50,7 @@ def of_table(table: TypedTable) -> str:
     lines = [_entry("Read", f"{counted(n_rows, 'row')}, {counted(len(by_name), 'feature')}")]
     if table.sample is not None:
         drawn = f"{table.columns.n_rows:,} rows, drawn by the engine and weighted"
-        lines.append(_entry("Sample", f"{drawn}; the shares and gaps here are estimated from them"))
+        lines.append(_entry("Sample", f"{drawn}; the shares and missing values here are estimated from them"))
     task = f"{table.task} of {name_text(table.target_name)}"
     if "duration" in table.sides:
         task = f"time to {name_text(table.target_name)}"
@@ -62,8 +62,10 @@ def of_table(table: TypedTable) -> str:
     for heading, is_text in (("Numbers", False), ("Levels", True)):
         if names := [name for name, column in by_name.items() if isinstance(column, TextColumn) == is_text]:
             lines.append(_entry(heading, _some(map(name_text, names))))
-    if gaps := {name: count for name in by_name if (count := table.count_missing(name))}:
-        lines.append(_entry("Gaps", _some(f"{name_text(name)} {count:,}" for name, count in gaps.items())))
+    if missing := {name: count for name in by_name if (count := table.count_missing(name))}:
+        lines.append(
+            _entry("Missing", _some(f"{name_text(name)} {count:,}" for name, count in missing.items()))
+        )
     if table.skipped:
         lines.append(_entry("Skipped", _some(f"{name_text(n)} ({why})" for n, why in table.skipped.items())))
     return "\n".join(lines)
@@ -74,7 +76,7 @@ def print_outcome(outcome: HeldOutScore, table: TypedTable, output: Path) -> Non
     used, n_rows = int(model.statistics.rows[0]), table.n_all
     fitted_on = f"all {counted(used, 'row')}" if used >= n_rows else f"{used:,} of the {n_rows:,} rows"
     if sampled := model.provenance["training"].get("sampled_rows"):
-        fitted_on = f"a sample of {sampled:,} rows, with the counts and answers of all {used:,}"
+        fitted_on = f"a sample of {sampled:,} rows, with the counts and predictions of all {used:,}"
     entries = [
         *_of_model(model, has_score=score is not None),
         ("Saved", f"{output}, fitted on {fitted_on}; fingerprint {model.fingerprint[:12]}"),
@@ -82,32 +84,29 @@ def print_outcome(outcome: HeldOutScore, table: TypedTable, output: Path) -> Non
     result("\n".join(_entry(*entry) for entry in entries))
     if score is None:
         if not model.used_indices:
-            result("\nNo useful rule was found: every row gets the same answer.")
+            result("\nNo useful rule was found: every row gets the same prediction.")
         return
-    result(f"\n{textwrap.fill(score.source, _WIDTH)}\n\n")
+    result(f"\n{paragraphs(score.source)}\n\n")
     print_measures({"bitao": replace(score, label="")})
     if outcome.baselines:
         result("")
         _print_baselines(score, outcome.baselines, has_cutoff=model.target.cutoff is not None)
     for finding in score.findings:
-        result(f"\n{textwrap.fill(finding, _WIDTH, break_on_hyphens=False)}")
+        result(f"\n{paragraphs(finding)}")
 
 
 def _of_model(model: Ensemble, has_score: bool) -> Iterator[tuple[str, str]]:
-    training, widths = (
-        model.history.training,
-        [len(node.features) for tree in model.trees for node in tree.nodes],
-    )
-    tests = len(widths) - widths.count(0)
-    shape = size_text(model) + f"; {widths.count(2)} of {counted(tests, 'test')} on two features" * bool(
-        tests
-    )
-    shape += "; fitted to denoised labels" * ("denoising" in model.provenance["training"])
-    yield "Scorecard" if not model.is_single_tree else "Tree", shape
+    training, shape = model.history.training, [size_text(model)]
+    if model.n_splits:
+        shape.append(f"{model.n_pairs} of {counted(model.n_splits, 'condition')} on two features")
+    if "denoising" in model.provenance["training"]:
+        shape.append("fitted to denoised labels")
+    yield model.kind.capitalize(), "; ".join(shape)
     if model.history.arguments.get("alpha") == "auto":
         size = f"chosen by cross-validation (alpha {rounded_text(training.alpha or 0, 3)})"
         if (larger := training.larger) is not None:
-            gain = f"{larger.gain:.0%} less {LOSS_KINDS[training.loss or ''].label} on held-out rows"
+            loss = LOSS_KINDS[training.loss or ""].label
+            gain = f"{percent_text(larger.gain, 0)} less {loss} on held-out rows"
             size += f". A tree of about {larger.leaves:,} leaves would have {gain}: --max-leaves allows it"
         yield "Size", size
     if training.horizon is not None:
@@ -141,7 +140,7 @@ def _print_baselines(score: Evaluation, baselines: Sequence[Evaluation], has_cut
     keys = [key for key in dict.fromkeys((score.headline, *score.measures)) if key in shown]
     rows = (
         [
-            one.label * (key == score.headline),
+            one.label if key == score.headline else "",
             measure_name(key),
             figure_text(key, one.measures[key].value),
             difference_text(key, one.differences[key]),

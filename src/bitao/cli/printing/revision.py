@@ -7,6 +7,7 @@ from bitao.cli.printing.console import notice, print_table, result
 from bitao.cli.printing.evaluation import print_measures
 from bitao.explanation.rules import Rules
 from bitao.explanation.wording import stability as words
+from bitao.formatting import percent_text
 from bitao.model.ensemble import Ensemble
 from bitao.results.stability import Recurrence, StabilityRecord
 from bitao.trainer.revise.nodes import numbered_nodes
@@ -83,7 +84,7 @@ def _print_recurrences(found: StabilityRecord, noun: str, recurrences: Sequence[
     rows = (
         [
             words.recurrence_name(one),
-            *(f"{fits / found.resamples:.0%}" for fits in (one.fits, one.at_root)),
+            *(percent_text(fits / found.resamples, 0) for fits in (one.fits, one.at_root)),
             "yes" if one.in_model else "",
         ]
         for one in recurrences

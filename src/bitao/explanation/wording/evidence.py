@@ -72,6 +72,15 @@ class Evidence:
         return f"the predicted {self.per_exposure(self.subject)}"
 
     @property
+    def calibration_subject(self) -> str:
+        """What is compared with what happened: `probability of bad`, `claims per unit of years`."""
+        target = self.model.target
+        if target.classes is not None:
+            name = "the predicted class" if target.event is None else self.class_text(target.event)
+            return f"probability of {name}"
+        return self.per_exposure(self.subject) if self.horizon or self.exposure else f"mean {self.subject}"
+
+    @property
     def average_noun(self) -> str:
         """`rate`, `mean` or `risk`."""
         return self._outcome.average_name

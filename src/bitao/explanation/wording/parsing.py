@@ -44,7 +44,7 @@ def parse_rule(text: str, schema: Schema) -> list[Condition]:
     return _Reader(text, schema).rule()
 
 
-def parse_test(text: str, schema: Schema, columns: Sequence[ColumnSummary] = ()) -> Node:
+def parse_split(text: str, schema: Schema, columns: Sequence[ColumnSummary] = ()) -> Node:
     """The node that divides rows as a condition does. That of either side gives the same division.
 
     With the training `columns`, a pair's line is stated for their sizes, as the trainer's lines are.

@@ -98,7 +98,10 @@ class Wording:
         listed = outside if negated else inside
         if len(listed) == 1:
             return f"{self.column(feature.name)} {'!=' if negated else '='} {listed[0]}"
-        return f"{self.column(feature.name)} {'not in' if negated else 'in'} {{{', '.join(listed)}}}"
+        return f"{self.column(feature.name)} {'not in' if negated else 'in'} {self.level_set(listed)}"
+
+    def level_set(self, levels: list[str]) -> str:
+        return f"{{{', '.join(levels)}}}"
 
     def _bounds(self, condition: Bounds) -> str:
         names = [self.schema.names[feature] for feature in condition.features]

@@ -1,10 +1,11 @@
-"""Charts of a score: calibration, the decision curve and the Lorenz curve."""
+"""Charts of a score: ROC, calibration, the decision curve and the Lorenz curve."""
 
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
-from bitao.explanation.wording.evaluation import calibration_kind, calibration_subject
+from bitao.explanation.wording.evaluation import calibration_kind
 from bitao.explanation.wording.evidence import Evidence
 from bitao.intervals import Estimate
 from bitao.report.graphics.chart import Axis, Chart, around
@@ -12,25 +13,28 @@ from bitao.report.graphics.colours import HIGH, INK, LOW, MUTED, PAPER
 from bitao.report.graphics.marks import ChartMark, Dots, Stroke, band, segment
 from bitao.results.evaluation import EvaluationRecord
 
+_DIAGONAL = Stroke(np.array([[0.0, 0.0], [1.0, 1.0]]), MUTED, dashed=True)
 
-def captioned_charts(evaluation: EvaluationRecord) -> list[tuple[Chart, str, str]]:
+
+def captioned_charts(evaluation: EvaluationRecord, evidence: Evidence) -> list[tuple[Chart, str, str]]:
     """Each chart that the figures allow, with its name and how to read it."""
+    subject = evidence.calibration_subject
     censored = "" if evaluation.horizon is None else " The observed risk is Kaplan-Meier's."
     charts = [
         (
-            calibration_chart(evaluation),
+            calibration_chart(evaluation, subject),
             "Actual against expected" if evaluation.lorenz else "Calibration",
-            f"The {calibration_subject(evaluation)}. Each dot is a group of rows with like predictions; "
+            f"The {subject}. Each dot is a group of rows with like predictions; "
             f"on the dashed line, prediction and outcome agree.{censored}",
         ),
         (
-            decision_curve(evaluation),
+            decision_curve(evaluation, subject),
             "Decision curve",
             "Net benefit is the events found for each row, less false alarms times the threshold's odds. "
             "The model is worth using where it lies above both other lines.",
         ),
         (
-            lorenz_chart(evaluation),
+            lorenz_chart(evaluation, evidence.exposure or "rows"),
             "Lorenz curve",
             "Rows are ordered from the lowest predicted rate up. The further the curve sags below the "
             "dashed line, the better the model tells low rates from high.",
@@ -39,7 +43,17 @@ def captioned_charts(evaluation: EvaluationRecord) -> list[tuple[Chart, str, str
     return [(chart, name, reading) for chart, name, reading in charts if chart]
 
 
-def calibration_chart(evaluation: EvaluationRecord) -> Chart | None:
+def roc_chart(risks: NDArray[np.float64], is_event: NDArray[np.bool_], weight: NDArray[np.float64]) -> Chart:
+    """The shares of events and of other rows that are flagged, as the cut-off falls through each risk."""
+    rank = np.unique(-risks, return_inverse=True)[1]
+    flagged = np.transpose([np.bincount(rank, weight * some).cumsum() for some in (~is_event, is_event)])
+    points = np.vstack([[0.0, 0.0], flagged / flagged[-1]])
+    x = Axis(-0.01, 1.01, "false positive rate (1 - specificity)", percent=True)
+    marks: list[ChartMark] = [_DIAGONAL, Stroke(points, LOW, 2)]
+    return Chart(x, replace(x, title="true positive rate (sensitivity)"), marks, grid=True)
+
+
+def calibration_chart(evaluation: EvaluationRecord, subject: str) -> Chart | None:
     """What was predicted against what happened, with an interval for each bin."""
     bins = [one for one in evaluation.calibration if one.observed.value is not None]
     if not bins:
@@ -51,7 +65,7 @@ def calibration_chart(evaluation: EvaluationRecord) -> Chart | None:
         if one.observed.low is not None and one.observed.high is not None
     ]
     x = replace(
-        around([*points.ravel(), *np.ravel(reaches)], "predicted"),
+        around([*points.ravel(), *np.ravel(reaches)], f"predicted {subject}"),
         percent=calibration_kind(evaluation) == "rate",
     )
     marks: list[ChartMark] = [Stroke(np.array([[x.low] * 2, [x.high] * 2]), MUTED, dashed=True)]
@@ -60,7 +74,7 @@ def calibration_chart(evaluation: EvaluationRecord) -> Chart | None:
     return Chart(x, replace(x, title="observed"), marks, grid=True)
 
 
-def decision_curve(evaluation: EvaluationRecord) -> Chart | None:
+def decision_curve(evaluation: EvaluationRecord, subject: str) -> Chart | None:
     curve = [
         (p.threshold, p.model.value, p.model.low, p.model.high, p.everyone) for p in evaluation.decision_curve
     ]
@@ -79,16 +93,15 @@ def decision_curve(evaluation: EvaluationRecord) -> Chart | None:
         Stroke(np.column_stack([threshold, model.clip(y.low)]), LOW, 2),
     ]
     key = [(LOW, "the model"), (HIGH, "act on all"), (INK, "act on none")]
-    return Chart(Axis(0, threshold[-1], "risk from which to act", percent=True), y, marks, key, grid=True)
+    return Chart(Axis(0, threshold[-1], f"act from this {subject}", percent=True), y, marks, key, grid=True)
 
 
-def lorenz_chart(evaluation: EvaluationRecord) -> Chart | None:
+def lorenz_chart(evaluation: EvaluationRecord, exposure: str) -> Chart | None:
     if not evaluation.lorenz:
         return None
-    x = Axis(0, 1, "share of exposure", percent=True)
-    diagonal = Stroke(np.array([[0.0, 0.0], [1.0, 1.0]]), MUTED, dashed=True)
+    x = Axis(0, 1, f"share of {exposure}", percent=True)
     curve = Stroke(np.array([(0, 0), *evaluation.lorenz], np.float64), LOW, 2)
-    return Chart(x, replace(x, title="share of the actual total"), [diagonal, curve], grid=True)
+    return Chart(x, replace(x, title="share of the actual total"), [_DIAGONAL, curve], grid=True)
 
 
 def bands_chart(evidence: Evidence, training: list[Estimate], fresh: EvaluationRecord | None) -> Chart:

@@ -16,6 +16,10 @@ def by_size(steps: Sequence[PathPoint]) -> list[PathPoint]:
     return sorted(steps, key=lambda step: (step.leaves, -step.alpha))
 
 
+def loss_name(loss: str | None) -> str:
+    return LOSS_KINDS[loss].label if loss in LOSS_KINDS else "loss per row"
+
+
 def path_chart(steps: Sequence[PathPoint], loss: str | None) -> Chart:
     steps = by_size(steps)
     figures = [(s.leaves, s.training_loss, s.validation_loss, s.validation_se or 0) for s in steps]
@@ -27,8 +31,7 @@ def path_chart(steps: Sequence[PathPoint], loss: str | None) -> Chart:
         if most > 30
         else Axis(0.5, most + 0.5, "leaves", whole=True)
     )
-    title = LOSS_KINDS[loss].label if loss in LOSS_KINDS else "loss per row"
-    y = around([*points[:, 1], *(judged - spread), *(judged + spread)], title, above=0.14)
+    y = around([*points[:, 1], *(judged - spread), *(judged + spread)], loss_name(loss), above=0.14)
     marks: list[ChartMark] = [Stroke(points[:, :2], LOW, 1.8), Dots(points[:, :2], LOW, 5.5)]
     key = [(LOW, "rows trained on")]
     if len(judged):

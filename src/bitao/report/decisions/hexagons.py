@@ -24,9 +24,10 @@ _ROW_HEIGHT = math.sqrt(3) / 2
 _CORNERS = np.array([[math.cos(a), math.sin(a)] for a in np.arange(6) * math.pi / 3]) / math.sqrt(3)
 _FEWEST_ACROSS = 20
 # A hexagon fills its cell with no fewer rows than this, so that a small table's plot stays light.
-_FULL = 14
+_FULL = 16
 _MOST_RINGS = 3
-_SMALLEST, _LARGEST = 0.3, 0.97
+_RINGS_PER_DOT = 0.45
+_SMALLEST, _LARGEST = 0.42, 0.95
 
 
 @dataclass(frozen=True)
@@ -107,15 +108,19 @@ def hexagons(
     A hexagon has a ring for each class, with the rarest in the middle. On a scale it has one colour.
     """
     distinct, paints = paints_of(groups, colours)
+    left = excess(points, split, sorted(split.features)) < 0
     across = int(np.clip(np.sqrt(len(points)) / 1.5, _FEWEST_ACROSS, detail.hexagons))
-    lattice = Lattice.along(split, axes, across)
-    cells, cell = _distinct(_cells(lattice.places(points), excess(points, split, sorted(split.features)) < 0))
-    counts = np.bincount(cell * len(distinct) + paints, minlength=len(cells) * len(distinct))
-    cells, counts = _disclosed(cells, counts.reshape(len(cells), len(distinct)), is_scale)
-    withheld = len(points) - int(counts.sum())
-    if not len(cells):
-        return [], withheld
-    return _rings(lattice, cells, mean_coloured(counts) if is_scale else counts, distinct), withheld
+    while True:
+        lattice = Lattice.along(split, axes, across)
+        cells, cell = _distinct(_cells(lattice.places(points), left))
+        counts = np.bincount(cell * len(distinct) + paints, minlength=len(cells) * len(distinct))
+        cells, counts = _disclosed(cells, counts.reshape(len(cells), len(distinct)), is_scale)
+        withheld, counts = len(points) - int(counts.sum()), mean_coloured(counts) if is_scale else counts
+        # Many classes in every cell make many rings, and so a large file.
+        rings = np.count_nonzero(counts, axis=1).clip(max=_MOST_RINGS).sum()
+        if rings <= _RINGS_PER_DOT * detail.dots:
+            return _rings(lattice, cells, counts, distinct) if rings else [], withheld
+        across = int(across * min(0.9, math.sqrt(_RINGS_PER_DOT * detail.dots / rings)))
 
 
 def _disclosed(cells: Cells, counts: NDArray[np.intp], is_scale: bool) -> tuple[Cells, NDArray[np.intp]]:
@@ -135,12 +140,13 @@ def _disclosed(cells: Cells, counts: NDArray[np.intp], is_scale: bool) -> tuple[
 def _rings(lattice: Lattice, cells: Cells, counts: NDArray[np.intp], colours: list[str]) -> list[ChartMark]:
     totals, order = counts.sum(axis=1), np.argsort(-counts, axis=1, kind="stable")
     ranked = np.take_along_axis(counts, order, axis=1)
-    outer = np.sqrt(totals / max(np.quantile(totals, 0.95), _FULL)).clip(_SMALLEST, _LARGEST)
+    outer = np.sqrt(totals / max(np.quantile(totals, 0.8), _FULL)).clip(_SMALLEST, _LARGEST)
     sizes = outer[:, None] * np.sqrt(ranked[:, ::-1].cumsum(axis=1)[:, ::-1] / totals[:, None])
-    centres, marks = _centres(cells), []
+    centres = _centres(cells)
+    marks: list[ChartMark] = []
     for ring in range(min(len(colours), _MOST_RINGS)):
         for paint, colour in enumerate(colours):
             if (some := (order[:, ring] == paint) & (ranked[:, ring] > 0)).any():
                 corners = centres[some, None] + sizes[some, ring, None, None].clip(_SMALLEST / 2) * _CORNERS
                 marks.append(Area(lattice.points(corners), colour))
-    return [*marks]
+    return marks

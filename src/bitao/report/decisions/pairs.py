@@ -8,18 +8,21 @@ from numpy.typing import NDArray
 
 from bitao.formatting import counted, number_text
 from bitao.model.splits import Line
-from bitao.report.decisions.counts import omissions
+from bitao.report.decisions.counts import FEWEST_IN_A_CELL, omissions
 from bitao.report.decisions.hexagons import hexagons
 from bitao.report.decisions.histograms import over_axis
 from bitao.report.decisions.panels import Detail, Panel
 from bitao.report.decisions.polygons import excess, line_and_sides
 from bitao.report.decisions.ranges import pair_axes, sum_axis
+from bitao.report.fitted_words import FittedWording
 from bitao.report.graphics.chart import Axis, Chart
 from bitao.report.graphics.colours import OTHER
 from bitao.report.graphics.marks import ChartMark, Dots, Points
 from bitao.report.scene import Scene
 
 _LAYERS = 6
+# Two names of so many pixels, and the weight between them, fit under an enlarged plot.
+_NAME_WIDTH = 110
 
 
 def pair_plot(scene: Scene, node: int, detail: Detail) -> Chart:
@@ -31,12 +34,12 @@ def pair_plot(scene: Scene, node: int, detail: Detail) -> Chart:
     axes = pair_axes(scene, node, rows[present])
     inside = ((points >= [axis.low for axis in axes]) & (points <= [axis.high for axis in axes])).all(axis=1)
     colours, key = scene.legend.at(node)
-    drawn = axes, points[inside], scene.groups[rows[inside]], colours, detail
+    drawn = axes, points[inside], scene.groups[rows[inside]], colours
     if scene.density:
-        marks, withheld = hexagons(split, *drawn[:-1], scene.legend.is_scale, detail)
+        marks, withheld = hexagons(split, *drawn, scene.legend.is_scale, detail)
         notes = omissions(withheld=withheld)
     else:
-        marks, notes = _scatter(lambda points: excess(points, split, features) < 0, *drawn)
+        marks, notes = _scatter(lambda points: excess(points, split, features) < 0, *drawn, detail)
     notes += omissions(missing=int((~present).sum()), beyond=int((present & ~inside).sum()))
     under, over = line_and_sides(scene.model, node, axes, scene.legend.shades(node, colours), marks)
     return Chart(axes[0], axes[1], under + marks + over, key if len(rows) else [], notes)
@@ -48,7 +51,8 @@ def sum_chart(scene: Scene, node: int, detail: Detail) -> Chart | None:
     if not isinstance(pair, Line) or len(pair.features) < 2:
         return None
     first, second = scene.encoded[rows[:, None], pair.features].T
-    names = [scene.wording.column(scene.model.schema.names[feature]) for feature in pair.features]
+    wording = FittedWording(scene.wording, _NAME_WIDTH, 12.5)
+    names = [wording.column(scene.model.schema.names[feature]) for feature in pair.features]
     if scene.wording.is_ratio(pair.side(True, scene.model.schema)):
         with np.errstate(all="ignore"):
             sums = np.where(second > 0, first / second, np.nan)
@@ -57,7 +61,7 @@ def sum_chart(scene: Scene, node: int, detail: Detail) -> Chart | None:
         sums, threshold, weight = pair.w1 * pair.project(first, second), pair.threshold, pair.w1 * pair.w2
         factor = "" if abs(weight) == 1 else f"{number_text(abs(weight))}*"
         title = f"{names[0]} {'-' if weight < 0 else '+'} {factor}{names[1]}"
-    if np.isnan(sums).all():
+    if (~np.isnan(sums)).sum() < (2 * FEWEST_IN_A_CELL if scene.density else 1):
         return None
     split = Line(0, w1=pair.w1, threshold=threshold)
     x = sum_axis(scene, split, title, sums[~np.isnan(sums)])

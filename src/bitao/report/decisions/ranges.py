@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 from bitao.model.ensemble import Ensemble
 from bitao.model.splits import Line, Node
+from bitao.model.statistics import ColumnSummary
+from bitao.report.decisions.counts import FEWEST_IN_A_CELL
 from bitao.report.decisions.polygons import boundary, excess, reachable, rectangle
 from bitao.report.graphics.chart import Axis, round_step
 from bitao.report.scene import Scene
@@ -19,9 +21,7 @@ def pair_axes(scene: Scene, node: int, rows: NDArray[np.intp]) -> list[Axis]:
     """Axes in the schema's order: around the bulk of the rows, and with the line in view."""
     split = scene.model.tree.nodes[node]
     points = scene.encoded[rows[:, None], split.features]
-    spans = _reaching(
-        split, _spans_of(split, points) if len(rows) else _training_spans(scene.model, node, split)
-    )
+    spans = _reaching(split, _spans(scene, node, split, points))
     return [
         _feature_axis(scene, split.features[i], spans[i], points[:, i]) for i in np.argsort(split.features)
     ]
@@ -33,8 +33,7 @@ def number_axis(scene: Scene, node: int, splits: list[Node], values: list[NDArra
     for split, own in zip(splits, values, strict=True):
         points = own[~np.isnan(own), None]
         if len(points) or not any(np.isfinite(some).any() for some in values):
-            span = _spans_of(split, points) if len(points) else _training_spans(scene.model, node, split)
-            spans.append(span[0])
+            spans.append(_spans(scene, node, split, points)[0])
     span = np.array([[np.min(spans), np.max(spans)]])
     for split in splits:
         span = _reaching(split, span) if math.isfinite(split.threshold) else span
@@ -43,7 +42,8 @@ def number_axis(scene: Scene, node: int, splits: list[Node], values: list[NDArra
 
 def sum_axis(scene: Scene, split: Line, title: str, sums: NDArray[np.float64]) -> Axis:
     """An axis for the values of a pair's weighted sum, given as a split on one feature."""
-    return _axis(title, _reaching(split, _spans_of(split, sums[:, None]))[0], False, scene.density)
+    span = _spans_of(split, _without_extremes(sums[:, None]) if scene.density else sums[:, None])
+    return _axis(title, _reaching(split, span)[0], False, scene.density)
 
 
 def reachable_span(model: Ensemble, node: int, feature: int, x: Axis) -> tuple[float, float]:
@@ -87,6 +87,28 @@ def _reaching(split: Node, spans: NDArray[np.float64]) -> NDArray[np.float64]:
     return spans
 
 
+def _spans(scene: Scene, node: int, split: Node, points: NDArray[np.float64]) -> NDArray[np.float64]:
+    """`[features, 2]` ends that suit these rows, or those of training where these are too few."""
+    if len(points) < (2 * FEWEST_IN_A_CELL if scene.density else 1):
+        return _training_spans(scene, node, split)
+    return _spans_of(split, _without_extremes(points) if scene.density else points)
+
+
+def _without_extremes(points: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The furthest few moved in to the next, since the end of an axis would give a lone value away."""
+    ranks = [FEWEST_IN_A_CELL - 1, len(points) - FEWEST_IN_A_CELL]
+    return points.clip(*np.partition(points, ranks, axis=0)[ranks])
+
+
+def rough_range(column: ColumnSummary) -> tuple[float, float]:
+    """A column's range in training, widened to ends so round that they are no row's own."""
+    low, high = np.clip([column.minimum or 0.0, column.maximum or 0.0], -LARGEST, LARGEST).tolist()
+    if (high - low) / 4 < 1e-290:
+        return low, high
+    step = round_step((high - low) / 4)
+    return math.floor(low / step) * step, math.ceil(high / step) * step
+
+
 def _spans_of(split: Node, points: NDArray[np.float64]) -> NDArray[np.float64]:
     """The bulk of the points, and the middle half of each side: a small side may be all outliers."""
     points = points.clip(-LARGEST, LARGEST)
@@ -104,10 +126,11 @@ def _bulk(values: NDArray[np.float64]) -> tuple[float, float]:
     return near.min(), near.max()
 
 
-def _training_spans(model: Ensemble, node: int, split: Node) -> NDArray[np.float64]:
+def _training_spans(scene: Scene, node: int, split: Node) -> NDArray[np.float64]:
+    model = scene.model
     columns = [model.statistics.columns[feature] for feature in split.features]
-    spans = np.array([[column.minimum or 0, column.maximum or 0] for column in columns], np.float64)
-    spans = spans.clip(-LARGEST, LARGEST)
+    ranges = [rough_range(one) if scene.density else (one.minimum or 0, one.maximum or 0) for one in columns]
+    spans = np.array(ranges, np.float64).clip(-LARGEST, LARGEST)
     region = reachable(model, node, split.features, rectangle(Axis(*spans[0]), Axis(*spans[-1])))
     if len(region):
         spans = np.stack([region.min(axis=0), region.max(axis=0)], axis=1)[: len(columns)]
@@ -122,7 +145,12 @@ def _training_spans(model: Ensemble, node: int, split: Node) -> NDArray[np.float
 
 def _axis(title: str, span: NDArray[np.float64], whole: bool, density: bool) -> Axis:
     low, high = span.tolist()
-    margin = max(0.04 * (high - low), 0.6 * whole, 1e-10 * abs(high)) if high > low else abs(low) / 10 + 0.6
+    # A density's span leaves out the furthest rows, so it gets a wider margin.
+    margin = (
+        max((0.08 if density else 0.04) * (high - low), 0.6 * whole, 1e-10 * abs(high))
+        if high > low
+        else abs(low) / 10 + 0.6
+    )
     low, high = low - margin, high + max(margin, 1e-290)
     if density and not (whole and high - low < 20):
         # Ends taken from two rows would give those rows' values away.

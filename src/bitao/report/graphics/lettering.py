@@ -1,5 +1,6 @@
 """Fitting text into a picture with no font at hand."""
 
+import math
 import re
 import unicodedata
 
@@ -68,8 +69,13 @@ def shortened(text: str, width: float, size: float, bold: bool = False) -> str:
     return f"{text[:head].rstrip()}…{text[-tail:].lstrip()}"
 
 
-def wrapped(text: str, width: float, size: float, most_lines: int, bold: bool = False) -> list[str]:
-    """Text as lines that fit. It breaks at spaces, and inside a word only when the word is too long."""
+def wrapped(
+    text: str, width: float, size: float, most_lines: float = math.inf, bold: bool = False
+) -> list[str]:
+    """Text as lines that fit. It breaks at spaces, and inside a word only when the word is too long.
+
+    Past `most_lines` the last line is shortened, so a condition must be given no limit.
+    """
     lines: list[str] = []
     while len(lines) < most_lines - 1 and (count := _fitting(text, width, size, bold)) < len(text):
         ends = [space.end() for space in _BREAK.finditer(text, 2, count + 1)]

@@ -5,13 +5,17 @@ const byId = (id) => document.getElementById(id);
 const root = document.documentElement;
 const panel = byId("chosen");
 let chosen = null;
+// The leaf or rule from which the panel was reached.
+let chooser = null;
 
 // The tree is laid out for several widths, of which one is in view.
 const card = (selector) => all(`.parts ${selector}`).find((element) => element.getClientRects().length);
 
 // Every part of a picture carries the range of leaves below it, so a path is the parts whose range holds the leaf.
 function choose(leaf, source) {
-  chosen = leaf;
+  // The panel is about to be hidden, and would take the focus with it.
+  if (leaf === null && panel.contains(document.activeElement)) chooser.focus();
+  [chosen, chooser] = [leaf, source];
   for (const part of all(".part")) {
     part.classList.toggle("faded", leaf !== null && (leaf < +part.dataset.first || leaf > +part.dataset.last));
   }
@@ -61,6 +65,21 @@ function leads(selector, goalOf) {
   for (const source of all(selector)) onPress(source, () => go(source, goalOf(source.dataset, source) ?? byId("tree")));
 }
 
+// The panel is last in the page, but for the keyboard it comes straight after the chosen leaf.
+function tabThroughPanel(event) {
+  if (event.key !== "Tab" || panel.hidden) return;
+  const stops = all("a, button", panel);
+  if (event.target.matches(".lit") && !event.shiftKey) {
+    event.preventDefault();
+    chooser = event.target;
+    stops[0].focus();
+  } else if (event.target === stops.at(event.shiftKey ? 0 : -1)) {
+    // Forwards, the browser then carries on from there.
+    if (event.shiftKey) event.preventDefault();
+    chooser.focus();
+  }
+}
+
 function sortBy(heading) {
   const table = heading.closest("table");
   const sign = heading.ariaSort === "ascending" ? -1 : 1;
@@ -89,5 +108,6 @@ leads("#chosen-leaf", () => card(".lit"));
 leads("#chosen-row", () => byId(`rule-${chosen}`));
 byId("clear").addEventListener("click", () => choose(null));
 addEventListener("keydown", (event) => event.key === "Escape" && choose(null));
+addEventListener("keydown", tabThroughPanel);
 addEventListener("keyup", (event) => event.key === "Tab" && event.target.scrollIntoView({ block: "nearest" }));
 addEventListener("hashchange", () => byId(history.state?.focus)?.focus({ preventScroll: true }));

@@ -1,6 +1,7 @@
 """The box of each kind of node, with its corner at the origin."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from bitao.model.splits import Cases
 from bitao.model.target import class_text
 from bitao.report.decisions.panels import SMALL
 from bitao.report.decisions.plots import decision_chart
+from bitao.report.fitted_words import FittedWording
 from bitao.report.graphics.chart import Chart, framed
 from bitao.report.graphics.colours import BORDER, GRID, INK, MUTED, OTHER, PAPER, ink_on
 from bitao.report.graphics.lettering import shortened, width_of, wrapped
@@ -22,7 +24,6 @@ _PADDING = 7
 _CONDITION_SIZE = 12.5
 _SMALL_SIZE = 10.5
 _PLOT_HEIGHT = 150
-_MOST_CASES = 5
 # A space after a comma, outside any set of levels.
 _BETWEEN_CASES = re.compile(r"(?<=,) (?![^{]*\})")
 
@@ -81,21 +82,12 @@ def key_marks(chart: Chart, width: float, size: float) -> tuple[list[Mark], floa
     return marks, y + 0.7 * size if marks else 0.0
 
 
-def _condition_lines(scene: Scene, node: int, condition: str, width: float) -> list[str]:
-    """A line or more for each case. Very long names give way, so that there is room for every number."""
-    names = [scene.wording.column(scene.model.schema.names[f]) for f in scene.model.tree.nodes[node].features]
-    for name in sorted(names, key=len, reverse=True):
-        condition = condition.replace(name, shortened(name, 1.5 * CARD_WIDTH, _CONDITION_SIZE, bold=True))
-    cases = (
-        _BETWEEN_CASES.split(condition, _MOST_CASES)
-        if isinstance(scene.model.tree.nodes[node], Cases)
-        else [condition]
-    )
-    return [
-        line
-        for case in cases
-        for line in wrapped(case, width, _CONDITION_SIZE, 6 if len(cases) == 1 else 4, bold=True)
-    ]
+def _condition_lines(scene: Scene, node: int, width: float) -> list[str]:
+    """A line or more for each case."""
+    split = scene.model.tree.nodes[node]
+    condition = FittedWording(scene.wording, 1.5 * CARD_WIDTH, _CONDITION_SIZE).question(split)
+    cases = _BETWEEN_CASES.split(condition) if isinstance(split, Cases) else [condition]
+    return [line for case in cases for line in wrapped(case, width, _CONDITION_SIZE, bold=True)]
 
 
 def decision_box(scene: Scene, node: int, plotted: bool) -> Box:
@@ -110,7 +102,7 @@ def decision_box(scene: Scene, node: int, plotted: bool) -> Box:
     inner = width - 2 * _PADDING
     marks: list[Mark] = [Text(width / 2, 13, caption, _SMALL_SIZE, MUTED)]
     y = 21.0
-    for line in _condition_lines(scene, node, condition, inner):
+    for line in _condition_lines(scene, node, inner):
         marks.append(Text(width / 2, y + 8, line, _CONDITION_SIZE, bold=True))
         y += 15
     y += 5
@@ -142,11 +134,11 @@ def leaf_box(scene: Scene, node: int) -> Box:
     y = 9.0 + 15 * len(lines)
     marks: list[Mark] = [Card(0, 0, LEAF_WIDTH, y, colour), boxes(0, y - 6, LEAF_WIDTH, y, colour)]
     marks += [Text(middle, 12 + 15 * i, line, 13, ink_on(colour), bold=True) for i, line in enumerate(lines)]
-    figure, *details = _leaf_lines(scene, node, inner)
-    marks.append(Text(middle, y := y + 13, figure, 11.5))
-    for text in details:
-        for line in wrapped(text, inner, 10, 2):
-            marks.append(Text(middle, y := y + 12.5, line, 10, MUTED))
+    for text, is_main in _leaf_lines(scene, node, inner):
+        for line in wrapped(text, inner, 11.5 if is_main else 10, 3):
+            marks.append(
+                Text(middle, y := y + 12.5, line, 11.5 if is_main else 10, INK if is_main else MUTED)
+            )
     if model.is_classifier:
         marks += mixture(scene, node, _PADDING, y + 8, LEAF_WIDTH - 2 * _PADDING, 5)
         y += 9
@@ -157,26 +149,37 @@ def leaf_box(scene: Scene, node: int) -> Box:
     return Box(LEAF_WIDTH, y + 37, [Card(0, 0, LEAF_WIDTH, y + 37, PAPER, colour), *marks], tooltip)
 
 
-def _leaf_lines(scene: Scene, node: int, width: float) -> list[str]:
-    """What the leaf's training rows showed, and then the details."""
-    model, statistics = scene.model, scene.model.statistics
-    if scene.evidence.average_name == "mean" and statistics.std is not None:
-        return [f"sd {grouped(rounded_text(statistics.std[node], 3))}" if statistics.rows[node] > 1 else "–"]
-    seen, figure = scene.evidence.estimate(node), average_text(scene, node)
-    lines = [
-        _rate_first(figure.partition(" ")[0] if len(model.target.class_texts) > 2 else figure, width) or "–"
-    ]
+def _leaf_lines(scene: Scene, node: int, width: float) -> Iterator[tuple[str, bool]]:
+    """What goes under a leaf's prediction, and for each line whether it is the main one."""
+    model, evidence, statistics = scene.model, scene.evidence, scene.model.statistics
+    if evidence.average_noun == "mean" and statistics.std is not None:
+        yield (
+            f"sd {grouped(rounded_text(statistics.std[node], 3))}" if statistics.rows[node] > 1 else "–",
+            True,
+        )
+        return
+    seen, figure = evidence.estimate(node), average_text(scene, node)
+    if model.is_classifier:
+        figure = _rate_first(figure.partition(" ")[0] if len(model.target.class_texts) > 2 else figure, width)
+    else:
+        by = f"risk by {evidence.horizon}" if evidence.horizon else evidence.per_exposure("rate")
+        yield f"predicted {by}", False
+        figure = figure.replace(evidence.average_noun, "observed")
+    yield figure or "–", True
     if seen.value is not None and seen.low is not None and seen.high is not None:
-        low, high = (grouped(figure_text(scene.evidence.kind, end)) for end in (seen.low, seen.high))
-        lines.append(f"{low.removesuffix('%')}–{high}")
-        fitted = scene.evidence.fitted_probability(model.tree.leaf_number[node])
+        low, high = (grouped(figure_text(evidence.kind, end)) for end in (seen.low, seen.high))
+        yield f"{low.removesuffix('%')}–{high}", False
+        fitted = evidence.fitted_probability(model.tree.leaf_number[node])
         # Without this, a prediction that weights or a constraint decided would look wrong.
         if fitted is not None and not seen.low <= fitted <= seen.high:
-            lines.append(f"fitted {percent_text(fitted)}")
-    lines += map(grouped, scene.evidence.totals(node))
-    if statistics.survival is not None and not statistics.survival.enough[node]:
-        lines.append("too little follow-up")
-    return lines
+            yield f"fitted {percent_text(fitted)}", False
+    if (survival := statistics.survival) is None:
+        yield from ((grouped(total), False) for total in evidence.totals(node))
+        return
+    # Its count of events is from all follow-up, and would be taken for the numerator of the risk.
+    yield f"{survival.at_horizon.at_risk[node]:,} still followed", False
+    if not survival.enough[node]:
+        yield "too little follow-up", False
 
 
 def _rate_first(text: str, width: float) -> str:

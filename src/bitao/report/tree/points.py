@@ -21,10 +21,10 @@ def points_picture(table: PointsTable, room: float) -> Picture:
             marks.append(segment(_PADDING, y, width - _PADDING, y, BORDER))
         indent = min(_INDENT * depth, inner / 2)
         marks.append(Text(width - _PADDING, y + 13, points, _SIZE, anchor="end", bold=True))
-        for line in wrapped(words, inner - indent, _SIZE, 12):
+        for line in wrapped(words, inner - indent, _SIZE):
             marks.append(Text(_PADDING + indent, y + 13, line, _SIZE, INK, "start"))
             y += _LEADING
         y += 7
-    for line in wrapped(" ".join(table.notes()), width - 2 * _PADDING, 11, 30):
+    for line in wrapped(" ".join(table.notes()), width - 2 * _PADDING, 11):
         marks.append(Text(_PADDING, y := y + 15, line, 11, MUTED, "start"))
     return Picture(width, y + 14, [Card(0, 0, width, y + 14, PAPER), *marks], "A table of points")
