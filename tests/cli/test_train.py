@@ -42,7 +42,7 @@ def test_the_saved_tree_is_the_estimators_on_all_rows(loans):
     for said in (
         "1,200 rows, 8 features",
         "classification of status",
-        "Levels job, home",
+        "Levels job and home",
         "id (an identifier)",
     ):
         assert said in out

@@ -374,7 +374,8 @@ def test_a_right_to_left_name_does_not_turn_its_test_around(show):
 )
 def test_on_paper_all_is_there_and_legible_and_each_leaf_is_with_its_parent(show, tmp_path, name):
     need(shutil.which("pdftohtml"), "poppler-utils")
-    page, tree = show(name), getattr(made(name)[0], "tree", None)
+    page, model = show(name), made(name)[0]
+    tree = model.tree if model and model.is_single_tree else None
     print_on_a4(page, tmp_path / "report.pdf")
     command = ["pdftohtml", "-xml", "-i", "-q", "-stdout", "-zoom", "10", tmp_path / "report.pdf"]
     printed = ElementTree.fromstring(subprocess.check_output(command))
