@@ -162,7 +162,7 @@ def test_stability_prints_and_saves_its_figures(name):
         ("refit loss.json new.csv -o out.json --prior 0.1", "regression"),
         ("edit status.json old.csv -o out.json", "nothing to write"),
         ("edit status.json --prune 1 -o out.json", "needs DATA"),
-        ("edit status.json old.csv --split 0 -o out.json", "a node and a test"),
+        ("edit status.json old.csv --split 0 -o out.json", "a node and a condition"),
         ("edit status.json old.csv --split 0 'age << 3' -o out.json", "Cannot read 'age << 3'"),
         ("edit status.json old.csv --prune 40 -o out.json", "no node 40"),
         ("stability status.json old.csv --resamples 1", "from 2 to"),
