@@ -17,6 +17,7 @@ from bitao.explanation.results import Explanation
 from bitao.explanation.rules import Rules
 from bitao.explanation.wording.labels import Labels
 from bitao.explanation.wording.summary import headline
+from bitao.model.characteristics import Characteristic, characteristics_of, contributions
 from bitao.model.ensemble import Ensemble
 from bitao.model.storage import modelfile
 from bitao.model.target import ClassLabel
@@ -105,6 +106,15 @@ class Scorecard(Face):
     @property
     def n_tests(self) -> int:
         return self.n_splits
+
+    @cached_property
+    def characteristics(self) -> list[Characteristic]:
+        """Each has a `name`, its `features`, and `bins` of which exactly one applies to a row."""
+        return characteristics_of(self)
+
+    def contributions(self, X: Any) -> NDArray[np.int64]:
+        """`[rows, characteristics]` whole points. With `base`, each row adds up to its total."""
+        return contributions(self, self.apply(X))
 
     def points(self, X: Any) -> NDArray[np.int64]:
         """Each row's total, just as a sum by hand from the printed table gives it."""

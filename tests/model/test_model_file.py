@@ -230,7 +230,7 @@ def test_a_file_cut_off_anywhere_is_refused():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format_version": 1', '"format_version": 3', "needs a newer bitao"),
+        ('"format_version": 1', '"format_version": 4', "needs a newer bitao"),
         ('"format_version": 1', '"format_version": 2', "format_version must be 1"),
         ('"format_version": 1', '"version": 1', "not a bitao model"),
         ('"event": 0', '"event": 1', "was edited"),

@@ -33,3 +33,17 @@ MOST_ROWS = 50_000
 
 # A regression's step is at most this fraction of its predictions' deviation: rounding then costs little.
 STEPS_PER_SPREAD = 50
+
+# The prior deviation of a bin's effect, and of the effect of one standard deviation of total points.
+BIN_DEVIATION, SLOPE_DEVIATION = 1.5, 5.0
+# A bin of missing values or of a special code is neutral unless it has so many rows and gains so much log
+# likelihood, which chance does once in a hundred times.
+LEAST_ROWS_APART, CLEAR_APART = 10, 3.3
+# Newton's method ends at a step that is far less than a point.
+MOST_NEWTON_STEPS, SETTLED_STEP, CURVATURE_DRIFT = 100, 2e-3, 0.1
+# Values without noise are taken to have this much, so that evidence stays finite.
+LEAST_NOISE = 1e-6
+# Each point adds 1% to a rate, and 2% to a hazard. A link's level is kept to so many digits.
+RATE_FACTOR, HAZARD_FACTOR, LINK_DIGITS = 1.01, 1.02, 6
+# The search for few points starts from roundings that overspend the budget by these factors.
+STRETCHES = (1.0, 1.25, 1.6)

@@ -11,6 +11,7 @@ from operator import and_
 from typing import NamedTuple
 
 from bitao.explanation.inequalities import Inequality, combined, inequality, is_feasible
+from bitao.model.bin_trees import is_at_special_code
 from bitao.model.conditions import Condition, Levels, Plain, Presence
 from bitao.model.schema import Schema
 from bitao.model.splits import Line, lines_of
@@ -160,7 +161,7 @@ class Regions:
         for fork, node in enumerate(self.tree.nodes):
             for line in lines_of(node):
                 for feature, weight in zip(line.features, line.weights, strict=True):
-                    if feature in features:
+                    if feature in features and not is_at_special_code(line, self.schema):
                         yield fork, line, feature, weight
 
     def _border(self, fork: int, line: Line, feature: int) -> "Border":

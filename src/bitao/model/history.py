@@ -4,6 +4,7 @@ from typing import Annotated, Any, Self
 
 from msgspec import Meta, Struct, field
 
+from bitao.model.links import MAX_POINTS_RANGE
 from bitao.model.losses import LOSS_KINDS
 from bitao.model.records.base import Size, converted, inside, require
 from bitao.model.schema import Schema
@@ -49,6 +50,8 @@ class TrainingRecord(Struct, frozen=True):
     exposure: str | None = None
     duration: str | None = None
     horizon: float | None = None
+    # A scorecard's budget of points, which a refit keeps to.
+    max_points: Annotated[int, Meta(ge=1, le=MAX_POINTS_RANGE)] | None = None
 
 
 class ConstraintsRecord(Struct, frozen=True):

@@ -77,6 +77,8 @@ class Feature:
     ordered: bool = False
     missing_numbers: tuple[float, ...] = ()
     missing_texts: tuple[str, ...] = ()
+    # Numbers that are codes and not amounts. A scorecard gives each a bin, outside the order of the others.
+    special_numbers: tuple[float, ...] = ()
 
     @property
     def is_numeric(self) -> bool:

@@ -43,6 +43,12 @@ class Survival:
         """Each node's figures at the horizon."""
         return Curve._make(part[:, np.searchsorted(self.times, self.horizon)] for part in self.curves)
 
+    def to_horizon_only(self) -> "Survival":
+        """With the figures at the start and at the horizon, and no others."""
+        kept = [0, int(np.searchsorted(self.times, self.horizon))]
+        curves = Curve._make(part[:, kept] for part in self.curves)
+        return Survival(self.horizon, self.times[kept], curves, self.events)
+
     @property
     def enough(self) -> NDArray[np.bool_]:
         """Whether each node is followed to the horizon: by ten rows, or by half of those who survive."""

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.model.ensemble import Ensemble
-from bitao.model.links import StepLink
+from bitao.model.links import RateLink, StepLink
 
 ColumnKind = Literal["number", "boolean", "text", "date", "other"]
 
@@ -173,7 +173,10 @@ def prediction_index_term(model: Ensemble) -> Term:
 
 def prediction_term(model: Ensemble) -> Term:
     """The value that a regression predicts."""
+    total = prediction_index_term(model) + float(model.lowest_total)
+    if isinstance(model.link, RateLink):
+        return Operation("power", (model.link.factor, total)) * model.link.at_zero
     if not isinstance(model.link, StepLink):
         return PerLeaf(tuple(model.predictions.prediction.tolist()))
     numerator, denominator = model.link.fraction
-    return (prediction_index_term(model) + float(model.lowest_total)) * numerator / denominator
+    return total * numerator / denominator

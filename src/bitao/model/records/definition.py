@@ -1,14 +1,23 @@
 """The `model` of a model file: all that decides a prediction."""
 
 import math
-from dataclasses import asdict
 from typing import Annotated, ClassVar, NamedTuple, Self
 
 import numpy as np
 from msgspec import UNSET, Meta, UnsetType
 from numpy.typing import NDArray
 
-from bitao.model.links import MAX_POINTS, MAX_POINTS_RANGE, LeafLink, Link, OddsLink, StepLink
+from bitao.model.links import (
+    MAX_POINTS,
+    MAX_POINTS_RANGE,
+    HazardLink,
+    LeafLink,
+    Link,
+    OddsLink,
+    RateLink,
+    RiskLink,
+    StepLink,
+)
 from bitao.model.records.base import ModelPart, Probability, converted, each, inside, require, require_length
 from bitao.model.records.features import FeatureRecord, TargetRecord
 from bitao.model.records.nodes import NodeRecords, build_tree, node_records
@@ -17,6 +26,8 @@ from bitao.model.target import Predictions, Target
 from bitao.model.tree import Tree
 
 Points = Annotated[int, Meta(ge=-MAX_POINTS, le=MAX_POINTS)]
+Positive = Annotated[float, Meta(ge=1e-200, le=1e200)]
+_FACTOR_LINKS = (RiskLink, RateLink, HazardLink)
 
 
 class Definition(NamedTuple):
@@ -50,23 +61,36 @@ class LeafRecord(ModelPart, frozen=True):
 class ScaleRecord(ModelPart, frozen=True):
     """The link from a total of points to a prediction."""
 
-    forms = (("base_score", "base_odds", "points_to_double"), ("step",))
+    since: ClassVar = {"factor": 3}
+    forms = (
+        ("base_score", "base_odds", "points_to_double"),
+        ("step",),
+        *((link.quantity, "factor") for link in _FACTOR_LINKS),
+    )
     base_score: float | UnsetType = UNSET
-    base_odds: Annotated[float, Meta(ge=1e-200, le=1e200)] | UnsetType = UNSET
+    base_odds: Positive | UnsetType = UNSET
     points_to_double: Annotated[float, Meta(ge=0.01, le=1e200)] | UnsetType = UNSET
-    step: Annotated[float, Meta(ge=1e-200, le=1e200)] | UnsetType = UNSET
+    step: Positive | UnsetType = UNSET
+    odds: Positive | UnsetType = UNSET
+    rate: Positive | UnsetType = UNSET
+    hazard: Positive | UnsetType = UNSET
+    factor: Annotated[float, Meta(gt=1, le=1e200)] | UnsetType = UNSET
 
     @classmethod
     def of(cls, link: Link) -> Self:
-        return cls(**{key: float(value) for key, value in asdict(link).items()})
+        return cls(**link.to_dict())
 
     def build(self, target: Target) -> Link:
         self.check_form()
-        if self.step is UNSET:
+        given = self.given()
+        if given.keys() & {"odds", "base_odds"}:
             require(len(target.class_texts) == 2, "give odds only for a target of two classes")
-            return OddsLink(**self.given())
-        require(target.classes is None, "give a step only for a target that is a number")
-        return StepLink(self.step)
+        else:
+            require(target.classes is None, f"give a {next(iter(given))} only for a target that is a number")
+        for link in _FACTOR_LINKS:
+            if link.quantity in given:
+                return link(given[link.quantity], given["factor"])
+        return OddsLink(**given) if self.step is UNSET else StepLink(self.step)
 
 
 class PointsTree(ModelPart, frozen=True):
@@ -146,6 +170,9 @@ def _sum_of_trees(
     require(spread < MAX_POINTS_RANGE, f"have totals within {MAX_POINTS_RANGE:,} points of each other")
     with inside("scale"):
         link = scale.build(target)
+        for total in (base + sum(end(record.points) for record in records) for end in (min, max)):
+            prediction = link.predictions(range(total, total + 1), target).prediction
+            require(np.isfinite(prediction).all(), "give a finite prediction for every total")
     return Definition(
         schema, target, trees, tuple(np.array(one.points, np.int64) for one in records), base, link
     )

@@ -1,7 +1,7 @@
 """The features and the target in a model file."""
 
 from types import GenericAlias
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from msgspec import UNSET, Meta, UnsetType
 
@@ -16,12 +16,14 @@ _CLASS_LISTS: dict[Any, Any] = {name: GenericAlias(tuple, (own, ...)) for own, n
 class FeatureRecord(ModelPart, frozen=True):
     """One input column."""
 
+    since: ClassVar = {"special_numbers": 3}
     name: str
     type: Literal["numeric", "categorical", "ordinal"]
     levels: tuple[Annotated[str, Meta(min_length=1)], ...] | UnsetType = UNSET
     spellings: tuple[tuple[str, ...], ...] = ()
     missing_numbers: tuple[float, ...] = ()
     missing_texts: tuple[str, ...] = ()
+    special_numbers: Annotated[tuple[float, ...], Meta(min_length=1)] | UnsetType = UNSET
 
     @classmethod
     def of(cls, feature: Feature) -> Self:
@@ -32,13 +34,20 @@ class FeatureRecord(ModelPart, frozen=True):
             spellings=feature.spellings if any(feature.spellings) else (),
             missing_numbers=tuple(map(float, feature.missing_numbers)),
             missing_texts=tuple(feature.missing_texts),
+            special_numbers=tuple(map(float, feature.special_numbers)) or UNSET,
         )
 
     def build(self) -> Feature:
         require((self.type == "numeric") == (self.levels is UNSET), "have levels or be numeric, and not both")
         if self.levels is UNSET:
             require(not self.spellings, "have no spellings, being numeric")
-            return Feature(self.name, missing_numbers=self.missing_numbers, missing_texts=self.missing_texts)
+            return Feature(
+                self.name,
+                missing_numbers=self.missing_numbers,
+                missing_texts=self.missing_texts,
+                special_numbers=self.special_numbers or (),
+            )
+        require(not self.special_numbers, "have no special_numbers, having levels")
         require(not self.missing_numbers, "have no missing_numbers, having levels")
         if self.spellings:
             require_length(self.spellings, len(self.levels), "spellings")

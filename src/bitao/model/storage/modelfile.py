@@ -16,7 +16,7 @@ from bitao.model.records.definition import ModelRecord
 from bitao.model.records.statistics import StatisticsRecord
 from bitao.model.storage.statistics import statistics_entry, with_statistics
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_FILE_BYTES = 256 * 2**20
 
 
