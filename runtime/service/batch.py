@@ -15,6 +15,7 @@ from bitao.model.levels import TRUTH_VALUES, fold, shown
 from bitao.model.schema import UNSEEN, Feature, as_level
 from bitao.model.statistics import blank_rows_notices, new_missing_notices
 from bitao.runtime.service.served import Served
+from bitao.runtime.service.settings import MAX_QUOTED_CHARACTERS
 
 _MAY_BE_THOUSANDS = re.compile(r"\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*").fullmatch
 
@@ -77,7 +78,7 @@ class Batch:
                     # As the file reader does, so that JSON and CSV get the same leaf.
                     self._strange[index][text := as_level(value) or ""] += 1
                     if (code := feature.encode_value(feature.normalise(text))) == UNSEEN:
-                        unseen[index] = text
+                        unseen[index] = text[:MAX_QUOTED_CHARACTERS]
                 encoded[index] = code
         except KeyError:
             others = [name for name in list(record)[:1000] if name not in schema.names]
@@ -94,8 +95,12 @@ class Batch:
         seen, text = self._served.model.statistics.columns[index], str(value)
         if fold(text) in TRUTH_VALUES and not (seen.whole and {seen.minimum, seen.maximum} <= {0, 1}):
             doubt = "though it held quantities in training, not yes and no"
-        elif seen.whole and _MAY_BE_THOUSANDS(text):
+        elif not _MAY_BE_THOUSANDS(text):
+            return
+        elif seen.whole:
             doubt = "with a decimal point, though it held whole numbers in training"
+        elif 30 * abs(number) < seen.largest:  # Then a thousand times as much is nearer to the largest.
+            doubt = "with a decimal point, though the point could mark thousands"
         else:
             return
         self._doubts.setdefault(

@@ -21,6 +21,7 @@ from bitao.runtime.service.batch import Batch
 from bitao.runtime.service.bodies import GZIP_MAGIC, require_at_most
 from bitao.runtime.service.call import Call
 from bitao.runtime.service.parameters import CsvReading, CsvWriting, GivenOptions, PredictOptions, spelled
+from bitao.runtime.service.settings import MAX_SPARE_CSV_COLUMNS
 
 # These unpack inside the reader, where the limit on bytes could not be held.
 _PACKED = (GZIP_MAGIC, b"PAR1\x15", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -28,6 +29,7 @@ _PACKED = (GZIP_MAGIC, b"PAR1\x15", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _NOTICE_BYTES = 2500
 # Predictions take many times their text in memory until they are written, so this much is made at a time.
 _PART_BYTES = 2**21
+_FREE_CELLS, _CELLS_A_BYTE = 500_000, 2
 
 
 def _read_options(call: Call, reading: CsvReading) -> ReadOptions:
@@ -50,15 +52,25 @@ def _opened(
         raise DataError(
             "The body is not JSON, and as CSV it has one line. With curl, use --data-binary, not -d."
         )
-    return stream_for_model(body, call.served.model, _read_options(call, reading), keep=keep)
+    model = call.served.model
+
+    def admit(n_lines: int, n_columns: int) -> None:
+        advice = "Leave out those that the model does not use."
+        require_at_most(n_columns, len(model.schema) + MAX_SPARE_CSV_COLUMNS, "columns", advice)
+        # A cell that a short row lacks costs as much as one that it has, and takes no byte to send.
+        most_cells = _FREE_CELLS + _CELLS_A_BYTE * len(body)
+        advice = "Leave out the empty rows, and give the others all their cells."
+        require_at_most(n_lines * n_columns, most_cells, "cells, most of them absent", advice)
+
+    return stream_for_model(body, model, _read_options(call, reading), keep=keep, admit=admit)
 
 
 def read_batch(call: Call, body: bytes, reading: CsvReading, limit: int) -> Batch:
     """All the rows at once, for explaining."""
     records: list[dict[str, Any]] = []
     with _opened(call, body, reading) as stream:
+        require_at_most(stream.n_rows, limit, "rows to explain")
         for rows in stream:
-            require_at_most(len(records) + rows.columns.n_rows, limit, "rows to explain")
             records += _records(rows.columns)
         batch = Batch(call.served, records)
         batch.notices = [spelled(notice) for notice in stream.notices]
@@ -81,11 +93,12 @@ def predict(call: Call, body: bytes, given: GivenOptions) -> Response:
     numbers, missing, unseen = Counter[int](), Counter[int](), Counter[int]()
     to_log = []
     with _opened(call, body, given.read(CsvReading), writing.keep) as stream:
+        bytes_a_row = served.bytes_a_row(outputs) + len(stream.kept_names)
+        call.require_room(stream.n_rows, bytes_a_row)
+        if clash := sorted(set(stream.kept_names) & set(outputs.names)):
+            raise DataError(f"The column {clash[0]!r} cannot be kept, since the reply has one so named.")
         for rows in stream:
-            n_rows, bytes_a_row = rows.columns.n_rows, served.bytes_a_row(outputs) + len(rows.kept)
-            call.require_room(numbers.total() + n_rows, bytes_a_row)
-            if clash := sorted(rows.kept.keys() & outputs.names):
-                raise DataError(f"The column {clash[0]!r} cannot be kept, since the reply has one so named.")
+            n_rows = rows.columns.n_rows
             n_parts = 1 + n_rows * (bytes_a_row + len(served.model.schema)) // _PART_BYTES
             for part in np.array_split(np.arange(n_rows), n_parts):
                 encoded = served.model.encode(rows.columns.take(part))

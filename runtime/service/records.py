@@ -37,7 +37,8 @@ class FeatureDescription(Struct, kw_only=True):
 class ModelDescription(Struct, kw_only=True):
     """All that a client needs to ask for a row, and to make sense of the prediction.
 
-    `reasons` is how many a prediction has by default, or null if the model can give none.
+    `reasons` is how many a prediction has by default, or null if the model can give none. `lowest` is the
+    least value that it predicts, or 0 for a probability.
     """
 
     name: str
@@ -46,6 +47,7 @@ class ModelDescription(Struct, kw_only=True):
     kind: Literal["tree", "scorecard"]
     target: str
     subject: str
+    lowest: float
     size: str
     classes: list[ClassLabel] | None
     event: ClassLabel | None

@@ -31,7 +31,7 @@ ROUTES = {
     # The page is the same for every model, and asks for the token itself.
     "page": Route(site.page, ["/"], is_open=True),
     "asset": Route(site.asset, ["/page.<any(js, css):kind>"], is_open=True),
-    "form": Route(partial(site.asset, kind="js", stem="form"), ["/form.js"], is_open=True),
+    "form": Route(partial(site.asset, kind="js"), ["/<any(form, numbers):stem>.js"], is_open=True),
     "openapi": Route(_openapi, ["/openapi.json"]),
     "metrics": Route(site.metrics, ["/metrics"], "Prometheus metrics", text_type="text/plain"),
     "models": Route(v1.models, ["/v1/models"], "The models' names", [records.ModelNames]),

@@ -10,7 +10,12 @@ from bitao.errors import BitaoError, Option
 TOKEN_VARIABLE = "BITAO_TOKEN"
 MAX_BYTES = 32 * 2**20
 MAX_ROWS = 500_000
+# Of V2's inputs, and of the names in an option.
 MAX_COLUMNS = 50_000
+# Beyond the model's features. The reader of CSV takes about 40 KB for each column, even of a single row.
+MAX_SPARE_CSV_COLUMNS = 2_000
+# Of an unseen level, which an explanation quotes at every step that reads it.
+MAX_QUOTED_CHARACTERS = 1_000
 MAX_NESTING = 32
 _LEAST_REPLY_LIMIT = 128 * 2**20
 # Explaining a row takes far longer than predicting it, and finding counterfactuals longer still.

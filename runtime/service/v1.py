@@ -50,13 +50,14 @@ def models(call: Call) -> Response:
 def model(call: Call, name: str) -> Response:
     served = call.find(name)
     model, target, survival = served.model, served.model.target, served.model.statistics.survival
-    used = set(model.used_indices)
+    used, evidence = set(model.used_indices), served.narrator.rules.evidence
     description = ModelDescription(
         name=name,
         stale=name in call.service.catalogue.stale,
         kind=model.kind,
         target=target.name,
-        subject=served.narrator.rules.evidence.subject,
+        subject=evidence.per_exposure(evidence.subject),
+        lowest=float(model.predictions.prediction.min()) if model.classes is None else 0.0,
         size=size_text(model),
         classes=model.classes,
         event=None if target.event is None or target.classes is None else target.classes[target.event],

@@ -5,14 +5,18 @@ import gzip
 import json
 import random
 import tracemalloc
+import unicodedata
+from itertools import pairwise
 
 import numpy as np
 import pytest
 
+from bitao.data.files.formats.cells import Cells
+from bitao.model.levels import fold
 from bitao.model.splits import Leaf, Line
 from bitao.model.tree import Tree
 from bitao.runtime import create_app
-from bitao.runtime.service import v1
+from bitao.runtime.service import tensors, v1
 from bitao.runtime.service.parameters import CsvReading, CsvWriting, ExplainOptions, PredictOptions
 from support.served import LOANS, ROW, ROWS
 from support.trees import model_of, numeric_schema
@@ -71,6 +75,75 @@ def test_rows_past_the_time_for_searching_are_explained_and_say_so(client, monke
     for explanation in reply["explanations"]:
         assert (explanation["leaf"], explanation["counterfactuals"]) == (2, [])
         assert "time for it was up" in explanation["notes"][0]
+
+
+PREDICT = "/v1/models/loans:predict"
+MARKS = "a" + "\u0301" * 40_000 + "\u0316" * 40_000
+
+
+def wide(n_spare, n_rows=3):
+    header = ",".join(["income,debt,job", *(f"c{at}" for at in range(n_spare))])
+    return header + ("\n100,90,fixed" + ",1" * n_spare) * n_rows + "\n"
+
+
+@pytest.mark.parametrize(
+    ("query", "body", "status", "message"),
+    [
+        ("keep=*", wide(2002), 413, "more than 2,004 columns"),
+        ("", "income,debt,job\n" + ("1,2,fixed" + "," * 3000 + "\n") * 3, 413, "more than 2,004 columns"),
+        ("", "income,debt,job\n" + ("1,2,fixed" + "," * 30_000 + "\n") * 3, 400, "the limit is 20,000"),
+        ("pad_rows=1", wide(1000) + "1,2,fixed\n" * 1000, 413, "cells, most of them absent"),
+        ("", wide(1000) + ",\n" * 1000, 413, "cells, most of them absent"),
+        ("encoding=punycode", wide(1), 400, "not a known encoding"),
+    ],
+    ids=["columns", "unnamed", "very many unnamed", "padded", "empty rows", "codec"],
+)
+def test_a_table_far_larger_than_its_bytes_is_refused_unparsed(
+    client, monkeypatch, query, body, status, message
+):
+    monkeypatch.delattr(Cells, "load")
+    reply = client.post(f"{PREDICT}?{query}", data=body)
+    assert (reply.status_code, message in reply.json["error"]) == (status, True)
+
+
+def test_a_wide_table_within_the_limit_is_carried_whole(client):
+    assert client.post(f"{PREDICT}?keep=*", data=wide(300)).text.splitlines()[1].count(",1") == 301
+
+
+def test_too_many_tensors_or_names_are_refused(client, monkeypatch):
+    monkeypatch.setattr(tensors, "MAX_COLUMNS", 2)
+    assert client.post("/v2/models/loans/infer", json={"inputs": COLUMNS}).status_code == 413
+    body = {"instances": [ROW], "parameters": {"fixed": ["debt"] * 50_001}}
+    assert "length <= 50000" in client.post("/v1/models/loans:explain", json=body).json["error"]
+
+
+@pytest.mark.parametrize("text", [MARKS, MARKS[39_000:41_000], "a" + "\u0301\uff9e" * 2000], ids=len)
+def test_python_is_never_left_to_sort_a_long_run_of_marks(client, monkeypatch, text):
+    normalize = unicodedata.normalize
+
+    def checked(form, given):
+        marks = [unicodedata.combining(one) for one in given]
+        assert len(given) <= 64 or not any(first > second > 0 for first, second in pairwise(marks))
+        return normalize(form, given)
+
+    monkeypatch.setattr(unicodedata, "normalize", checked)
+    table = "income,debt,job,{}\n{},90,{},1\n".format
+    assert client.post(PREDICT, json=ROW | {"job": text}).json["predictions"][0]["leaf"] == 2
+    assert client.post(PREDICT, data=table("x", 100, text)).status_code == 200
+    assert client.post(PREDICT, data=table(text, 100, "fixed")).status_code == 200
+    assert "expected a number" in client.post(PREDICT, data=table("x", text, "fixed")).json["error"]
+
+
+def test_long_texts_are_normalised_as_python_would():
+    rng = random.Random(0)
+    for _ in range(100):
+        text = "".join(rng.choices("aÉ한ᅡᆫß\u0301\u0316\u0345\u0f73\u0323ǻ", k=rng.randrange(60, 300)))
+        assert fold(text) == unicodedata.normalize("NFC", unicodedata.normalize("NFD", text).casefold())
+
+
+def test_an_explanation_quotes_only_the_start_of_a_long_level(client):
+    reply = client.post("/v1/models/loans:explain", json=ROW | {"job": "x" * 1_000_000})
+    assert (reply.status_code, len(reply.data) < 20_000) == (200, True)
 
 
 def test_chunks_are_refused_on_a_server_that_would_hide_their_end(client):

@@ -96,7 +96,9 @@ def test_the_token_guards_all_but_health_and_the_bare_page(model_path, monkeypat
     app = create_app(model_path)
     client, open_paths = app.test_client(), set()
     for rule in app.url_map.iter_rules():
-        path = rule.build({"name": "loans", "version": LOANS.fingerprint, "kind": "js"}, False)[1]
+        path = rule.build(
+            {"name": "loans", "version": LOANS.fingerprint, "kind": "js", "stem": "form"}, False
+        )[1]
         method = "POST" if "POST" in rule.methods else "GET"
         reply = client.open(path, method=method)
         if reply.status_code != 401:

@@ -13,10 +13,12 @@ import pytest
 
 from bitao import BitaoError
 from bitao.explanation.files import read_reason_codes
+from bitao.model.splits import Leaf, Line
+from bitao.model.tree import Tree
 from bitao.runtime import create_app
 from support.cli import bitao
 from support.served import LEAVES, LOANS, ROW, ROWS
-from support.trees import MIXED, decoded, random_encoded, random_model
+from support.trees import MIXED, decoded, model_of, numeric_schema, random_encoded, random_model
 
 PREDICT, EXPLAIN = "/v1/models/loans:predict", "/v1/models/loans:explain"
 CSV = pd.DataFrame(ROWS).to_csv(index=False)
@@ -257,6 +259,17 @@ def test_a_row_without_values_and_a_doubtful_number_are_noticed(client):
     assert blank.startswith("Every used value is missing in 1 row")
     assert "read 'True' as 1" in income
     assert "read '18.000' as 18" in debt
+
+
+def test_a_point_that_may_mark_thousands_is_noticed_in_a_column_of_amounts_with_cents(tmp_path):
+    encoded = np.array([[0.25, 0.25], [17_000.5, 9.5]])
+    model_of(numeric_schema(2), Tree([Line(0, 1, 1.0, 1.0, 9.0), Leaf(), Leaf()]), encoded=encoded).save(
+        tmp_path / "loans.json"
+    )
+    [notice] = (
+        create_app(tmp_path).test_client().post(PREDICT, json={"x0": "18.000", "x1": "1.250"}).json["notices"]
+    )
+    assert "'x0': read '18.000' as 18" in notice
 
 
 def test_a_model_that_can_give_no_reasons_is_served_without(model_path, caplog):

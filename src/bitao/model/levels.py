@@ -5,6 +5,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
+from itertools import groupby
+from typing import Literal
 
 import numpy as np
 
@@ -29,6 +31,21 @@ _WHOLE_WITH_POINT = re.compile(r"([+-]?\d+)[.,]0{1,2}")
 _IDLE_ZEROS = re.compile(r"(?<=\.\d)0+$|(?<=\.\d\d)0+$|(?<=\d)\.0(?=, |[\])]$)")
 # A stream may hold any number of unseen levels, and a notice names only a few.
 _EXAMPLES = 5
+# In characters: the most that is normalised in one call, and the most that is normalised at all.
+_SHORT_TEXT, _LONGEST_TEXT = 64, 10_000
+
+
+def _unicode_normalised(form: Literal["NFC", "NFD", "NFKC"], text: str) -> str:
+    """Python sorts a run of combining marks in time by the square of its length, so here they come sorted."""
+    if len(text) > _LONGEST_TEXT:
+        return text
+    if len(text) > _SHORT_TEXT:
+        pieces = (text[at : at + _SHORT_TEXT] for at in range(0, len(text), _SHORT_TEXT))
+        text = "".join(unicodedata.normalize("NFKD" if form == "NFKC" else "NFD", piece) for piece in pieces)
+        if not unicodedata.is_normalized("NFD", text):
+            runs = groupby(text, lambda character: unicodedata.combining(character) > 0)
+            text = "".join("".join(sorted(run, key=unicodedata.combining)) for _, run in runs)
+    return unicodedata.normalize(form, text)
 
 
 def fold(text: str) -> str:
@@ -36,12 +53,13 @@ def fold(text: str) -> str:
     if text.isascii():
         return text.strip().lower()
     text = text.strip().replace("\u00a0", " ").replace("\u202f", " ")  # No-break spaces look like any other.
-    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", text).casefold())
+    return _unicode_normalised("NFC", _unicode_normalised("NFD", text).casefold())
 
 
 def loosely(text: str) -> str:
     """What a level has in common with its slips: case, spaces, width, a full stop, or `3.0` for `3`."""
-    key = " ".join(fold(unicodedata.normalize("NFKC", INVISIBLE.sub("", text))).split())
+    plain = text if text.isascii() else _unicode_normalised("NFKC", INVISIBLE.sub("", text))
+    key = " ".join(fold(plain).split())
     whole = _WHOLE_WITH_POINT.fullmatch(key)
     return whole[1] if whole else _IDLE_ZEROS.sub("", key).removesuffix(".") or key
 
@@ -69,6 +87,8 @@ class Spellings:
     def __init__(self, codes: Mapping[str, float], n_levels: int) -> None:
         self._codes, self._n_levels = codes, n_levels
         self._by_fold, self._by_slip = self._keyed(fold), self._keyed(loosely)
+        # Decomposing makes at most four characters of one, and spaces or zeros add a few.
+        self._longest_slip = 4 * max(map(len, codes), default=0) + _SHORT_TEXT
 
     def _keyed(self, key: Callable[[str], str]) -> dict[str, str | None]:
         found: dict[str, str | None] = {}
@@ -94,6 +114,8 @@ class Spellings:
 
     def normalise(self, text: str) -> str:
         """The known text that this is a slip of, the empty text if it means missing, or else itself."""
+        if len(text.strip()) > self._longest_slip:
+            return text
         key = loosely(text)
         known = self._by_fold.get(fold(text), self._by_slip.get(key))
         if known is None and (truth := {**TRUTH_VALUES, "1": 1.0, "0": 0.0}.get(key)) is not None:

@@ -1,5 +1,6 @@
 """What a user can say about a file where the file itself is ambiguous."""
 
+import codecs
 import os
 from dataclasses import dataclass
 
@@ -10,6 +11,8 @@ Source = str | os.PathLike[str] | bytes
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
 _DECIMAL_NAMES = {"point": ".", "dot": ".", ".": ".", "comma": ",", ",": ","}
+# No file is in these, and they take time by the square of a text's length.
+_HOST_NAME_CODECS = ("idna", "punycode")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +40,8 @@ class ReadOptions:
         if self.encoding is not None:
             try:
                 "".encode(self.encoding)
+                if codecs.lookup(self.encoding).name in _HOST_NAME_CODECS:
+                    raise LookupError
             except (LookupError, ValueError):
                 raise DataError(
                     f"{self.encoding!r} is not a known encoding. Examples: utf-8, cp1251, shift_jis."

@@ -1,7 +1,7 @@
 """Reading a file for a model. The model says what each column is; only the separators are the file's."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import repeat
@@ -112,12 +112,16 @@ def stream_for_model(
     *,
     keep: Sequence[str] = (),
     typed: bool = False,
+    admit: Callable[[int, int], None] | None = None,
 ) -> Iterator["RowStream"]:
     """Open a file for scoring in constant memory. Its cells are checked before the first batch is given.
 
-    With `typed`, the columns kept from Parquet come as Arrow's, and not as text.
+    With `typed`, the columns kept from Parquet come as Arrow's, and not as text. `admit` is told the
+    lines and the columns before the rows are parsed, so that it can refuse them.
     """
     with open_cells(source, model.feature_names, options) as cells:
+        if admit:
+            admit(cells.n_ids, cells.width)
         width = (
             len(cells.names.names) if "*" in keep else len(model.used_features) + len(cells.names.split(keep))
         )
@@ -161,6 +165,7 @@ class RowStream:
         )
         if not self._unlabelled:
             require_rows(cells)
+        self.n_rows = cells.n_rows
         surveys = survey(cells, [*numeric, *sides.positions])
         self._missing_notices = _check_numbers(cells, surveys, numeric)
         numbers = numbers_sql(cells, surveys, [*numeric, *sides.numeric(cells, surveys)])

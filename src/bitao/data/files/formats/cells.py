@@ -61,6 +61,8 @@ class Cells(ABC):
         # The rows in the file, which until they are loaded may be too high; and those that are data.
         self.n_ids = self.n_rows = 0
         self.n_bytes = 0
+        # The cells that a row may have, with any beyond the last name.
+        self.width = len(names.names)
         # Whether `load` may leave the rows in their file, to be read again by every query.
         self.in_place = False
         self._loaded: list[int] = []

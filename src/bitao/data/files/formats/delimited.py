@@ -78,7 +78,7 @@ class DelimitedCells(Cells):
                     ", such as cp1251 or shift_jis, or save it as UTF-8.",
                 ) from None
         super().__init__(column_names(header.cells, source, options), options, scratch)
-        self.n_ids, self.n_bytes = self._body.n_lines, self._body.n_bytes
+        self.n_ids, self.n_bytes, self.width = self._body.n_lines, self._body.n_bytes, header.width
         self.presumes_point = header.delimiter == "," and sheet is None
         if sheet is not None:
             self.stored_as_numbers, self.notices = sheet.with_fractions, sheet.notices

@@ -69,9 +69,13 @@ class Names:
         return position
 
 
+def _require_width(n_columns: int, source: str) -> None:
+    if n_columns > MAX_COLUMNS:
+        raise DataError(f"There are {n_columns:,} columns in {source}; the limit is {MAX_COLUMNS:,}.")
+
+
 def column_names(cells: Sequence[str], source: str, options: ReadOptions) -> Names:
-    if len(cells) > MAX_COLUMNS:
-        raise DataError(f"There are {len(cells):,} columns in {source}; the limit is {MAX_COLUMNS:,}.")
+    _require_width(len(cells), source)
     names = [tidy_name(cell) for cell in cells]
     if options.rename_duplicates:
         taken, seen = set(map(name_key, names)), Counter[str]()
@@ -149,6 +153,7 @@ def find_header(
         raise DataError(f"There is no table in {source}: it is empty.")
     if not header.matches and header.cells[0].lstrip().startswith(("{", "<")):
         raise DataError(f"Cannot read {source}: it looks like JSON or markup, not a table.")
+    _require_width(header.width, source)
     return header
 
 

@@ -1,6 +1,5 @@
 """How people spell names, and the absence of a value."""
 
-import re
 from collections.abc import Collection
 
 import numpy as np
@@ -50,4 +49,4 @@ def name_key(name: str) -> str:
 
 def tidy_name(name: str) -> str:
     """A header cell without padding, line breaks or a byte-order mark."""
-    return re.sub(r"\s*\n\s*", " ", INVISIBLE.sub("", name).strip())
+    return " ".join(filter(None, map(str.strip, INVISIBLE.sub("", name).split("\n"))))
