@@ -7,22 +7,23 @@ from graphlib import TopologicalSorter
 from math import inf
 
 from bitao.errors import BitaoError
-from bitao.model.conditions import Bounds, Condition, Levels, Plain, Presence
+from bitao.model.conditions import Bounds, Condition, Levels, Plain, Presence, without_stand_in
 from bitao.model.schema import Schema
 from bitao.model.splits import Leaf, WalkStep
+from bitao.model.stand_ins import NO_STAND_INS
 from bitao.model.steps import steps
 from bitao.model.tree import Tree
 
 
 class Logic(ABC):
-    """How a target writes a condition. Missing values and unseen levels fail `compare` and `is_in`."""
+    """How a target writes a condition. Unknown values without a stand-in fail `compare` and `is_in`."""
 
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
 
     @abstractmethod
     def compare(self, line: Bounds, below: bool, bound: float) -> str:
-        """The line's total is under the bound, or else at least that."""
+        """The line's total, with its stand-ins, is under the bound, or else at least that."""
 
     @abstractmethod
     def is_in(self, feature: int, codes: Collection[int]) -> str: ...
@@ -47,6 +48,8 @@ class Logic(ABC):
         return conditions[0] if len(conditions) == 1 else self.joined(conditions, False)
 
     def holds(self, condition: Condition) -> str:
+        if isinstance(condition, Bounds):
+            return self._plain(condition)
         ways = [self.all_of([self._plain(part) for part in parts]) for parts in condition.alternatives()]
         return self.any_of(ways or [self.is_in(condition.features[0], ())])
 
@@ -69,7 +72,7 @@ class Logic(ABC):
             return known
         if takes_missing:
             return self.all_of([known, self.is_present(feature)])
-        return self.any_of([known, *map(self.is_missing, condition.features)])
+        return self.any_of([known, *map(self.is_missing, sorted(without_stand_in(condition)))])
 
 
 @dataclass(frozen=True)
@@ -113,7 +116,8 @@ def chained(tree: Tree, schema: Schema) -> Chain:
         # On a tie, nest the side that missing values do not take: it needs no negation.
         nest_left = not node.missing_left if left.nesting == right.nesting else left.nesting < right.nesting
         inner, rest = (left, right) if nest_left else (right, left)
-        branch = Branch(index, node.side(nest_left, schema), node.side(not node.missing_left, schema), inner)
+        known_left = nest_left != node.takes_missing(nest_left)
+        branch = Branch(index, node.side(nest_left, schema), node.side(known_left, schema), inner)
         chains[index] = Chain((branch, *rest.branches), rest.leaf, max(inner.nesting + 1, rest.nesting))
     return chains[0]
 
@@ -140,6 +144,10 @@ class Walk:
         self.heights = [height[at] for at in order]
         self.depth, self.n_splits, self._schema = self.heights[0], len(order) - len(leaves), schema
 
+    @property
+    def has_stand_ins(self) -> bool:
+        return any(step.stand_ins != NO_STAND_INS for step in self.steps)
+
     def ways(self, step: WalkStep) -> list[int]:
         """The next state by way: a line's is whether the total is below, and a set's is the code plus one."""
         if not step.levels:
@@ -158,4 +166,5 @@ def condition_of(step: WalkStep) -> Plain:
             Presence((step.feature1,), False) if step.threshold > 0 else Levels((step.feature1,), frozenset())
         )
     size = 1 + bool(step.w2)
-    return Bounds((step.feature1, step.feature2)[:size], (step.w1, step.w2)[:size], high=step.threshold)
+    features, weights = (step.feature1, step.feature2)[:size], (step.w1, step.w2)[:size]
+    return Bounds(features, weights, high=step.threshold, stand_ins=step.stand_ins)

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from bitao.compiler.c.writer import CWriter
 from bitao.compiler.verification.probes import Probes
-from bitao.model.conditions import Bounds
+from bitao.model.conditions import Bounds, without_stand_in
 
 # The rows of a batch that walk side by side.
 LANES = 16
@@ -38,6 +38,10 @@ class DoubleWriter(CWriter):
     def walks_sets(self) -> bool:
         return any(step.levels for walk in self.program.walks for step in walk.steps)
 
+    @cached_property
+    def walks_stand_ins(self) -> bool:
+        return any(walk.has_stand_ins for walk in self.program.walks)
+
     @property
     def prefetched_lines(self) -> int:
         """The cache lines to ask for at each level, so that a later block arrives as this one is walked."""
@@ -57,12 +61,17 @@ class DoubleWriter(CWriter):
         return f"{self.prefix}_has(x, {self.feature_constants[feature]})"
 
     def compare(self, line: Bounds, below: bool, bound: float) -> str:
-        first, *second = map(self.value, line.features)
+        first, *second = map(self._number, line.features, line.stand_ins)
         total = first if line.weights[0] > 0 else f"-{first}"
         if second:
             total = f"{self.prefix}_sum({total}, {self.number(line.weights[1])}, {second[0]})"
         written = f"{total} {'<' if below else '>='} {self.number(bound)}"
-        return " && ".join([*map(self.is_present, line.features), written])
+        return " && ".join([*map(self.is_present, sorted(without_stand_in(line))), written])
+
+    def _number(self, feature: int, stand_in: float | None) -> str:
+        if stand_in is None:
+            return self.value(feature)
+        return f"{self.prefix}_or(x, {self.feature_constants[feature]}, {self.number(stand_in)})"
 
     def is_in(self, feature: int, codes: Collection[int]) -> str:
         start, size = self.set_of(codes)

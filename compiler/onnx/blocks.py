@@ -1,6 +1,7 @@
 """Working through the rows a block at a time, so that values stay in the cache and memory stays small."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from copy import copy
 
 import numpy as np
 from onnx import TensorProto
@@ -26,6 +27,26 @@ class Block(Logic):
         super().__init__(schema)
         self.graph, self._inputs, self._size = graph, inputs, size
         self._ends = (start, graph("Add", start, size)) if start else ()
+        # Whether no value is missing that has a stand-in, so that none need be looked for.
+        self.is_whole = False
+
+    def sparing_stand_ins(self, features: Collection[int], work: Callable[["Block"], list[str]]) -> list[str]:
+        """The 64-bit integers of `work`, done without stand-ins where these features have all their values.
+
+        Putting in stand-ins costs as much again as the splits do.
+        """
+        if not features:
+            return work(self)
+        graph, branches = self.graph, {}
+        total = graph("Sum", *(graph("ReduceSum", self.column(f), keepdims=0) for f in sorted(features)))
+        for key, is_whole in (("then_branch", True), ("else_branch", False)):
+            block = copy(self)
+            block.graph, block.is_whole = graph.branch(), is_whole
+            results = [block.graph("Identity", one, output=graph.name("result")) for one in work(block)]
+            branches[key] = block.graph.finish(key, [], [declare(one, INT64, [1, None]) for one in results])
+        chosen = [graph.name("chosen") for _ in results]
+        graph.add("If", [graph("Equal", total, total)], chosen, **branches)
+        return chosen
 
     def filled(self, value: object) -> str:
         return self.graph("Expand", [[value]], self._size)
@@ -58,16 +79,18 @@ class Block(Logic):
 
     def compare(self, line: Bounds, below: bool, bound: float) -> str:
         # Negation is exact, so -x + w*y < t is x + (-w)*y > -t.
-        graph, total, sign = self.graph, self.column(line.features[0]), float(line.weights[0])
-        for feature, weight in zip(line.features[1:], line.weights[1:], strict=True):
-            term = (
-                self.column(feature)
-                if abs(weight) == 1
-                else graph("Mul", self.column(feature), abs(float(weight)))
-            )
+        graph, sign = self.graph, float(line.weights[0])
+        total, *second = map(self._number, line.features, line.stand_ins)
+        for values, weight in zip(second, line.weights[1:], strict=True):
+            term = values if abs(weight) == 1 else graph("Mul", values, abs(float(weight)))
             total = graph("Add" if sign * weight > 0 else "Sub", total, term)
         operators = ("Less", "GreaterOrEqual") if sign > 0 else ("Greater", "LessOrEqual")
         return graph(operators[not below], total, sign * bound)
+
+    def _number(self, feature: int, stand_in: float | None) -> str:
+        if stand_in is None or self.is_whole:
+            return self.column(feature)
+        return stood_in(self.graph, self.column(feature), float(stand_in))
 
     def is_in(self, feature: int, codes: Collection[int]) -> str:
         flags = [code in codes for code in range(-1, len(self.schema[feature].levels or ()))]
@@ -81,6 +104,10 @@ class Block(Logic):
 
     def joined(self, conditions: Sequence[str], every: bool) -> str:
         return self.graph.reduce("And" if every else "Or", conditions)
+
+
+def stood_in(graph: Graph, values: str, stand_ins: str | float) -> str:
+    return graph("Where", graph("Equal", values, values), values, stand_ins)
 
 
 def blockwise(

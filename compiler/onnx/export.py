@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from onnx import ModelProto, TensorProto, ValueInfoProto, helper
 from onnx.helper import make_tensor_value_info as declare
 
+from bitao.compiler.lowering import condition_of
 from bitao.compiler.onnx.blocks import Block, Inputs, blockwise
 from bitao.compiler.onnx.graph import Graph
 from bitao.compiler.onnx.levels import REGEX_OPSET, level_codes
@@ -23,6 +24,7 @@ from bitao.errors import BitaoError, Option
 from bitao.explanation.outputs import Outputs
 from bitao.explanation.reasons import ReasonCodes
 from bitao.explanation.wording.labels import Labels
+from bitao.model.conditions import stand_ins_of
 from bitao.model.schema import Feature
 from bitao.version import __version__
 
@@ -119,6 +121,12 @@ def encoded_column(graph: Graph, feature: Feature, values: str, opset: int) -> s
 
 def _numbers(block: Block, program: Program) -> list[str]:
     """The total, and the wording of each reason."""
+    steps = (step for walk in program.walks for step in walk.steps)
+    stood_for = {feature for step in steps for feature in stand_ins_of(condition_of(step))}
+    return block.sparing_stand_ins(stood_for, lambda own: _total_and_wordings(own, program))
+
+
+def _total_and_wordings(block: Block, program: Program) -> list[str]:
     values = [[program.base + own for own in program.leaf_values[0]], *program.leaf_values[1:]]
     total = block.graph.reduce(
         "Add", [leaf_value(block, *tree) for tree in zip(program.walks, values, strict=True)]

@@ -24,6 +24,12 @@ class Graph:
     def inner(self) -> "Graph":
         return Graph(self._prefix, self)
 
+    def branch(self) -> "Graph":
+        """A branch of an If, which need not compute again what this graph has."""
+        branch = self.inner()
+        branch._made = dict(self._made)
+        return branch
+
     def name(self, hint: str) -> str:
         return f"{self._prefix}{hint}_{next(self._numbers)}"
 

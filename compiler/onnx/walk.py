@@ -17,8 +17,9 @@ from onnx import TensorProto
 from onnx.helper import make_tensor_value_info as declare
 
 from bitao.compiler.lowering import Walk, condition_of
-from bitao.compiler.onnx.blocks import BOOL, INT32, INT64, Block
+from bitao.compiler.onnx.blocks import BOOL, INT32, INT64, Block, stood_in
 from bitao.compiler.onnx.graph import Graph
+from bitao.model.stand_ins import as_numbers
 
 _BITS = 8
 # In onnxruntime, a level of the walk and the gathering of a column cost about this many splits on columns.
@@ -83,6 +84,10 @@ class _Walker:
             (self.by_state(getattr(step, weight) for step in steps), self._rows(features, feature))
             for weight, feature in (("w1", "feature1"), ("w2", "feature2"))
         ]
+        stand_ins = zip(*(as_numbers(step.stand_ins) for step in steps), strict=True)
+        self._stand_ins = (
+            [*map(self.by_state, stand_ins)] if walk.has_stand_ins and not block.is_whole else []
+        )
         self._threshold = self.by_state(float(step.threshold) for step in steps)
         # A set has a way for each code. Steps without one read a row of zeros.
         self._codes = ""
@@ -106,9 +111,12 @@ class _Walker:
             return graph("GatherElements", matrix, graph.look_up(rows, state), axis=0)
 
         for _ in range(levels):
+            values = [own(self._values, rows) for _, rows in self._terms]
+            for at, stand_ins in enumerate(self._stand_ins):
+                values[at] = stood_in(graph, values[at], graph.look_up(stand_ins, state))
             terms = (
-                graph("Mul", graph.look_up(w.astype(float), state), own(self._values, f))
-                for w, f in self._terms
+                graph("Mul", graph.look_up(weights.astype(float), state), value)
+                for (weights, _), value in zip(self._terms, values, strict=True)
             )
             way = graph(
                 "Cast", graph("Less", graph("Add", *terms), graph.look_up(self._threshold, state)), to=INT32

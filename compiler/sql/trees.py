@@ -26,11 +26,16 @@ class Expressions(Logic):
         self._level_constants: dict[int, dict[str, float]] = {}
 
     def compare(self, line: Bounds, below: bool, bound: float) -> str:
-        total = ("-" if line.weights[0] < 0 else "") + self.values[line.features[0]]
-        for feature, weight in zip(line.features[1:], line.weights[1:], strict=True):
+        first, *second = map(self._number, line.features, line.stand_ins)
+        total = ("-" if line.weights[0] < 0 else "") + first
+        for value, weight in zip(second, line.weights[1:], strict=True):
             factor = "" if abs(weight) == 1 else f"{self.dialect.double(abs(weight))} * "
-            total += f" {'-' if weight < 0 else '+'} {factor}{self.values[feature]}"
+            total += f" {'-' if weight < 0 else '+'} {factor}{value}"
         return f"{total} {'<' if below else '>='} {self.dialect.double(bound)}"
+
+    def _number(self, feature: int, stand_in: float | None) -> str:
+        value = self.values[feature]
+        return value if stand_in is None else f"COALESCE({value}, {self.dialect.double(stand_in)})"
 
     def is_in(self, feature: int, codes: Collection[int]) -> str:
         return self._among(
@@ -105,10 +110,18 @@ class Expressions(Logic):
         def of_state(name: str, entries: list) -> str:
             return arrays.item.format(array(name, entries), "state")
 
+        def stood_in(value: str, at: int) -> str:
+            own = [step.stand_ins[at] for step in splits]
+            stand_in = of_state(f"stand_in{at + 1}", [one or 0.0 for one in own])
+            exists = of_state(f"has_stand_in{at + 1}", [int(one is not None) for one in own])
+            return f"COALESCE({value}, CASE WHEN {exists} = 1 THEN {stand_in} END)"
+
         x, y = (
             arrays.item.format(row, of_state(name, [place[getattr(step, name)] for step in splits]))
             for name in ("feature1", "feature2")
         )
+        if walk.has_stand_ins:
+            x, y = stood_in(x, 0), stood_in(y, 1)
         w1, w2, threshold = (
             of_state(name, [float(getattr(step, name)) for step in splits])
             for name in ("w1", "w2", "threshold")

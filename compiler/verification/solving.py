@@ -82,7 +82,8 @@ class Maker:
     def at(self, index: int, gates: list[Gate]) -> Iterator[tuple[Matrix, list[Change]]]:
         """Rows that reach a node, with the values in them that are spelled in a way of their own."""
         node, schema, region = self.tree.nodes[index], self.model.schema, self.regions.region(index)
-        parts: list[tuple[Region, list[Line]]] = [(EVERYWHERE, lines_of(node))]
+        own_lines = [node] if isinstance(node, Line) else lines_of(node)
+        parts: list[tuple[Region, list[Line]]] = [(EVERYWHERE, own_lines)]
         if isinstance(node, Leaf):
             # A leaf's reasons depend on which features of its path are missing or unseen, and on its gates.
             path = sorted(
@@ -106,6 +107,12 @@ class Maker:
                     (own, code) for own in node.features for code in (math.nan, *schema[own].missing_numbers)
                 ]
                 changes += [{own: code} | _exposing(node, own, np.nan_to_num(code)) for own, code in missing]
+                changes.append(dict.fromkeys(node.features, math.nan))
+                parts += [
+                    (Region(0, _mask([own]), {}, ()), lines_of(node.without(at)))
+                    for at, own in enumerate(node.features)
+                    if node.stand_ins[at] is not None
+                ]
         else:
             raise BitaoError(f"verify cannot make rows for a split of the kind {type(node).__name__}.")
         for within, lines in parts:
@@ -160,7 +167,7 @@ class Maker:
         (first, second), (firsts, seconds) = node.features, telling
         pairs = [
             *product(firsts + self._spellings(first), seconds),
-            *product(firsts, self._spellings(second)),
+            *product([*firsts, self._unknown(first)[0]], self._spellings(second)),
         ]
         return ({first: x, second: y} for x, y in pairs)
 
@@ -172,9 +179,8 @@ class Maker:
     def _point(self, region: Region, own: int, more: list[Inequality]) -> NDArray[np.float64] | None:
         """A row with few missing values, or else with all that the region allows, which only loosen it."""
         if region.choices:
-            region = next(
-                (region & Region(own, 0, {}, tuple((own, limit) for limit in more))).pieces(), region
-            )
+            wanted = region & Region(own, 0, {}, tuple((own, limit) for limit in more))
+            region = next(wanted.pieces(), region)
         if region.choices:
             return None
         impossible = region.absent | _mask(f for f, codes in region.levels.items() if not codes)
@@ -240,7 +246,9 @@ def _exposing(node: Line, absent: int, mistaken_for: float) -> dict[int, float]:
     weights = dict(zip(node.features, (node.w1, node.w2), strict=True))
     rest = node.threshold - weights.pop(absent) * mistaken_for
     ((other, weight),) = weights.items()
-    value = (rest + (1 if node.missing_left else -1) * (abs(rest) or 1.0) / 64) / weight
+    row = np.full((1, max(node.features) + 1), np.nan)
+    row[0, other] = rest / weight
+    value = (rest + (1 if node.goes_left(row)[0] else -1) * (abs(rest) or 1.0) / 64) / weight
     return {other: value} if abs(value) < _HUGE else {}
 
 

@@ -9,10 +9,11 @@ import pytest
 
 from bitao.faces import loads
 from bitao.model.decimals import printed_threshold, stored_threshold
-from bitao.model.splits import Case, Cases, LevelSet, Line
+from bitao.model.splits import Case, Cases, LevelSet, Line, lines_of
+from bitao.model.stand_ins import stood_in
 from bitao.model.steps import steps, walk_depth
 from bitao.model.storage.modelfile import dumps
-from support.trees import MIXED, numeric_schema, random_encoded, random_model
+from support.trees import MIXED, meets, numeric_schema, random_encoded, random_model
 
 NAN = np.nan
 
@@ -24,6 +25,40 @@ def test_a_case_chooses_the_threshold_and_gaps_take_one_side():
     assert Cases(node.cases, missing_left=True).goes_left(rows)[4:].all()
 
 
+def test_with_a_stand_in_the_known_value_decides():
+    line = Line(0, 1, 1.0, 5.0, 70.0, missing_left=True, stand_ins=(None, 2.0))
+    rows = np.array([[59, NAN], [60, NAN], [NAN, 99], [NAN, NAN]])
+    assert line.goes_left(rows).tolist() == [True, False, True, True]
+    cases = (Case(LevelSet(0, (1,)), Line(1, threshold=45)), Case(None, Line(1, threshold=30)))
+    rows = np.array([[NAN, 44], [-1, 44], [-1, 45], [1, NAN], [0, NAN], [NAN, NAN]])
+    assert Cases(cases, stand_ins=(1.0, 40.0)).goes_left(rows).tolist() == [
+        True,
+        True,
+        False,
+        True,
+        False,
+        True,
+    ]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_sides_alternatives_hold_for_its_rows_to_the_bit(seed):
+    tree = random_model(seed, 25, cases=0.4, stand_ins=0.7).tree
+    for node in (tree.nodes[index] for index in tree.decision_nodes):
+        blocks = [random_encoded(np.random.default_rng(seed), MIXED, 200, gaps=0.3)]
+        for line in (line for line in lines_of(node) if line.feature2 < 0):
+            for edge in (line.threshold, np.nextafter(line.threshold, -np.inf)):
+                blocks.append(blocks[0].copy())
+                blocks[-1][:, line.feature1] = line.w1 * edge
+        rows = np.vstack(blocks)
+        for left in (True, False):
+            ways = node.side(left, MIXED).alternatives()
+            met = sum(
+                (np.all([meets(part, rows) for part in way], axis=0) for way in ways), np.zeros(len(rows))
+            )
+            assert ((met > 0) == (node.goes_left(rows) == left)).all()
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_steps_lead_to_the_same_leaves(seed):
     tree = random_model(seed, 25, cases=0.5).tree
@@ -32,7 +67,7 @@ def test_steps_lead_to_the_same_leaves(seed):
         at = 0
         for _ in range(walk_depth(table)):
             step = table[at]
-            x, y = row[step.feature1], row[step.feature2]
+            x, y = map(stood_in, (row[step.feature1], row[step.feature2]), step.stand_ins)
             at = (
                 step.taken
                 if step.w1 * x + step.w2 * y < step.threshold or x in step.levels
@@ -42,9 +77,9 @@ def test_steps_lead_to_the_same_leaves(seed):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_only_cases_need_format_2(seed):
-    model = random_model(seed, 12, cases=0.5 * (seed % 2))
-    assert json.loads(dumps(model))["format_version"] == 1 + seed % 2
+def test_only_cases_need_format_2_and_only_stand_ins_format_3(seed):
+    model = random_model(seed, 12, cases=0.5 * (seed % 3 > 0), stand_ins=0.7 * (seed % 3 == 2))
+    assert json.loads(dumps(model))["format_version"] == 1 + seed % 3
     assert loads(dumps(model)).tree.nodes == pickle.loads(pickle.dumps(model)).tree.nodes == model.tree.nodes
 
 

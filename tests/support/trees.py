@@ -1,12 +1,15 @@
 """Seeded random models and rows, for tests that need no trainer."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from bitao.faces import Model, Scorecard
-from bitao.model.conditions import ByCase, Levels, Presence
+from bitao.model.conditions import ByCase, Levels, Presence, stand_ins_of
 from bitao.model.links import OddsLink, StepLink
 from bitao.model.schema import Feature, Schema
 from bitao.model.splits import Case, Cases, IsMissing, Leaf, LevelSet, Line
+from bitao.model.stand_ins import NO_STAND_INS
 from bitao.model.statistics import Totals, count_nodes, summarise_column
 from bitao.model.target import Predictions, Target
 from bitao.model.tree import Tree, leaves_in
@@ -54,7 +57,14 @@ def decoded(schema, encoded):
 
 def meets(condition, encoded):
     """Which rows meet a condition, worked out apart from the code under test."""
+    encoded = encoded.copy()
+    for feature, stand_in in stand_ins_of(condition).items():
+        is_level = isinstance(condition, ByCase) and isinstance(
+            condition.cases[0][condition.features.index(feature)], Levels
+        )
+        encoded[np.isnan(encoded[:, feature]) | (is_level & (encoded[:, feature] == -1)), feature] = stand_in
     if isinstance(condition, ByCase):
+        condition = replace(condition, stand_ins=NO_STAND_INS)
         met = [np.all([meets(part, encoded) for part in parts], axis=0) for parts in condition.alternatives()]
         return np.any([np.zeros(len(encoded), bool), *met], axis=0)
     values = encoded[:, condition.features]
@@ -115,8 +125,23 @@ def random_node(rng, schema, rows, missing_nodes=True, cases=0.0):
     return Line(first, second, w1, w2, round(float(middle), 3), missing_left)
 
 
-def random_tree(rng, schema, n_decisions, encoded, lopsided=False, missing_nodes=True, cases=0.0):
-    """A tree whose tests fall among the rows, a share `cases` of them by cases. A lopsided one is a chain."""
+def with_random_stand_ins(rng, schema, node, share):
+    """Each feature of a pair has one with this chance."""
+    if node.feature2 < 0:
+        return node
+
+    def stand_in(feature):
+        levels = schema[feature].levels
+        value = round(rng.normal(0, 6), 1) + 0.0 if levels is None else float(rng.integers(len(levels)))
+        return value if rng.random() < share else None
+
+    return replace(node, stand_ins=tuple(map(stand_in, node.features)))
+
+
+def random_tree(
+    rng, schema, n_decisions, encoded, lopsided=False, missing_nodes=True, cases=0.0, stand_ins=0.0
+):
+    """A tree whose splits fall among the rows, a share `cases` of them by cases. Lopsided is a chain."""
     nodes, pending = [], [(n_decisions, encoded)]
     while pending:
         budget, rows = pending.pop()
@@ -128,7 +153,8 @@ def random_tree(rng, schema, n_decisions, encoded, lopsided=False, missing_nodes
         share = float(left.mean()) if len(rows) else 0.5
         n_left = (budget - 1) * (share > 0.5) if lopsided else int(rng.binomial(budget - 1, share))
         pending += [(budget - 1 - n_left, rows[~left]), (n_left, rows[left])]
-    return Tree(nodes)
+    (own_rng,) = rng.spawn(1)  # The same seed gives the same splits, with stand-ins or without.
+    return Tree([with_random_stand_ins(own_rng, schema, node, stand_ins) for node in nodes])
 
 
 def gather(schema, tree, target, encoded, y, weight=None):

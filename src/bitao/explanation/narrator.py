@@ -13,13 +13,30 @@ from bitao.explanation.points import PointsTable
 from bitao.explanation.results import Change, Counterfactual, Explanation, Row, Step, Value
 from bitao.explanation.wording.labels import Labels
 from bitao.formatting import capitalised, number_text, rounded_text, telling_digits, value_text
-from bitao.model.conditions import ByCase, Condition, Presence, conjunction, verdict
+from bitao.model.conditions import (
+    ByCase,
+    Condition,
+    Presence,
+    conjunction,
+    for_known_values,
+    stand_in_text,
+    stand_ins_of,
+    verdict,
+)
 from bitao.model.ensemble import Ensemble
 from bitao.model.splits import Cases, IsMissing, Line, Node
 from bitao.model.tree import conditions_to
 
 # A sum this close to its threshold, for the size of its terms, is on the line by a calculator.
 _ROUNDING = 2**-50
+
+
+def _stand_ins_used(row: Row, condition: Condition) -> dict[int, float]:
+    return {
+        index: stand_in
+        for index, stand_in in stand_ins_of(condition).items()
+        if math.isnan(row.encoded[index]) or index in row.unseen
+    }
 
 
 class Narrator:
@@ -121,16 +138,17 @@ class Narrator:
 
     def _words(self, row: Row, condition: Condition) -> str:
         """A condition that the row met, with the missing value or new level that rules leave to a note."""
-        words = self.wording.condition(condition)
+        used = _stand_ins_used(row, condition)
+        words = self.wording.condition(condition, stand_ins_for=used)
         if isinstance(condition, Presence):
             return words
-        values = [row.encoded[index] for index in condition.features]
+        values = [used.get(index, row.encoded[index]) for index in condition.features]
         if any(map(math.isnan, values)):
-            tail = "" if words.endswith(" or missing") else "or missing"
+            tail = "" if self.wording.or_missing(condition) else "or missing"
         else:
-            tail = "" if row.unseen.keys().isdisjoint(condition.features) else "or unseen"
+            tail = "" if (row.unseen.keys() - used).isdisjoint(condition.features) else "or unseen"
         if self.wording.is_ratio(condition) and values[1] <= 0:  # Dividing by it would turn the sign round.
-            words += f", read as {replace(condition, missing=False).text(self.model.schema)}"
+            words += f", read as {for_known_values(condition).text(self.model.schema)}"
         if not tail:
             return words
         return f"{words}, {tail}" if isinstance(condition, ByCase) else f"{words} {tail}"
@@ -150,19 +168,24 @@ class Narrator:
             f"{wording.column(name)} = {self._value(name, value)}" for name, value in values.items()
         )
         step = Step(number, condition.text(schema), values, words=self._words(row, condition), detail=detail)
-        if None in values.values():
+        used = _stand_ins_used(row, condition)
+        counted_as = {index: used.get(index, row.encoded[index]) for index in node.features}
+        if any(map(math.isnan, counted_as.values())):
             return replace(step, decided_by="missing", detail=f"{detail}; decided by the missing value")
-        if not isinstance(node, IsMissing) and not row.unseen.keys().isdisjoint(node.features):
+        if not isinstance(node, IsMissing) and not (row.unseen.keys() - used).isdisjoint(node.features):
             return replace(step, decided_by="unseen", detail=f"{detail}; a level never seen in training")
+        for index, stand_in in used.items():
+            step, name = replace(step, decided_by="stand_in"), wording.column(schema.names[index])
+            detail += f"; {name} counts as {stand_in_text(schema[index], stand_in)}"
         if isinstance(node, Cases) and isinstance(condition, ByCase):
             cells = np.zeros((1, max(node.features) + 1))
-            cells[0, node.features] = [row.encoded[index] for index in node.features]
+            cells[0, node.features] = list(counted_as.values())
             [own] = node.case_of(cells)
             node, (_, met) = node.cases[own].test, condition.cases[own]
             detail += f"; in this case {verdict(met, schema) or wording.condition(met)}"
         if not isinstance(node, Line):
             return replace(step, detail=detail)
-        name, (x, y) = schema.names[node.feature1], (row.encoded[node.features[at]] for at in (0, -1))
+        name, (x, y) = schema.names[node.feature1], (counted_as[node.features[at]] for at in (0, -1))
         total, threshold = float(node.project(x, y)), node.printed_threshold
         if not math.isfinite(total - threshold):
             return replace(step, detail=detail)

@@ -51,28 +51,51 @@ class Region(NamedTuple):
 
     def pieces(self) -> Iterator["Region"]:
         """Regions without choices that together make up this one. None is empty."""
-        # A feature that may be missing is best so, since that satisfies every step that reads it.
-        system = self.system(self.present)
-        if system is None or not is_feasible(system):
+        if (region := self._narrowed()) is None or not region._is_feasible():
             return
-        if not self.choices:
-            yield self
+        if not region.choices:
+            yield region
             return
         # Settling the narrowest choice first finds a contradiction before the choices multiply.
-        settled = self._replace(choices=())
+        settled = region._replace(choices=())
         narrowest, *others = sorted(
-            (tuple(one for one in choice if not (settled & one).is_empty()) for choice in self.choices),
+            (tuple(one for one in choice if (settled & one)._is_feasible()) for choice in region.choices),
             key=len,
         )
         for one in narrowest:
             yield from (settled & one)._replace(choices=tuple(others)).pieces()
 
+    def _is_feasible(self) -> bool:
+        """Choices aside. A feature that may be missing is best so, since that lifts its limits."""
+        system = self.system(self.present)
+        return system is not None and is_feasible(system)
+
+    def _narrowed(self) -> "Region | None":
+        """Without the options that disagree on what is missing, and with each choice of one option made."""
+        region = self
+        while True:
+            choices = [
+                tuple(
+                    one for one in choice if not (one.present & region.absent or one.absent & region.present)
+                )
+                for choice in region.choices
+            ]
+            if not all(choices):
+                return None
+            made = [choice[0] for choice in choices if len(choice) == 1]
+            region = reduce(and_, made, region._replace(choices=tuple(c for c in choices if len(c) > 1)))
+            if not made:
+                return region
+
     def is_empty(self) -> bool:
+        # Most regions hold a row with all its values, and asking for one spares the choices of stand-ins.
+        if self.choices and next(self._replace(present=~self.absent).pieces(), None) is not None:
+            return False
         return next(self.pieces(), None) is None
 
     def needs_missing_value(self) -> bool:
         """Whether no row of the region has a value in every feature."""
-        return self._replace(present=-1).is_empty()
+        return next(self._replace(present=-1).pieces(), None) is None
 
 
 EVERYWHERE = Region(0, 0, {}, ())

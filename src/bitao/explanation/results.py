@@ -24,12 +24,13 @@ class Step:
     `text` is in the grammar that programs read; `words` and `detail`, the row's part in it, are for people.
     `total` is the row's side of the inequality, and `margin` its distance from the threshold, in the unit
     of the first feature compared. Both are None when no numbers were. A scorecard's steps have `points`.
+    `decided_by` is `stand_in` where a value was missing or unseen, and counted as its stand-in.
     """
 
     node: int
     text: str
     values: dict[str, Value]
-    decided_by: Literal["value", "missing", "unseen"] = "value"
+    decided_by: Literal["value", "missing", "unseen", "stand_in"] = "value"
     total: float | None = None
     margin: float | None = None
     words: str = ""

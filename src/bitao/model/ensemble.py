@@ -17,6 +17,7 @@ from bitao.model.records.definition import Definition, ModelRecord
 from bitao.model.records.fingerprint import fingerprint_of
 from bitao.model.schema import Schema
 from bitao.model.splits import Leaf, Line
+from bitao.model.stand_ins import NO_STAND_INS
 from bitao.model.statistics import ColumnSummary, Statistics, Totals, impurity_shares, points_shares
 from bitao.model.target import ClassLabel, Predictions, Target
 from bitao.model.tree import Tree
@@ -138,6 +139,10 @@ class Ensemble:
     def n_pairs(self) -> int:
         """The number of splits on two features."""
         return sum(len(node.features) == 2 for tree in self.trees for node in tree.nodes)
+
+    @cached_property
+    def has_stand_ins(self) -> bool:
+        return any(node.stand_ins != NO_STAND_INS for tree in self.trees for node in tree.nodes)
 
     @cached_property
     def parts(self) -> tuple["Ensemble", ...]:

@@ -16,6 +16,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from bitao.model.schema import Schema
+from bitao.model.stand_ins import as_numbers
 from bitao.model.steps import steps, walk_depth
 from bitao.model.tree import Tree
 
@@ -29,12 +30,14 @@ NODE = np.dtype(
         ("w1", np.float64),
         ("w2", np.float64),
         ("threshold", np.float64),
+        ("stand_in1", np.float64),
+        ("stand_in2", np.float64),
         ("feature1", np.uint64),
         ("feature2", np.uint64),
         # A set of levels is a run of `members`; other splits have no levels.
         ("levels_at", np.uint64),
         ("n_levels", np.int64),
-        # The children for rows that pass and that fail the split. A missing value always fails.
+        # The children for rows that pass and that fail the split. A value that stays missing fails.
         ("passed", np.int64),
         ("failed", np.int64),
         ("leaf", np.int64),
@@ -49,8 +52,8 @@ def _laid_out(tree: Tree, schema: Schema) -> tuple[NDArray[Any], NDArray[np.bool
     table = steps(tree, schema)
     for step, leaf in zip(table, chain(tree.leaf_number, repeat(-1)), strict=False):
         n_levels, taken = max(step.levels, default=-1) + 1, set(step.levels)
-        split = (step.w1, step.w2, step.threshold, step.feature1, step.feature2, len(members), n_levels)
-        records.append((*split, step.taken, step.otherwise, leaf))
+        line = (step.w1, step.w2, step.threshold, *as_numbers(step.stand_ins), step.feature1, step.feature2)
+        records.append((*line, len(members), n_levels, step.taken, step.otherwise, leaf))
         members += [code in taken for code in range(n_levels)]
     used = np.array(tree.used_features, np.int64)
     return np.array(records, NODE), np.array(members, np.bool_), walk_depth(table), used
@@ -132,15 +135,29 @@ def _any_infinite(cells: Any) -> bool:
 
 
 @numba.njit
-def _holds_infinity(cells: Any, n_rows: int, row_step: Any, column_step: Any, columns: Any) -> bool:
+def _all_finite(cells: Any) -> bool:
+    finite = True
+    for index in range(len(cells)):
+        finite &= abs(cells[index]) < np.inf
+    return finite
+
+
+@numba.njit
+def _scan(cells: Any, n_rows: int, row_step: Any, column_step: Any, columns: Any) -> tuple[bool, bool]:
+    """Whether a value in one of the columns may be missing, and whether one is infinite."""
     # A run of cells is scanned with vector instructions, so whole rows are quicker than parts of them.
+    if row_step > 1 and _all_finite(cells[: n_rows * row_step]):
+        return False, False
     if row_step > 1 and not _any_infinite(cells[: n_rows * row_step]):
-        return False
+        return True, False
+    may_miss = row_step > 1
     for column in columns:
         run = cells[column * column_step :][: (n_rows - 1) * row_step + 1]
-        if _any_infinite(run) if row_step == 1 else _any_infinite(run[::row_step]):
-            return True
-    return False
+        if row_step > 1 or not _all_finite(run):
+            may_miss = True
+            if _any_infinite(run) if row_step == 1 else _any_infinite(run[::row_step]):
+                return True, True
+    return may_miss, False
 
 
 def _walk(
@@ -169,7 +186,8 @@ def _walk(
     for start in range(0, len(leaves), block_rows):
         reached = leaves[start : start + block_rows]
         block = cells[start * width :]
-        if _holds_infinity(block, len(reached), width, np.int64(column_step), used):
+        may_miss, is_infinite = _scan(block, len(reached), width, np.int64(column_step), used)
+        if is_infinite:
             return False
         ahead = index(block.ctypes.data) + index(block_rows * width * cells.itemsize)
         for slot in range(len(reached)):
@@ -185,6 +203,8 @@ def _walk(
                     reached[order[index(slot)]] = leaf
                 continue
             w1, w2, threshold = node.w1, node.w2, node.threshold
+            stand_in1, stand_in2 = node.stand_in1, node.stand_in2
+            stands_in = may_miss and not (np.isnan(stand_in1) and np.isnan(stand_in2))
             column1, column2 = node.feature1 * column_step, node.feature2 * column_step
             # Each row is written to both ends of the free space, and the end that it belongs to moves on.
             shift = block_rows if low < block_rows else -block_rows
@@ -194,6 +214,14 @@ def _walk(
                     row = order[index(slot)]
                     code = block[row * row_step + column1]
                     passes = np.int64(0 <= code < n_levels and members[levels_at + index(code)])
+                    order[index(front)] = order[index(back)] = row
+                    front, back = front + passes, back + passes - 1
+            elif stands_in:
+                for slot in range(low, high):
+                    row = order[index(slot)]
+                    x, y = block[row * row_step + column1], block[row * row_step + column2]
+                    first_term = w1 * (np.float64(x) if x == x else stand_in1)
+                    passes = np.int64(first_term + w2 * (np.float64(y) if y == y else stand_in2) < threshold)
                     order[index(front)] = order[index(back)] = row
                     front, back = front + passes, back + passes - 1
             else:

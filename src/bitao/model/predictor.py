@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from bitao.columns import Columns
 from bitao.errors import DataError
 from bitao.model.schema import UNSEEN, Feature, Schema
+from bitao.model.stand_ins import as_numbers
 from bitao.model.steps import steps
 from bitao.model.tree import Tree, leaves_in
 
@@ -41,9 +42,8 @@ def _plain_steps(tree: Tree, schema: Schema) -> list[Any]:
     table: list[Any] = []
     for step in steps(tree, schema):
         line = float(step.w1), float(step.w2), float(step.threshold)
-        table.append(
-            (step.feature1, step.feature2, *line, frozenset(step.levels), step.taken, step.otherwise)
-        )
+        onward = step.taken, step.otherwise, as_numbers(step.stand_ins)
+        table.append((step.feature1, step.feature2, *line, frozenset(step.levels), *onward))
     for leaf, node in enumerate(tree.leaf_nodes):
         table[node] = leaf
     return table
@@ -89,9 +89,17 @@ class Predictor:
             for table in tables:
                 step = table[0]
                 while type(step) is tuple:
-                    first, second, w1, w2, bound, levels, taken, otherwise = step
-                    passes = row[first] in levels if levels else w1 * row[first] + w2 * row[second] < bound
-                    step = table[taken if passes else otherwise]
+                    first, second, w1, w2, bound, levels, taken, otherwise, stand_ins = step
+                    if levels:
+                        step = table[taken if row[first] in levels else otherwise]
+                    elif (total := w1 * row[first] + w2 * row[second]) < bound:
+                        step = table[taken]
+                    elif total >= bound:
+                        step = table[otherwise]
+                    else:
+                        x, y = row[first], row[second]
+                        total = w1 * (x if x == x else stand_ins[0]) + w2 * (y if y == y else stand_ins[1])
+                        step = table[taken if total < bound else otherwise]
                 leaves.append(step)
         return leaves
 

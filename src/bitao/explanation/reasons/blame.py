@@ -7,7 +7,19 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from bitao.explanation.reasons.table import Gate
-from bitao.model.conditions import Bounds, ByCase, Condition, Levels, Plain, Presence, opposite, verdict
+from bitao.model.conditions import (
+    Bounds,
+    ByCase,
+    Condition,
+    Levels,
+    Plain,
+    Presence,
+    opposite,
+    stand_ins_of,
+    verdict,
+    with_stand_in,
+    without_stand_in,
+)
 from bitao.model.schema import Schema
 from bitao.model.statistics import ColumnSummary
 
@@ -20,6 +32,8 @@ class Blame(NamedTuple):
     feature: int
     way: Way
     gate: Gate
+    # Where the value was missing or unseen, what it counted as.
+    stand_in: float | None = None
 
 
 def blames(condition: Condition, schema: Schema, columns: Sequence[ColumnSummary]) -> list[Blame]:
@@ -27,17 +41,34 @@ def blames(condition: Condition, schema: Schema, columns: Sequence[ColumnSummary
     features = condition.features
     if isinstance(condition, Presence):
         return [Blame(features[0], "missing" if condition.missing else "present", ())]
-    unknown = (
-        [blame for feature in features for blame in _unknown(feature, schema)] if condition.missing else []
-    )
+    lacking = [f for f in features if condition.missing and f in without_stand_in(condition)]
+    found = [blame for feature in lacking for blame in unknown_blames(feature, schema)]
     if isinstance(condition, ByCase):
-        return [*unknown, *_in_cases(condition, schema)]
-    if isinstance(condition, Bounds) and len(features) == 2:
-        return [*unknown, *_in_pair(condition, columns)]
-    return [*unknown, Blame(features[0], _way(condition), ())]
+        by_value = _in_cases(condition, schema)
+    elif isinstance(condition, Bounds) and len(features) == 2:
+        by_value = _in_pair(condition, columns)
+    else:
+        return [*found, Blame(features[0], _way(condition), ())]
+    return found + [one for blame in by_value for one in _with_stand_ins(blame, condition, schema)]
 
 
-def _unknown(feature: int, schema: Schema) -> Iterator[Blame]:
+def _with_stand_ins(blame: Blame, condition: Condition, schema: Schema) -> Iterator[Blame]:
+    """A stand-in counts where that very value would. The row is then told that its own was not known."""
+    stand_ins, own, others = stand_ins_of(condition), [], []
+    for part in blame.gate:
+        if part.features[0] == blame.feature:
+            own.append(part)
+        elif (stand_in := stand_ins.get(part.features[0])) is None:
+            others.append(part)
+        elif not isinstance(part, Presence):
+            others.append(with_stand_in(part, stand_in))
+    if (stand_in := stand_ins.get(blame.feature)) is not None and all(part.holds(stand_in) for part in own):
+        for unknown in unknown_blames(blame.feature, schema):
+            yield unknown._replace(gate=(*unknown.gate, *others), stand_in=stand_in)
+    yield blame._replace(gate=(*own, *others) if stand_ins else blame.gate)
+
+
+def unknown_blames(feature: int, schema: Schema) -> Iterator[Blame]:
     yield Blame(feature, "missing", (Presence((feature,), True),))
     if not schema[feature].is_numeric:
         yield Blame(feature, "unseen", (Levels((feature,), frozenset(), unseen=True),))

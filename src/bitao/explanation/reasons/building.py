@@ -3,17 +3,24 @@
 import warnings
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 
 from bitao.errors import BitaoError, BitaoWarning, Option
-from bitao.explanation.reasons.blame import Blame, blames
+from bitao.explanation.reasons.blame import Blame, blames, unknown_blames
 from bitao.explanation.reasons.charges import Charge, Charges, charges_of
 from bitao.explanation.reasons.codes import ReasonCode, ReasonCodes
 from bitao.explanation.reasons.table import Gate, Reason, ReasonTable
 from bitao.explanation.wording.labels import Labels
 from bitao.explanation.wording.people import Wording
 from bitao.formatting import level_text
-from bitao.model.conditions import Condition, Presence, conjunction, merge
+from bitao.model.conditions import (
+    Condition,
+    Presence,
+    conjunction,
+    for_known_values,
+    merge,
+    stand_in_text,
+    stand_ins_of,
+)
 from bitao.model.ensemble import Ensemble
 
 MAX_REASONS = 20
@@ -90,9 +97,14 @@ class _ReasonWriter:
             blame
             for side in merge(charge.steps)
             for blame in self._blames(side)
-            if self._is_unknown(blame, side)
+            if self._is_unknown(blame, side) and blame.stand_in is None
         ]
         wordings = {blame.gate: self._plain(blame, charge) for blame in unknown}
+        for side in charge.against:
+            for feature, stand_in in stand_ins_of(side).items():
+                for blame in unknown_blames(feature, self._model.schema):
+                    used = self._plain(blame._replace(stand_in=stand_in), charge)
+                    wordings.setdefault(blame.gate, f"{self._met(charge)} ({used})")
         wordings.setdefault((), self._met(charge))
         return Reason(subject, charge.steps[0].features, charge.rise, _reachable(wordings))
 
@@ -130,9 +142,12 @@ class _ReasonWriter:
         column = self._model.schema.names[blame.feature]
         name = self._wording.column(column) if self._for_people else column
         if blame.way in ("missing", "unseen"):
-            return (
-                f"{name} {'not supplied' if blame.way == 'missing' else 'has a value never seen in training'}"
+            text = name + (
+                " not supplied" if blame.way == "missing" else " has a value never seen in training"
             )
+            if blame.stand_in is None:
+                return text
+            return f"{text}, so counted as {stand_in_text(self._model.schema[blame.feature], blame.stand_in)}"
         if len(charge.steps[0].features) == 1 or blame.way == "present":
             return self._met(charge)
         if blame.way == "level":
@@ -142,10 +157,7 @@ class _ReasonWriter:
 
     def _met(self, charge: Charge) -> str:
         """The conditions that a row met by its values."""
-        sides = [
-            side if isinstance(side, Presence) else replace(side, missing=False)
-            for side in merge(charge.steps)
-        ]
+        sides = merge([for_known_values(side) for side in merge(charge.steps)])
         say = self._wording.condition if self._for_people else lambda side: side.text(self._model.schema)
         return conjunction([say(side) for side in sides])
 

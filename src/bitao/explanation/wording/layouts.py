@@ -74,7 +74,8 @@ def as_card(evidence: Evidence) -> str:
             f"{'':{width}}    {word:<3}  {then(side[node])}"
             for word, side in (("yes", tree.left), ("no", tree.right))
         ]
-    notes = [*wording.value_notes(), wording.ratio_note(), evidence.caption(), evidence.decision_note()]
+    notes = [*wording.value_notes(), *wording.stand_in_notes(), wording.ratio_note()]
+    notes += [evidence.caption(), evidence.decision_note()]
     return "\n".join([*lines, "", paragraphs(*notes)])
 
 
@@ -101,4 +102,9 @@ def _card_advice(model: Ensemble, numbers: dict[int, int]) -> Iterator[str]:
     has_levels = any(not model.schema[feature].is_numeric for feature in model.used_indices)
     unknown = "missing, or is a level that training never saw" if has_levels else "missing"
     reply = f"yes at {yes_at}, and no at any other" if yes_at else "no"
-    yield f"If any value that a question names is {unknown}, answer {reply}."
+    if not model.has_stand_ins:
+        yield f"If any value that a question names is {unknown}, answer {reply}."
+        return
+    yield f"If a value that a question names is {unknown}, use its stand-in: see the notes below."
+    if any(None in split.stand_ins for split in asked.values()):
+        yield f"If it has none, answer {reply}."

@@ -2,15 +2,18 @@
 
     rule      = "always" | ["if"] clause {"and" clause}
     clause    = "(" condition ")" | condition
-    condition = plain | then "if" plain {"," then "if" plain} ", else" then [", or unseen or missing"]
+    condition = plain | cases [stand-ins] [", or unseen or missing"]
+    cases     = then "if" plain {"," then "if" plain} ", else" then
     then      = plain | "always" | "never"
     plain     = name "is" ("missing" | "present")
               | (name ("=" | "!=") level | name ["not"] "in" "{" levels "}") ["or unseen"] ["or missing"]
-              | [number "<="] term [("+" | "-") term] ("<" | ">=") number ["or missing"]
+              | [number "<="] term [("+" | "-") term] ("<" | ">=") number [stand-ins] ["or missing"]
     term      = ["-"] [number "*"] name
+    stand-ins = "[missing" name "=" (number | level) ["," name "=" (number | level)] "]"
 
 `<=`, `>`, `amount < 165 + 280*seniority` and `amount/price < 0.9` are taken too, and put in that form.
 So are `a and b` and `a or b`, each of two plain conditions, for a split by cases.
+After one stand-in, "or missing" may name the other feature: `or age is missing`.
 After "if", a level that only one feature has may stand alone.
 """
 
@@ -23,7 +26,16 @@ from typing import NoReturn
 
 from bitao.errors import BitaoError, suggest
 from bitao.formatting import KEYWORDS, name_text
-from bitao.model.conditions import Bounds, ByCase, Condition, Levels, Plain, Presence, opposite
+from bitao.model.conditions import (
+    Bounds,
+    ByCase,
+    Condition,
+    Levels,
+    Plain,
+    Presence,
+    opposite,
+    without_stand_in,
+)
 from bitao.model.schema import UNSEEN, Schema
 from bitao.model.splits import Case, Cases, IsMissing, LevelSet, Line, Node
 from bitao.model.statistics import ColumnSummary
@@ -102,8 +114,9 @@ def _plain_node(condition: Bounds | Levels, text: str) -> Line | LevelSet:
     is_left = condition.low == -math.inf
     second, w2 = (condition.features[1], condition.weights[1]) if len(condition.features) == 2 else (-1, 0.0)
     threshold = condition.high if is_left else condition.low
+    missing_left = condition.missing == is_left
     return Line(
-        condition.features[0], second, condition.weights[0], w2, threshold, condition.missing == is_left
+        condition.features[0], second, condition.weights[0], w2, threshold, missing_left, condition.stand_ins
     )
 
 
@@ -124,7 +137,7 @@ def _cases_node(condition: ByCase, text: str, schema: Schema) -> Cases:
     first = condition.cases[0][0]
     if isinstance(first, Bounds) and first.high == math.inf:
         cases.reverse()
-    return Cases((*cases[:-1], Case(None, cases[-1].test)), condition.missing == is_left)
+    return Cases((*cases[:-1], Case(None, cases[-1].test)), condition.missing == is_left, condition.stand_ins)
 
 
 class _Reader:
@@ -162,6 +175,10 @@ class _Reader:
             both = _joined(conditions[-2], conditions[-1], self.schema, either=False)
             if both and self.take(r",\s*or\s+missing\b"):
                 conditions[-2:] = [replace(both, missing=True)]
+            elif both and self.peek(r"\["):
+                conditions[-2:] = [self.ending(both)]
+        if self.peek(r"\["):
+            self.fail("only a condition on two features has stand-ins.")
         if self.peek(r"\S"):
             self.expected("'and', 'or missing' or the end")
         return conditions
@@ -175,6 +192,15 @@ class _Reader:
                 self.fail("'or' joins two conditions, each on one feature.")
             condition = either
             self.take(r",\s*with\s+neither\s+missing\b")
+        condition = self.ending(condition)
+        if bracketed and not self.take(r"\)"):
+            self.expected("')'")
+        return condition
+
+    def ending(self, condition: Condition) -> Condition:
+        """The condition with what follows it about missing values."""
+        if isinstance(condition, Bounds | ByCase) and len(condition.features) == 2 and self.take(r"\["):
+            condition = self.stand_ins(condition)
         while not isinstance(condition, Presence):
             if self.take(
                 r",?\s*or\s+(?:missing|unseen)\b" if isinstance(condition, ByCase) else r"or\s+missing\b"
@@ -184,12 +210,32 @@ class _Reader:
                 condition = replace(condition, unseen=True)
             else:
                 break
-        if bracketed and not self.take(r"\)"):
-            self.expected("')'")
+        if condition.missing and not without_stand_in(condition):
+            self.fail("both features have stand-ins, so 'or missing' is true of no row.")
+        return condition
+
+    def stand_ins(self, condition: Bounds | ByCase) -> Bounds | ByCase:
+        found: dict[int, float] = {}
+        if not self.words("missing"):
+            self.expected("'missing', as in [missing score = 2],")
+        while not found or self.take(","):
+            if (feature := self.name()) in found or feature not in condition.features:
+                self.fail("only the condition's two features can have stand-ins, and each only one.")
+            if not self.take("="):
+                self.expected("'='")
+            found[feature] = self.number() if self.schema[feature].is_numeric else float(self.level(feature))
+        if not self.take(r"\]"):
+            self.expected("',' or ']'")
+        first, second = map(found.get, condition.features)
+        condition = replace(condition, stand_ins=(first, second))
+        if self.take(r",?\s*or\s+(?!\s|(?:missing|unseen)\b)"):
+            if self.name() not in without_stand_in(condition) or not self.words("is missing"):
+                self.fail("after a stand-in, 'or' can only say that the other feature is missing.")
+            return replace(condition, missing=True)
         return condition
 
     def then(self) -> Plain | bool:
-        word = self.take(r"(?:always|never)(?=\s*(?:[,)]|\Z|(?:if|and|or)\b))")
+        word = self.take(r"(?:always|never)(?=\s*(?:[,)\[]|\Z|(?:if|and|or)\b))")
         return word == "always" if word else self.condition()
 
     def by_case(self, first: Plain | bool) -> ByCase:

@@ -1,14 +1,31 @@
 """Conditions as a person would say them. The text that programs read is in `bitao.model.conditions`."""
 
 import math
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 
 from bitao.explanation.wording.labels import Labels, checked_labels
 from bitao.formatting import level_text, name_text, number_text, words_text
-from bitao.model.conditions import Bounds, ByCase, Condition, Levels, Presence, verdict
+from bitao.model.conditions import (
+    Bounds,
+    ByCase,
+    Condition,
+    Levels,
+    Presence,
+    for_known_values,
+    stand_in_text,
+    stand_ins_of,
+    stand_ins_text,
+    verdict,
+    without_stand_in,
+)
 from bitao.model.ensemble import Ensemble
-from bitao.model.splits import IsMissing, Node
+from bitao.model.splits import Node
 from bitao.model.tree import Tree, conditions_to
+
+# A column's stand-ins are printed in its conditions if it was missing in this share of the training rows.
+# Those of other columns would be clutter there, and are left to a note.
+_OFTEN_MISSING = 0.01
 
 
 class Wording:
@@ -33,24 +50,49 @@ class Wording:
         """A printed number with its column's unit."""
         return f"{number} {self.unit(name)}".rstrip()
 
-    def had_missing(self, features: tuple[int, ...]) -> bool:
+    def had_missing(self, features: Collection[int]) -> bool:
         return any(self._columns[feature].missing for feature in features)
 
     def side_name(self, word: str, split: Node, left: bool) -> str:
         """A word such as `yes`, with "or missing" on the side that missing values took in training."""
-        takes_missing = split.missing_left == left and not isinstance(split, IsMissing)
-        return f"{word} or missing" if takes_missing and self.had_missing(split.features) else word
+        return f"{word} {self.or_missing(split.side(left, self.schema))}".rstrip()
 
-    def condition(self, condition: Condition, *, say_missing: bool = True) -> str:
-        """It says "or missing" only of columns that had missing values in training."""
+    def or_missing(self, condition: Condition) -> str:
+        """The words for the missing values that meet a condition, if training had any. Else nothing."""
+        lacking = without_stand_in(condition)
+        if isinstance(condition, Presence) or not (condition.missing and self.had_missing(lacking)):
+            return ""
+        if not stand_ins_of(condition):
+            return "or missing"
+        return f"or {self.column(self.schema.names[lacking.pop()])} is missing"
+
+    def condition(
+        self, condition: Condition, *, say_missing: bool = True, stand_ins_for: Collection[int] | None = None
+    ) -> str:
+        """It speaks of missing values only in columns that had them in training, or in `stand_ins_for`."""
         if isinstance(condition, Presence):
             name = self.column(self.schema.names[condition.features[0]])
             return f"{name} is {'missing' if condition.missing else 'present'}"
-        or_missing = say_missing and condition.missing and self.had_missing(condition.features)
         if isinstance(condition, ByCase):
-            return f"{self._by_case(condition)}, or missing" if or_missing else self._by_case(condition)
-        words = self._bounds(condition) if isinstance(condition, Bounds) else self._levels(condition)
-        return f"{words} or missing" if or_missing else words
+            words, joint = self._by_case(condition), ", "
+        else:
+            words = self._bounds(condition) if isinstance(condition, Bounds) else self._levels(condition)
+            joint = " "
+        words += stand_ins_text(self._printed_stand_ins(condition, stand_ins_for), self.schema, self.column)
+        or_missing = say_missing and self.or_missing(condition)
+        return f"{words}{joint}{or_missing}" if or_missing else words
+
+    def _printed_stand_ins(
+        self, condition: Condition, wanted: Collection[int] | None = None
+    ) -> dict[int, float]:
+        """A condition that gives one column's missing values a side also says what the other's count as."""
+        stand_ins = stand_ins_of(condition)
+        if self.had_missing(without_stand_in(condition)):
+            return stand_ins
+        if wanted is None:
+            least = max(_OFTEN_MISSING * self.model.statistics.rows[0], 1)
+            wanted = [feature for feature in stand_ins if self._columns[feature].missing >= least]
+        return {feature: stand_in for feature, stand_in in stand_ins.items() if feature in wanted}
 
     def clause(self, condition: Condition) -> str:
         """A condition that is to stand beside others."""
@@ -77,8 +119,10 @@ class Wording:
             _, when, then = first[0]
             if outcome == "never":
                 return f"{when} and {then}"
-            needs_both = not condition.missing and self.had_missing(condition.features)
-            return f"{last_when} or {then}, with neither missing" if needs_both else f"{last_when} or {then}"
+            if condition.missing or not self.had_missing(without_stand_in(condition)):
+                return f"{last_when} or {then}"
+            if not stand_ins_of(condition):
+                return f"{last_when} or {then}, with neither missing"
         return "".join(f"{then} if {when}, " for _, when, then in first) + f"else {last_then}"
 
     def _levels(self, condition: Levels) -> str:
@@ -145,7 +189,7 @@ class Wording:
 
     def notes(self) -> list[str]:
         """What the conditions leave unsaid, once for the whole model."""
-        return [note for note in (self.ratio_note(), self.missing_note()) if note]
+        return [note for note in (self.ratio_note(), *self.stand_in_notes(), self.missing_note()) if note]
 
     def value_notes(self) -> list[str]:
         """What someone who decides by hand must know of the values: codes for missing, and known levels."""
@@ -158,11 +202,44 @@ class Wording:
                 notes.append(f"The levels of {name} are {', '.join(map(level_text, feature.levels))}.")
         return notes
 
+    def _left_sides(self) -> list[Condition]:
+        trees = self.model.trees
+        return [node.side(True, self.schema) for tree in trees for node in tree.nodes if node.features]
+
+    def stand_in_notes(self) -> list[str]:
+        """How to read the stand-ins that conditions print, and all the others, by column."""
+        sides, notes = [side for side in self._left_sides() if len(side.features) == 2], []
+        if printed := next(filter(None, map(self._printed_stand_ins, sides)), None):
+            feature, stand_in = next(iter(printed.items()))
+            example = stand_ins_text({feature: stand_in}, self.schema, self.column).lstrip()
+            name, value = (
+                self.column(self.schema.names[feature]),
+                stand_in_text(self.schema[feature], stand_in),
+            )
+            notes.append(f"{example} means that in that condition a missing {name} counts as {value}.")
+        unprinted: dict[int, dict[str, None]] = defaultdict(dict)
+        for side in sides:
+            for feature in stand_ins_of(side).keys() - self._printed_stand_ins(side):
+                unprinted[feature][self._stand_in_place(side, feature, sides)] = None
+        if unprinted:
+            lead = "In a condition on two columns, a missing value that it does not mention has a stand-in."
+            each = (
+                f"For {self.column(self.schema.names[feature])} it is {'; '.join(unprinted[feature])}."
+                for feature in sorted(unprinted)
+            )
+            notes.append(" ".join([lead, *each]))
+        return notes
+
+    def _stand_in_place(self, side: Condition, feature: int, sides: Sequence[Condition]) -> str:
+        """`2 beside age`, if that holds wherever the two columns meet; or else `2 in age + 5*score < 70`."""
+        stand_in, pair = stand_ins_of(side)[feature], set(side.features)
+        value = stand_in_text(self.schema[feature], stand_in)
+        if all(stand_ins_of(one).get(feature) == stand_in for one in sides if set(one.features) == pair):
+            return f"{value} beside {self.column(self.schema.names[(pair - {feature}).pop()])}"
+        return f"{value} in {self.condition(for_known_values(side))}"
+
     def ratio_note(self) -> str | None:
-        sides = (
-            node.side(True, self.schema) for tree in self.model.trees for node in tree.nodes if node.features
-        )
-        ratios = [side for side in sides if self.is_ratio(side)]
+        ratios = [side for side in self._left_sides() if self.is_ratio(side)]
         if not ratios:
             return None
         names = dict.fromkeys(self.column(self.schema.names[ratio.features[1]]) for ratio in ratios)
@@ -176,25 +253,29 @@ class Wording:
         unsaid, exceptions = False, []
         for tree, statistics in zip(self.model.trees, self.model.tree_statistics, strict=True):
             for node in tree.decision_nodes.tolist():
-                split, had_missing = tree.nodes[node], self.had_missing(tree.nodes[node].features)
-                if isinstance(split, IsMissing) or (had_missing and not self._has_levels(split.features)):
+                split = tree.nodes[node]
+                side = split.side(split.missing_left, self.schema)
+                if isinstance(side, Presence) or not (lacking := without_stand_in(side)):
                     continue
-                unsaid = True
+                had_missing = self.had_missing(lacking)
+                unsaid |= not had_missing or self._has_levels(lacking)
                 left, right = statistics.rows[[tree.left[node], tree.right[node]]]
                 if not had_missing and (left <= right if split.missing_left else right <= left):
-                    side = replace(split.side(split.missing_left, self.schema), missing=False)
-                    exceptions.append(self.condition(side))
+                    exceptions.append(self.condition(side, say_missing=False))
+        unseen = "A level never seen in training counts as missing."
         if not unsaid:
-            return None
+            stood_for = {feature for side in self._left_sides() for feature in stand_ins_of(side)}
+            return unseen if self._has_levels(stood_for) else None
+        value = "a missing value without a stand-in" if self.model.has_stand_ins else "a missing value"
         note = (
-            'Where neither side of a condition says "or missing", a missing value takes the side that more '
+            f'Where neither side of a condition says "or missing", {value} takes the side that more '
             "training rows took"
         )
         if self._has_levels(self.model.used_indices):
-            note = f"A level never seen in training counts as missing. {note}"
+            note = f"{unseen} {note}"
         if exceptions:
             note += f"; but it counts as meeting {'; '.join(dict.fromkeys(exceptions))}"
         return f"{note}."
 
-    def _has_levels(self, features: tuple[int, ...]) -> bool:
+    def _has_levels(self, features: Collection[int]) -> bool:
         return not all(self.schema[feature].is_numeric for feature in features)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from msgspec import UNSET, Meta, UnsetType
@@ -9,6 +10,7 @@ from msgspec import UNSET, Meta, UnsetType
 from bitao.model.records.base import ModelPart, PartError, each, inside, require, require_length
 from bitao.model.schema import Schema
 from bitao.model.splits import Case, Cases, IsMissing, Leaf, LevelSet, Line, Node
+from bitao.model.stand_ins import NO_STAND_INS, StandIns
 from bitao.model.tree import Tree
 from bitao.results.record import Count
 
@@ -29,7 +31,8 @@ class LeafNode(ModelPart, frozen=True, tag_field="kind", tag="leaf"):
 class SplitNode(ModelPart, frozen=True, tag_field="kind", kw_only=True):
     """What every kind of split has. Its `features` and its own keys come before these."""
 
-    missing: Side
+    # Left out where both features have stand-ins, since no row is then without a value.
+    missing: Side | UnsetType = UNSET
     left: Count
     right: Count
 
@@ -41,7 +44,9 @@ class SplitNode(ModelPart, frozen=True, tag_field="kind", kw_only=True):
     def of(cls, split: Any, left: int, right: int) -> Self:
         missing: Side = "left" if split.missing_left else "right"
         own = {"features": split.features} | cls.own_keys(split)
-        return cls(**own, missing=missing, left=left, right=right)
+        if split.stand_ins != NO_STAND_INS:
+            own["stand_ins"] = tuple(None if one is None else float(one) for one in split.stand_ins)
+        return cls(**own, missing=missing if None in split.stand_ins else UNSET, left=left, right=right)
 
     @staticmethod
     def own_keys(split: Any) -> dict[str, Any]:
@@ -51,16 +56,19 @@ class SplitNode(ModelPart, frozen=True, tag_field="kind", kw_only=True):
 class LineNode(SplitNode, frozen=True, tag="line"):
     """Left when the weighted sum of one or two numbers is below the threshold."""
 
+    since: ClassVar = {"stand_ins": 3}
     features: Annotated[tuple[Count, ...], Meta(min_length=1, max_length=2)]
     weights: Annotated[tuple[float, ...], Meta(min_length=1, max_length=2)]
     threshold: float
+    stand_ins: StandIns | UnsetType = UNSET
 
     @staticmethod
     def own_keys(split: Line) -> dict[str, Any]:
         return {"weights": split.weights, "threshold": float(split.threshold)}
 
     def build(self, schema: Schema) -> Node:
-        return _line(schema, self.features, self.weights, self.threshold, self.missing_left)
+        line = _line(schema, self.features, self.weights, self.threshold, self.missing_left)
+        return replace(line, stand_ins=_stand_ins(schema, self.features, self.stand_ins))
 
 
 class LevelsNode(SplitNode, frozen=True, tag="levels"):
@@ -130,9 +138,10 @@ class CaseRecord(ModelPart, frozen=True, kw_only=True):
 class CasesNode(SplitNode, frozen=True, tag="cases"):
     """The first feature chooses a case, whose test on the second gives the side."""
 
-    since: ClassVar = {"cases": 2}
+    since: ClassVar = {"cases": 2, "stand_ins": 3}
     features: tuple[Count, Count]
     cases: Annotated[tuple[CaseRecord, ...], Meta(min_length=2)]
+    stand_ins: StandIns | UnsetType = UNSET
 
     @staticmethod
     def own_keys(split: Cases) -> dict[str, Any]:
@@ -145,7 +154,7 @@ class CasesNode(SplitNode, frozen=True, tag="cases"):
         codes = [code for when in chosen for code in when.levels]
         require(len(codes) == len(set(codes)), "put each level in one case")
         require(len(cases) == 2 or not schema[self.features[0]].is_numeric, "divide a number in two cases")
-        return Cases(cases, self.missing_left)
+        return Cases(cases, self.missing_left, _stand_ins(schema, self.features, self.stand_ins))
 
 
 _SPLIT_RECORDS: dict[type[Node], Any] = {
@@ -180,10 +189,27 @@ def build_tree(records: NodeRecords, schema: Schema) -> Tree:
 
 
 def _build_node(record: NodeRecord, schema: Schema) -> Node:
-    if not isinstance(record, LeafNode):
-        require(max(record.features) < len(schema), "be positions in the list of features", "features")
-        require(len(set(record.features)) == len(record.features), "be different", "features")
-    return record.build(schema)
+    if isinstance(record, LeafNode):
+        return record.build(schema)
+    require(max(record.features) < len(schema), "be positions in the list of features", "features")
+    require(len(set(record.features)) == len(record.features), "be different", "features")
+    split = record.build(schema)
+    if None in split.stand_ins:
+        require(record.missing is not UNSET, "have the key 'missing'")
+    else:
+        require(record.missing is UNSET, "not have the key 'missing', since both features have stand-ins")
+    return split
+
+
+def _stand_ins(schema: Schema, features: Sequence[int], given: StandIns | UnsetType) -> StandIns:
+    if given is UNSET:
+        return NO_STAND_INS
+    require(len(features) == 2, "have no stand_ins, having one feature")
+    require(given != NO_STAND_INS, "hold a value, or be left out", "stand_ins")
+    for feature, stand_in in zip(features, given, strict=True):
+        if stand_in is not None and (levels := schema[feature].levels) is not None:
+            require(stand_in in range(len(levels)), "be codes, for features that have levels", "stand_ins")
+    return given
 
 
 def _line(

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from bitao.model.conditions import Condition
 from bitao.model.schema import Schema
+from bitao.model.stand_ins import NO_STAND_INS, StandIns
 
 
 class Kind(IntEnum):
@@ -28,7 +29,8 @@ class Kind(IntEnum):
 class WalkStep:
     """Go to step `taken` when `w1*x + w2*y < threshold` or x is one of `levels`, and else to `otherwise`.
 
-    A missing value meets neither, so `otherwise` is always its side. A leaf leads to itself.
+    A missing number first gives way to its stand-in, which only a step on two features can have. Without
+    one it meets neither, so `otherwise` is its side. A leaf leads to itself.
     """
 
     otherwise: int
@@ -39,6 +41,7 @@ class WalkStep:
     w2: float = 0.0
     threshold: float = 0.0
     levels: tuple[int, ...] = ()
+    stand_ins: StandIns = NO_STAND_INS
 
 
 class Node:
@@ -53,8 +56,9 @@ class Node:
     w2: float = 0.0
     threshold: float = 0.0
     levels: tuple[int, ...] = ()
-    # The side for a missing value or an unseen level.
+    # The side for a missing value or an unseen level that has no stand-in.
     missing_left: bool = False
+    stand_ins: StandIns = NO_STAND_INS
 
     @staticmethod
     def class_of(kind: int) -> type[Node]:
@@ -63,6 +67,10 @@ class Node:
     @property
     def features(self) -> tuple[int, ...]:
         return tuple(int(feature) for feature in (self.feature1, self.feature2) if feature >= 0)
+
+    def takes_missing(self, left: bool) -> bool:
+        """Whether a side is the one for missing values. Where both features have stand-ins, neither is."""
+        return self.missing_left == left and None in self.stand_ins
 
     def goes_left(self, encoded: NDArray[np.float64], rows: Any = slice(None)) -> NDArray[np.bool_]:
         """Which of the chosen encoded rows go left. Every other implementation follows this to the bit."""

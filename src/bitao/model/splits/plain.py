@@ -13,11 +13,12 @@ from bitao.model.conditions import Bounds, Levels, Presence
 from bitao.model.decimals import printed_threshold, stored_threshold
 from bitao.model.schema import UNSEEN, Schema
 from bitao.model.splits.base import Kind, Node, WalkStep
+from bitao.model.stand_ins import NO_STAND_INS, StandIns, stood_in
 
 
 @dataclass(frozen=True)
 class Line(Node):
-    """Left when `w1*x + w2*y < threshold`. With one feature there is no second term."""
+    """Left when `w1*x + w2*y < threshold`. With one feature there is no second term, and no stand-in."""
 
     kind = Kind.LINE
     feature1: int
@@ -26,6 +27,10 @@ class Line(Node):
     w2: float = 0.0
     threshold: float = 0.0
     missing_left: bool = False
+    stand_ins: StandIns = NO_STAND_INS
+
+    def __post_init__(self) -> None:
+        vars(self).update(missing_left=self.takes_missing(True))  # So that equal nodes compare equal.
 
     @property
     def weights(self) -> tuple[float, ...]:
@@ -49,12 +54,25 @@ class Line(Node):
             return self.w1 * x if self.feature2 < 0 else self.w1 * x + self.w2 * y
 
     def goes_left(self, encoded: NDArray[np.float64], rows: Any = slice(None)) -> NDArray[np.bool_]:
-        total = self.project(encoded[rows, self.feature1], encoded[rows, self.feature2])
-        return np.where(np.isnan(total), self.missing_left, total < self.threshold)
+        x, y = encoded[rows, self.feature1], encoded[rows, self.feature2]
+        total = self.project(x, y)
+        if not (is_missing := np.isnan(total)).any():
+            return total < self.threshold
+        if self.stand_ins != NO_STAND_INS:
+            is_missing = np.isnan(total := self.project(*map(stood_in, (x, y), self.stand_ins)))
+        return np.where(is_missing, self.missing_left, total < self.threshold)
 
     def side(self, left: bool, schema: Schema) -> Bounds:
         low, high = (-math.inf, self.threshold) if left else (self.threshold, math.inf)
-        return Bounds(self.features, self.weights, low, high, self.missing_left == left)
+        return Bounds(self.features, self.weights, low, high, self.takes_missing(left), self.stand_ins)
+
+    def without(self, at: int) -> Line:
+        """The line that the other feature meets when the stand-in is used for the one at this place."""
+        other = Bounds(self.features, self.weights, high=self.threshold, stand_ins=self.stand_ins).without(at)
+        return Line(other.features[0], w1=other.weights[0], threshold=other.high)
+
+    def parts(self) -> list[Line]:
+        return [self, *(self.without(at) for at in (0, 1) if self.stand_ins[at] is not None)]
 
     def steps(self, schema: Schema, left: int, right: int, spare: int) -> list[WalkStep]:
         ends = self.features[0], self.features[-1]
@@ -65,8 +83,8 @@ class Line(Node):
         if self.missing_left:
             # s >= t is -s <= -t, and negation is exact.
             bound = math.nextafter(-self.threshold, math.inf)
-            return [WalkStep(left, right, *ends, -self.w1, 0.0 - self.w2, bound)]
-        return [WalkStep(right, left, *ends, self.w1, self.w2, self.threshold)]
+            return [WalkStep(left, right, *ends, -self.w1, 0.0 - self.w2, bound, (), self.stand_ins)]
+        return [WalkStep(right, left, *ends, self.w1, self.w2, self.threshold, (), self.stand_ins)]
 
     def renumbered(self, old: Schema, new: Schema) -> Line:
         first, second = [*(new.index(old.names[feature]) for feature in self.features), -1][:2]
