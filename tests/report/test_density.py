@@ -91,6 +91,13 @@ def test_a_histogram_pools_a_rare_class_on_its_own_side():
     )
 
 
+def test_a_pool_is_not_spread_over_values_that_no_row_has():
+    encoded = np.repeat(np.arange(12.0), 50)[:, None]
+    model, X, y = stump(Line(0, threshold=5.5), encoded, (np.arange(600) % 50 > 0).astype(int))
+    bars = np.array(shapes(decision_chart(Scene.of(model, X, y), 0, LARGE), HIGH))
+    assert -0.5 <= bars[..., 0].min() < bars[..., 0].max() <= 11.5
+
+
 @pytest.mark.parametrize("split", [PAIR, Line(0, threshold=0.1)])
 def test_one_extreme_target_has_no_colour_of_its_own(split):
     encoded = np.random.default_rng(0).normal(size=(300, 2))

@@ -65,7 +65,8 @@ class Legend:
         if target.classes is not None:
             return [] if self.repeats else list(zip(self.colours, target.class_texts, strict=True))
         if self._by_event and of_rows:
-            return [(HIGH, "rows with an event"), (LOW, "rows without")]
+            when = " at any time" if self._model.statistics.survival else ""
+            return [(HIGH, f"rows with an event{when}"), (LOW, "rows without")]
         low, centre, high = (
             percent_text(value) if self._model.statistics.survival else grouped(rounded_text(value, 3))
             for value in (self._ends[0], self._centre, self._ends[1])

@@ -55,15 +55,19 @@ def disclosed(scene: Scene, whole: Tally, places: NDArray[np.intp] | None = None
     if not scene.density:
         return whole
     pools = [np.arange(len(whole.counts))] if places is None else [places // reach for reach in POOLS]
+    # A pool is not spread past the last few rows at either end, where there may be no such values at all.
+    totals = whole.counts.sum(axis=1)
+    usual = np.minimum(totals.cumsum(), totals[::-1].cumsum()[::-1]) >= FEWEST_IN_A_CELL
     shown, withheld = np.zeros(whole.counts.shape), 0
     for own in by_kind(whole.counts, scene.legend.is_scale):
         waiting = np.ones(len(own), bool)
         for numbers in pools if own.any() else ():
             pool = numbers - numbers.min()
-            rows, cells = (np.bincount(pool, part * waiting) for part in (own.sum(axis=1), 1))
+            rows = np.bincount(pool, own.sum(axis=1) * waiting)
             for full in np.flatnonzero(rows >= FEWEST_IN_A_CELL):
                 members = waiting & (pool == full)
-                shown[members] += own[members].sum(axis=0) / cells[full]
+                goals = members & usual if (members & usual).any() else members
+                shown[goals] += own[members].sum(axis=0) / goals.sum()
                 waiting[members] = False
         withheld += int(own[waiting].sum())
     return Tally(whole.colours, mean_coloured(shown) if scene.legend.is_scale else shown, withheld)

@@ -22,11 +22,16 @@ Cells = NDArray[np.intp]  # [n, 2]: a cell's row of the lattice, and its place a
 
 _ROW_HEIGHT = math.sqrt(3) / 2
 _CORNERS = np.array([[math.cos(a), math.sin(a)] for a in np.arange(6) * math.pi / 3]) / math.sqrt(3)
-_FEWEST_ACROSS = 20
+# Plots are about this much wider than high, and their hexagons should look regular.
+_SHAPE = np.array([1.35, 1.0])
 # A hexagon fills its cell with no fewer rows than this, so that a small table's plot stays light.
-_FULL = 16
+_FULL = 12
 _MOST_RINGS = 3
+# A rare class stays in sight.
+_SMALLEST_RING = 0.28
+# What a plot may spend on rings, for each dot that it could hold.
 _RINGS_PER_DOT = 0.45
+# As shares of a cell's width.
 _SMALLEST, _LARGEST = 0.42, 0.95
 
 
@@ -35,32 +40,35 @@ class Lattice:
     """Cells over a plot. A place on it is (distance from the line, distance along it), in cells."""
 
     axes: list[Axis]
-    # Rows are the directions across and along the line, in shares of the axes.
+    # Rows are the directions across and along the line.
     turn: NDArray[np.float64]
     offset: float
-    across: int
+    # The number of cells in the plot's height.
+    fineness: int
 
     @classmethod
-    def along(cls, split: Node, axes: list[Axis], across: int) -> "Lattice":
+    def along(cls, split: Node, axes: list[Axis], fineness: int) -> "Lattice":
         features, (low, size) = sorted(split.features), _frame(axes)
         normal = np.array([split.w1, split.w2])[np.argsort(split.features)] * size
         length = math.hypot(*normal)
         with np.errstate(over="ignore"):  # A line far outside the plot is as good as one just outside it.
-            offset = float(np.clip(excess(low[None], split, features)[0] / length, -2, 2))
+            offset = float(np.clip(excess(low[None], split, features)[0] / length, -3, 3))
         x, y = normal / length
-        return cls(axes, np.array([[x, y], [-y, x]]), offset, across)
+        return cls(axes, np.array([[x, y], [-y, x]]), offset, fineness)
 
     def places(self, points: Points) -> Points:
         low, size = _frame(self.axes)
-        return ((points - low) / size @ self.turn.T + [self.offset, 0]) * self.across
+        return ((points - low) / size @ self.turn.T + [self.offset, 0]) * self.fineness
 
     def points(self, places: NDArray[np.float64]) -> NDArray[np.float64]:
         low, size = _frame(self.axes)
-        return low + size * ((places / self.across - [self.offset, 0]) @ self.turn).clip(0, 1)
+        return low + size * ((places / self.fineness - [self.offset, 0]) @ self.turn).clip(0, _SHAPE)
 
 
 def _frame(axes: list[Axis]) -> NDArray[np.float64]:
-    return np.array([[axis.low, axis.high - axis.low] for axis in axes]).T
+    """The plot's corner, and what each axis covers in a length equal to the plot's height."""
+    low, high = np.array([[axis.low, axis.high] for axis in axes]).T
+    return np.array([low, (high - low) / _SHAPE])
 
 
 def _cells(places: Points, left: NDArray[np.bool_]) -> Cells:
@@ -109,9 +117,9 @@ def hexagons(
     """
     distinct, paints = paints_of(groups, colours)
     left = excess(points, split, sorted(split.features)) < 0
-    across = int(np.clip(np.sqrt(len(points)) / 1.5, _FEWEST_ACROSS, detail.hexagons))
+    fineness = int(np.clip(np.sqrt(len(points)) / 2.5, 0.7 * detail.hexagons, detail.hexagons))
     while True:
-        lattice = Lattice.along(split, axes, across)
+        lattice = Lattice.along(split, axes, fineness)
         cells, cell = _distinct(_cells(lattice.places(points), left))
         counts = np.bincount(cell * len(distinct) + paints, minlength=len(cells) * len(distinct))
         cells, counts = _disclosed(cells, counts.reshape(len(cells), len(distinct)), is_scale)
@@ -120,7 +128,7 @@ def hexagons(
         rings = np.count_nonzero(counts, axis=1).clip(max=_MOST_RINGS).sum()
         if rings <= _RINGS_PER_DOT * detail.dots:
             return _rings(lattice, cells, counts, distinct) if rings else [], withheld
-        across = int(across * min(0.9, math.sqrt(_RINGS_PER_DOT * detail.dots / rings)))
+        fineness = int(fineness * min(0.9, math.sqrt(_RINGS_PER_DOT * detail.dots / rings)))
 
 
 def _disclosed(cells: Cells, counts: NDArray[np.intp], is_scale: bool) -> tuple[Cells, NDArray[np.intp]]:
@@ -147,6 +155,6 @@ def _rings(lattice: Lattice, cells: Cells, counts: NDArray[np.intp], colours: li
     for ring in range(min(len(colours), _MOST_RINGS)):
         for paint, colour in enumerate(colours):
             if (some := (order[:, ring] == paint) & (ranked[:, ring] > 0)).any():
-                corners = centres[some, None] + sizes[some, ring, None, None].clip(_SMALLEST / 2) * _CORNERS
+                corners = centres[some, None] + sizes[some, ring, None, None].clip(_SMALLEST_RING) * _CORNERS
                 marks.append(Area(lattice.points(corners), colour))
     return marks

@@ -22,8 +22,8 @@ class Detail(NamedTuple):
     numbered: bool
 
 
-SMALL = Detail(dots=700, diameter=2.6, hexagons=22, bins=22, levels=8, numbered=False)
-LARGE = Detail(dots=2000, diameter=3.4, hexagons=30, bins=32, levels=14, numbered=True)
+SMALL = Detail(dots=700, diameter=2.6, hexagons=15, bins=22, levels=8, numbered=False)
+LARGE = Detail(dots=2000, diameter=3.4, hexagons=22, bins=32, levels=14, numbered=True)
 
 
 class Panel(NamedTuple):

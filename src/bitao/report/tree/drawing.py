@@ -10,6 +10,8 @@ import numpy as np
 
 from bitao.errors import BitaoError
 from bitao.formatting import counted
+from bitao.model.splits import Line
+from bitao.report.decisions.counts import FEWEST_IN_A_CELL
 from bitao.report.graphics.colours import INK, MUTED, OTHER, PAPER, ink_on, tint
 from bitao.report.graphics.lettering import shortened, width_of
 from bitao.report.graphics.marks import Card, Group, Mark, Picture, Points, Stroke, Text, boxes
@@ -52,8 +54,20 @@ class Drawing:
             y += 36 * (index > 1)
             marks.append(Group(picture.marks, (width - picture.width) / 2, y))
             y += picture.height
+        if (
+            self._has_hexagons()
+        ):  # Without the report's text around them, they could be taken for single rows.
+            marks.append(
+                Text(width / 2, y + 12, f"A hexagon stands for {FEWEST_IN_A_CELL} rows or more.", 10.5, MUTED)
+            )
+            y += 24
         description = f"A tree of {counted(self.tree.n_leaves, 'leaf')} for {self.scene.subject}"
         return Picture(width, y, [Card(0, 0, width, y, PAPER), *marks], description)
+
+    def _has_hexagons(self) -> bool:
+        splits = (self.tree.nodes[node] for node in self.decisions)
+        has_pairs = any(isinstance(split, Line) and len(split.features) == 2 for split in splits)
+        return has_pairs and self.sheet.plots and self.scene.has_rows and self.scene.density
 
     def key(self) -> Picture:
         """What is predicted, and what the colours mean."""
