@@ -396,6 +396,7 @@ def test_on_paper_all_is_there_and_legible_and_each_leaf_is_with_its_parent(show
     assert "Clickaleaf" not in whole
 
 
+@pytest.mark.slow
 def test_a_scorecard_that_fits_on_a_page_is_printed_on_one(show, tmp_path):
     need(shutil.which("pdftotext"), "poppler-utils")
     page = show("long scorecard")
