@@ -40,6 +40,11 @@ class Flag:
         return self.renamed or self.identifier
 
 
+OUTPUT_PREFIX = Flag(
+    "--output-prefix", "SQL, PMML: start every output's name with this, such as risk_.", str, "TEXT"
+)
+
+
 @dataclass(frozen=True)
 class Export:
     """The export itself and where it goes (None is standard output), and what goes with it."""

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 # Each takes seconds to start. DuckDB, SQLite and Chromium run the same tests in `make test`.
-SLOW_TO_START = ("postgresql", "mysql", "mariadb", "clickhouse", "spark", "firefox")
+SLOW_TO_START = ("postgresql", "mysql", "mariadb", "clickhouse", "spark", "pmml", "firefox")
 
 
 @pytest.hookimpl(tryfirst=True)

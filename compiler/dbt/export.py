@@ -16,7 +16,7 @@ from bitao.compiler.sql.layout import finished, lines
 from bitao.compiler.sql.query import Query
 from bitao.compiler.stamp import WRITTEN_BY
 from bitao.compiler.verification.comparing import expected_outputs
-from bitao.compiler.verification.probes import probes
+from bitao.compiler.verification.probes import probes, some_rows
 from bitao.errors import BitaoError
 from bitao.explanation.outputs import Outputs
 from bitao.explanation.reasons import ReasonCodes
@@ -139,9 +139,7 @@ def _unit_test(query: Query, name: str, relation: str) -> dict[str, Any]:
     model, total = query.program.model, query.program.outputs.key_name
     made = probes(model)
     totals = expected_outputs(Outputs(model), made)[total]
-    # A row for each total first, and then any others.
-    order = [*np.unique(totals, return_index=True)[1], *np.random.default_rng(0).permutation(len(made))]
-    rows = list(dict.fromkeys(order))[:_TESTED_ROWS]
+    rows = some_rows(totals, _TESTED_ROWS)
 
     def constant(value: Any) -> str:
         return (

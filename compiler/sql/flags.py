@@ -4,7 +4,7 @@ import csv
 from operator import not_
 
 from bitao.compiler.sql.dialects import DIALECTS, dialect_name
-from bitao.compiler.target import Flag
+from bitao.compiler.target import OUTPUT_PREFIX, Flag
 
 
 def _kept(entries: list[str]) -> list[str]:
@@ -34,7 +34,7 @@ QUERY_FLAGS = (
         "NAME",
     ),
     Flag("--keep", "SQL: pass a column through. Repeatable.", list[str], "COLUMN", parse=_kept),
-    Flag("--output-prefix", "SQL: start every output's name with this, such as risk_.", str, "TEXT"),
+    OUTPUT_PREFIX,
     Flag(
         "--ignore-limits",
         "SQL: your server takes more than the engine's defaults.",

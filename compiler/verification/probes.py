@@ -111,6 +111,12 @@ def as_python_reads(model: Ensemble, given: dict[str, NDArray[Any]], n_rows: int
     return Probes(given, encoded)
 
 
+def some_rows(totals: NDArray[Any], most: int) -> list[int]:
+    """The numbers of the rows that an export carries to check itself: one for each total, then any others."""
+    order = [*np.unique(totals, return_index=True)[1], *np.random.default_rng(0).permutation(len(totals))]
+    return list(dict.fromkeys(map(int, order)))[:most]
+
+
 def _decoded(feature: Feature, encoded: NDArray[np.float64]) -> NDArray[Any]:
     if feature.levels is None:
         return encoded.copy()

@@ -1,6 +1,7 @@
 """Models and checks that the tests of every export share."""
 
 import shutil
+from importlib.util import find_spec
 
 import numpy as np
 
@@ -67,6 +68,10 @@ def trial_of(model, n_random=200, **outputs):
 
 def server_for(target, reach):
     need(target != "c" or shutil.which("cc"), "a C compiler")
+    need(
+        target != "pmml" or (find_spec("jpmml_evaluator") and shutil.which("java")),
+        "JPMML-Evaluator and Java",
+    )
     return reach(target) if target in ENGINES else None
 
 

@@ -67,12 +67,13 @@ def export(
     *,
     flags: dict[Flag, Any],
 ) -> None:
-    """Write a model as ONNX, C, SQL or a dbt model.
+    """Write a model as ONNX, C, SQL, a dbt model or PMML.
 
     \b
     Example:
       bitao export loans.json --to onnx -o loans.onnx
       bitao export loans.json --to c -o loans.c --header loans.h --prefix loans
+      bitao export loans.json --to c -o loans.c --integer --scale rate=100 --no-text
       bitao export loans.json --to sql --dialect postgresql --table risk.loans --keep id
       bitao export loans.json --to dbt --table loans --keep id -o models/
     """
