@@ -12,7 +12,7 @@ from bitao.model.splits import Line, lines_of
 from bitao.model.tree import Tree
 
 # Changes to one of the sample's rows: its number, and new inputs by feature.
-Variant = tuple[int, dict[int, int]]
+Variant = tuple[int, dict[int, float]]
 
 _ROWS_AT_A_LINE = 3
 
@@ -30,7 +30,7 @@ def whole_rows(model: Ensemble, units: Units, sample: Probes) -> tuple[Probes, N
     variants = [
         (row, changes)
         for row, changes in variants
-        if all(abs(k) <= units.limits[f] for f, k in changes.items())
+        if not any(abs(k) > units.limits[f] for f, k in changes.items())
     ]
     rows = np.array([*range(len(sample)), *(row for row, _ in variants)], np.intp)
     inputs = inputs[rows]
@@ -58,18 +58,22 @@ def _variants(
         reaching |= {int(tree.left[index]): rows[left], int(tree.right[index]): rows[~left]}
         complete = rows[~np.isnan(encoded[rows][:, node.features]).any(axis=1)]
         for line in lines_of(node):
+            # A pair's other lines decide when a stand-in takes the place of one value.
+            absent = dict.fromkeys(
+                {*node.features} - {*line.features} if isinstance(node, Line) else (), np.nan
+            )
             # The nearest rows need the least change, so they are the likeliest to reach the node still.
             totals = line.project(encoded[complete, line.feature1], encoded[complete, line.feature2])
             nearest = complete[np.argsort(np.abs(totals - line.threshold), kind="stable")][
                 : 16 * _ROWS_AT_A_LINE : 16
             ]
             for row in nearest.tolist():
-                yield from ((row, changes) for changes in _beside(line, units, inputs[row]))
+                yield from ((row, changes | absent) for changes in _beside(line, units, inputs[row]))
             for row in nearest[:1].tolist():
-                yield from ((row, changes) for changes in _far_out(line, units, inputs[row]))
+                yield from ((row, changes | absent) for changes in _far_out(line, units, inputs[row]))
 
 
-def _beside(line: Line, units: Units, row: NDArray[np.float64]) -> Iterator[dict[int, int]]:
+def _beside(line: Line, units: Units, row: NDArray[np.float64]) -> Iterator[dict[int, float]]:
     """The inputs near a row whose sums are the last below the threshold, and the first that is not."""
     a, b, c = units.whole_line(line.features, line.weights, line.threshold)
     for total in (c - 1, c):
@@ -82,7 +86,7 @@ def _beside(line: Line, units: Units, row: NDArray[np.float64]) -> Iterator[dict
         yield {line.feature1: (c - b * near) // a + (total - c) * (1 if a > 0 else -1), line.feature2: near}
 
 
-def _far_out(line: Line, units: Units, row: NDArray[np.float64]) -> Iterator[dict[int, int]]:
+def _far_out(line: Line, units: Units, row: NDArray[np.float64]) -> Iterator[dict[int, float]]:
     """Inputs at the ends of their ranges, whose products would overflow 32 bits; and the line out there."""
     for sign in (1, -1):
         yield from ({feature: sign * units.limits[feature]} for feature in line.features)

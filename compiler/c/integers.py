@@ -5,29 +5,32 @@
     if (2*x[MODEL_X_temp] + 7*x[MODEL_X_load] < 820) return 0;
     return 1;
 
-A feature of a pair is checked once, to be present and so small that 32 bits hold every sum. The rare row that
-fails starts again in a table of the same splits, which is compact and slow, and works in 64 bits.
+A feature of a pair is checked on first use, to be present and so small that 32 bits hold every sum. A row
+that fails starts again in a table of the same splits, which is compact and slow, and works in 64 bits.
 """
 
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import groupby, pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bitao.compiler.c.integer_rows import whole_rows
+from bitao.compiler.c.integer_table import StepTable
 from bitao.compiler.c.units import LARGEST, Units, WholeLine, scale_text
 from bitao.compiler.c.writer import CWriter
-from bitao.compiler.lowering import condition_of
+from bitao.compiler.lowering import Chain
 from bitao.compiler.program import Program
 from bitao.compiler.verification.probes import Probes
-from bitao.model.conditions import Bounds, Presence
+from bitao.model.conditions import Bounds
 from bitao.model.ensemble import Ensemble
-from bitao.model.splits import WalkStep, lines_of
+from bitao.model.splits import lines_of
+from bitao.model.stand_ins import NO_STAND_INS
 
 # A probability of 1.
 PROBA_ONE = 2**15
@@ -43,20 +46,6 @@ def value_decimals(model: Ensemble) -> int:
     return next((n for n in range(most) if (np.round(values, n) == values).all()), most)
 
 
-class TableStep(NamedTuple):
-    """A row goes to `taken` when `a*x[f1] + b*x[f2] < c`, or `x[f1]` is in the set."""
-
-    c: int
-    a: int
-    b: int
-    f1: int
-    f2: int
-    otherwise: int
-    taken: int
-    set_start: int
-    set_size: int
-
-
 class IntegerWriter(CWriter):
     number_type, folder, proba_one = "int32_t", "integers", PROBA_ONE
 
@@ -68,6 +57,8 @@ class IntegerWriter(CWriter):
             [line for node in tree.nodes for line in lines_of(node) if len(line.features) == 2]
             for tree in program.trees
         ]
+        paired = {tree: program.walks[tree] for tree, pairs in enumerate(self._pairs) if pairs}
+        self.table = StepTable(paired, self.units, self.set_of)
         self._bits = self._ordinary_bits()
         # The features that the function being written has checked.
         self._checked: set[int] = set()
@@ -133,18 +124,11 @@ class IntegerWriter(CWriter):
         return " || ".join([*(f"({' | '.join(terms)}) >> {bits}" for bits, terms in by_bits.items()), *codes])
 
     def body(self, tree: int) -> Iterator[str]:
-        own, checks = self.program.trees[tree], defaultdict(list)
         self._checked = {feature for line in self._pairs[tree] for feature in line.features}
-        for feature in sorted(self._checked):
-            readers = [at for at, node in enumerate(own.nodes) if feature in node.features]
-            # At the lowest node that is above all of them.
-            above = readers[0]
-            while own.subtree(above).stop <= readers[-1]:
-                above = int(own.parent[above])
-            checks[above].append(feature)
-        start_again = f"return {self.prefix}_walk(x, {self._roots.get(tree)});"
+        start_again = f"return {self.prefix}_walk(x, {self.table.roots.get(tree)});"
         before = {
-            node: f"if ({self._is_unusual(features)}) {start_again}" for node, features in checks.items()
+            node: f"if ({self._is_unusual(features)}) {start_again}"
+            for node, features in _first_reads(self.program.chains[tree], self._checked)
         }
         yield from self.branches(self.program.chains[tree], before)
         self._checked = set()
@@ -156,6 +140,11 @@ class IntegerWriter(CWriter):
         return " && ".join(f"{self.value(feature)} != {self.number(code)}" for code in (math.nan, *codes))
 
     def compare(self, line: Bounds, below: bool, bound: float) -> str:
+        if line.stand_ins != NO_STAND_INS and not self._checked.issuperset(line.features):
+            side = replace(
+                line, low=-math.inf if below else bound, high=bound if below else math.inf, missing=False
+            )
+            return self.any_of([self.all_of([*map(self.holds, parts)]) for parts in side.alternatives()])
         a, b, c = whole = self.units.whole_line(line.features, line.weights, bound)
         x, *y = map(self.value, line.features)
         if not y and abs(c) >= LARGEST and c != LARGEST:
@@ -177,56 +166,6 @@ class IntegerWriter(CWriter):
             return "{}_is_in({}, {}, {})".format(self.prefix, self.value(feature), *self.set_of(codes))
         # The empty set, too, must use `x`, or a compiler warns of it.
         return f"{self.value(feature)} == {min(codes)}" if codes else f"((void){self.value(feature)}, 0)"
-
-    # The table for unusual rows
-
-    @cached_property
-    def _roots(self) -> dict[int, int]:
-        """Where each tree that has a pair starts in the table."""
-        roots, size = {}, 0
-        for tree, walk in enumerate(self.program.walks):
-            if self._pairs[tree]:
-                roots[tree], size = size, size + walk.n_splits
-        return roots
-
-    @cached_property
-    def table(self) -> list[TableStep]:
-        """A place past the last step is a leaf, counted from there."""
-        size, table = sum(self.program.walks[tree].n_splits for tree in self._roots), []
-        for tree, root in self._roots.items():
-            walk = self.program.walks[tree]
-            places = [
-                *range(root, root + walk.n_splits),
-                *range(size, size + len(walk.steps) - walk.n_splits),
-            ]
-            for step in walk.steps[: walk.n_splits]:
-                (a, b, c), (start, set_size) = self._whole_line_of(step), self.set_of(step.levels)
-                ways = places[step.otherwise], places[step.taken]
-                table.append(TableStep(c, a, b, step.feature1, step.feature2, *ways, start, max(set_size, 0)))
-        return table
-
-    def _whole_line_of(self, step: WalkStep) -> WholeLine:
-        condition = condition_of(step)
-        if isinstance(condition, Bounds):
-            return self.units.whole_line(condition.features, condition.weights, condition.high)
-        return WholeLine(0, 0, int(isinstance(condition, Presence)))
-
-    @property
-    def table_fields(self) -> dict[str, list[int]]:
-        """The values of each field that the table needs."""
-        fields = {name: [getattr(step, name) for step in self.table] for name in TableStep._fields}
-        return (
-            fields
-            if any(fields["set_size"])
-            else {k: v for k, v in fields.items() if not k.startswith("set_")}
-        )
-
-    @property
-    def table_missing_codes(self) -> list[tuple[int, int]]:
-        features = {
-            feature for step in self.table for feature in (step.f1, step.f2)
-        } & self.units.scales.keys()
-        return [(feature, code) for feature in sorted(features) for code in self.units.missing_codes(feature)]
 
     # Predictions
 
@@ -257,6 +196,15 @@ class IntegerWriter(CWriter):
         probabilities = self.program.model.predictions.probabilities
         assert probabilities is not None
         return np.rint(probabilities * PROBA_ONE).astype(int).tolist()
+
+
+def _first_reads(chain: Chain, unread: set[int]) -> Iterator[tuple[int, list[int]]]:
+    """The nodes that are first on their paths to read some of these features. Checks share their loads."""
+    for branch in chain.branches:
+        if first := sorted(unread.intersection(branch.condition.features)):
+            yield branch.node, first
+        unread = unread.difference(first)
+        yield from _first_reads(branch.then, unread)
 
 
 def _times(weight: int, value: str) -> str:

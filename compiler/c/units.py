@@ -71,13 +71,18 @@ class Units:
     def value(self, feature: int, whole: int) -> float:
         return float(whole / self.scales[feature])
 
+    def _exactly(self, feature: int, value: float, limit: int) -> int | None:
+        whole = round(Fraction(value) * self.scales[feature])
+        return whole if abs(whole) <= limit and self.value(feature, whole) == value else None
+
+    def whole(self, feature: int, value: float) -> int | None:
+        """The input within the limits that stands for just this value, if there is one."""
+        return self._exactly(feature, value, self.limits[feature])
+
     def missing_codes(self, feature: int) -> list[int]:
         """The inputs, other than MISSING itself, that the model takes for missing."""
-        codes = self._schema[feature].missing_numbers
-        nearest = ((round(Fraction(code) * self.scales[feature]), code) for code in codes)
-        return [
-            whole for whole, code in nearest if abs(whole) <= LARGEST and self.value(feature, whole) == code
-        ]
+        codes = (self._exactly(feature, code, LARGEST) for code in self._schema[feature].missing_numbers)
+        return [code for code in codes if code is not None]
 
     def whole_line(self, features: tuple[int, ...], weights: tuple[float, ...], bound: float) -> WholeLine:
         """What holds for the same inputs as `w1*x + w2*y < bound`."""

@@ -123,10 +123,10 @@ def _numbers(block: Block, program: Program) -> list[str]:
     """The total, and the wording of each reason."""
     steps = (step for walk in program.walks for step in walk.steps)
     stood_for = {feature for step in steps for feature in stand_ins_of(condition_of(step))}
-    return block.sparing_stand_ins(stood_for, lambda own: _total_and_wordings(own, program))
+    return block.sparing_stand_ins(stood_for, lambda own: total_and_wordings(own, program))
 
 
-def _total_and_wordings(block: Block, program: Program) -> list[str]:
+def total_and_wordings(block: Block, program: Program) -> list[str]:
     values = [[program.base + own for own in program.leaf_values[0]], *program.leaf_values[1:]]
     total = block.graph.reduce(
         "Add", [leaf_value(block, *tree) for tree in zip(program.walks, values, strict=True)]

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from bitao.compiler.pmml.markup import apply, constant, element, field, looked_up
 from bitao.compiler.spellings import level_tables
-from bitao.model.conditions import Bounds
+from bitao.model.conditions import Bounds, stand_ins_of, stand_ins_text
 from bitao.model.schema import Schema
 
 
@@ -70,16 +70,19 @@ class Fields:
 
     def total(self, line: Bounds) -> str:
         """The field that holds `w1*x + w2*y`, with the product rounded before the sum."""
-        key = line.features, line.weights
+        key = line.features, line.weights, line.stand_ins
         if line.weights == (1.0,):
             return self.value(line.features[0])
         if key not in self._names:
-            terms = [
-                field(self.value(feature))
-                if weight == 1
-                else apply("*", constant(weight), field(self.value(feature)))
-                for feature, weight in zip(*key, strict=True)
-            ]
-            expression = apply("+", *terms) if len(terms) == 2 else terms[0]
-            self._names[key] = self._derive(line.expression(self.schema), expression, is_number=True)
+            terms = [*map(self._term, *key)]
+            name = line.expression(self.schema) + stand_ins_text(stand_ins_of(line), self.schema)
+            self._names[key] = self._derive(
+                name, apply("+", *terms) if len(terms) == 2 else terms[0], is_number=True
+            )
         return self._names[key]
+
+    def _term(self, feature: int, weight: float, stand_in: float | None) -> str:
+        value = field(self.value(feature))
+        if stand_in is not None:
+            value = apply("if", apply("isMissing", value), constant(float(stand_in)), value)
+        return value if weight == 1 else apply("*", constant(weight), value)

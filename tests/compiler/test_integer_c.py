@@ -51,11 +51,14 @@ def one_line(line, rows=((0.0, 0.0), (100.0, 100.0))):
 
 
 CASES = {
-    "tree": (lambda: random_model(1, 20, cases=0.2), {"reasons": 2}),
+    "tree": (lambda: random_model(1, 20, cases=0.2, stand_ins=0.7), {"reasons": 2}),
     "three classes": (lambda: random_model(2, 12, numeric_schema(4), classes=(1, 2, 3)), {"text": False}),
-    "regression": (lambda: random_model(3, 9, classes=None), {"scales": {"income": 16, "age": 0.5}}),
+    "regression": (
+        lambda: random_model(3, 9, classes=None, stand_ins=1.0),
+        {"scales": {"income": 16, "age": 0.5}},
+    ),
     "wide sums": (lambda: random_model(4, 9, numeric_schema(2)), {"scales": {"x0": 10**7, "x1": 10**6}}),
-    "missing codes": (lambda: random_model(15, 12, CODES), {"reasons": 1}),
+    "missing codes": (lambda: random_model(15, 12, CODES, stand_ins=0.7), {"reasons": 1}),
     "scorecard": (lambda: random_scorecard(0, 4), {"reasons": 2, "text": False}),
     "regression scorecard": (lambda: random_scorecard(2, 3, classes=None), {}),
     "no split": (lambda: random_scorecard(3, 0), {"reasons": 1}),
@@ -87,6 +90,7 @@ def test_every_output_is_pythons(case):
     assert_passed(tried(*exported(case, self_test=True)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES)
 def test_it_is_freestanding_and_draws_no_warning(case, tmp_path):
     need(shutil.which(CORTEX_M0[0]), CORTEX_M0[0])
@@ -98,6 +102,7 @@ def test_it_is_freestanding_and_draws_no_warning(case, tmp_path):
     run("cc", "-x", "c++", *STRICT, "-fsyntax-only", "m.c", cwd=tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("board", [on_cortex_m0, on_avr])
 @pytest.mark.parametrize("case", ["tree", "wide sums", "scorecard", "regression scorecard"])
 def test_it_is_right_on_a_device(case, board, tmp_path):
@@ -114,6 +119,7 @@ def test_it_is_right_on_a_device(case, board, tmp_path):
     assert board(tmp_path) == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("board", [on_cortex_m0, on_avr])
 def test_the_self_test_notices_a_slip_on_a_device(board, tmp_path):
     source = to_c(one_line(Line(0, 1, 1.0, 0.35, 41.0).stated(100, 100)), integer=True, self_test=True)
