@@ -89,7 +89,8 @@ def _beside(line: Line, units: Units, row: NDArray[np.float64]) -> Iterator[dict
 def _far_out(line: Line, units: Units, row: NDArray[np.float64]) -> Iterator[dict[int, float]]:
     """Inputs at the ends of their ranges, whose products would overflow 32 bits; and the line out there."""
     for sign in (1, -1):
-        yield from ({feature: sign * units.limits[feature]} for feature in line.features)
+        for feature in line.features:
+            yield {feature: sign * units.limits[feature]}
         if len(line.features) == 2:
             a, b, _ = units.whole_line(line.features, line.weights, line.threshold)
             far = row.copy()

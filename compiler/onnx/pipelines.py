@@ -1,13 +1,13 @@
 """Converters through which skl2onnx takes our estimators, alone or at the end of a pipeline."""
 
 from collections.abc import Iterator
+from importlib import import_module
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 
-import bitao
-from bitao.compiler.onnx.blocks import INT64, Block
+from bitao.compiler.onnx.blocks import Block
 from bitao.compiler.onnx.export import ML_OPSET, total_and_wordings
 from bitao.compiler.onnx.graph import Graph
 from bitao.compiler.onnx.levels import level_codes
@@ -16,7 +16,11 @@ from bitao.errors import BitaoError
 from bitao.model.schema import UNSEEN, Feature
 
 _LEAST_OPSET = 13
-_CLASSIFIER_OPTIONS = {"zipmap": [True, False, "columns"], "nocl": [True, False], "output_class_labels": [False, True]}
+_CLASSIFIER_OPTIONS = {
+    "zipmap": [True, False, "columns"],
+    "nocl": [True, False],
+    "output_class_labels": [False, True],
+}
 
 
 def register_skl2onnx() -> None:
@@ -25,9 +29,10 @@ def register_skl2onnx() -> None:
         from skl2onnx import update_registered_converter
     except ImportError:
         raise BitaoError("skl2onnx is not installed: pip install 'bitao[skl2onnx]'") from None
-    # By their public names, since the compiler does not depend on the trainer.
-    for name in bitao.__all__:
-        if hasattr(estimator := getattr(bitao, name), "fit"):
+    # A converter reads only an estimator's `model_`, so it needs nothing of the trainer but the classes.
+    public = import_module("bitao")
+    for name in public.__all__:
+        if hasattr(estimator := getattr(public, name), "fit"):
             options = {"decision_leaf": [False, True]} if hasattr(estimator, "decision_path") else {}
             if hasattr(estimator, "predict_proba"):
                 options |= _CLASSIFIER_OPTIONS  # type: ignore[arg-type]
@@ -35,7 +40,7 @@ def register_skl2onnx() -> None:
 
 
 def _declare(operator: Any) -> None:
-    """As scikit-learn's own trees: `label` and `probabilities`, or `variable`; and then any `decision_leaf`."""
+    """As scikit-learn's own trees: `label` and `probabilities`, or `variable`, then any `decision_leaf`."""
     from skl2onnx.common import data_types as types
 
     model, n_rows = operator.raw_operator.model_, operator.inputs[0].get_first_dimension()
@@ -89,7 +94,8 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
 
     finished = graph.finish("bitao", [], [])
     for tensor in finished.initializer:
-        container.add_initializer(tensor.name, tensor.data_type, None, tensor)
+        content = numpy_helper.to_array(tensor).ravel().tolist()
+        container.add_initializer(tensor.name, tensor.data_type, list(tensor.dims), content)
     for node in finished.node:
         container.add_node(
             node.op_type,

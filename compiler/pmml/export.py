@@ -12,7 +12,6 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
-import bitao
 from bitao.compiler.lowering import Chain
 from bitao.compiler.pmml.conditions import ALWAYS, Predicates
 from bitao.compiler.pmml.fields import Fields
@@ -37,6 +36,7 @@ from bitao.explanation.reasons import ReasonCodes
 from bitao.explanation.wording.labels import Labels
 from bitao.model.links import StepLink
 from bitao.model.tree import conditions_to
+from bitao.version import __version__
 
 _VERIFICATION_ROWS = 100
 
@@ -103,7 +103,7 @@ class Document(ABC):
             parts.append(element("LocalTransformations", *self.fields.derived))
         header = element(
             "Header",
-            element("Application", name="bitao", version=bitao.__version__),
+            element("Application", name="bitao", version=__version__),
             text_element("Annotation", f"{MARK} {program.stamp('pmml')}"),
             description=f"{program.title} for {model.target.name}. {WRITTEN_BY}",
             modelVersion=model.fingerprint,

@@ -24,10 +24,14 @@ def reach():
 
 
 @pytest.fixture(autouse=True)
-def _quick_c(monkeypatch):
-    """Flags that fuse operations as -O3 does, in a third of the time. test_c.py tries the others."""
+def _quick_tools(monkeypatch):
+    """Flags that fuse operations as -O3 does, in a third of the time. test_c.py tries the others.
+
+    Java is set up for short runs.
+    """
     native = " -march=native" * (platform.machine() == "x86_64")
     monkeypatch.setenv("CFLAGS", f"-O1 -fexpensive-optimizations -ffp-contract=fast{native}")
+    monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
 
 
 @pytest.fixture(params=ENGINES)

@@ -28,7 +28,7 @@ ESTIMATORS = [name for name in bitao.__all__ if hasattr(getattr(bitao, name), "f
 
 
 def small(name, **options):
-    size = {"max_tests": 4} if "Scorecard" in name else {"max_leaves": 4, "teacher": None}
+    size = {"max_tests": 4} if "Scorecard" in name else {"max_leaves": 4}
     return getattr(bitao, name)(random_state=0, n_jobs=1, **size, **options)
 
 
@@ -41,7 +41,9 @@ def pipeline(name):
 def outputs(estimator, rows, **options):
     graph = skl2onnx.to_onnx(estimator, rows[:1], **options)
     session = onnxruntime.InferenceSession(graph.SerializeToString())
-    feeds = {name: rows[[name]].to_numpy() for name in rows} if isinstance(rows, pd.DataFrame) else {"X": rows}
+    feeds = (
+        {name: rows[[name]].to_numpy() for name in rows} if isinstance(rows, pd.DataFrame) else {"X": rows}
+    )
     return dict(zip((output.name for output in session.get_outputs()), session.run(None, feeds), strict=True))
 
 
@@ -65,12 +67,18 @@ def test_the_usual_options():
     fitted, rows = pipeline("BivariateTreeClassifier")[-1], X.astype(np.float32)
     zipped = outputs(fitted, rows)
     assert zipped["output_label"].tolist() == fitted.predict(rows).tolist()
-    assert zipped["output_probability"][0] == pytest.approx(dict(zip(fitted.classes_, fitted.predict_proba(rows)[0], strict=True)))
+    assert zipped["output_probability"][0] == pytest.approx(
+        dict(zip(fitted.classes_, fitted.predict_proba(rows)[0], strict=True))
+    )
     assert list(outputs(fitted, rows, options={"zipmap": "columns"})) == ["output_label", "sbad", "sgood"]
-    found = outputs(fitted, rows, options={"zipmap": False, "nocl": True, "decision_leaf": True}, target_opset=13)
+    found = outputs(
+        fitted, rows, options={"zipmap": False, "nocl": True, "decision_leaf": True}, target_opset=13
+    )
     assert found["label"].tolist() == (fitted.predict(rows) == "good").tolist()
     assert found["decision_leaf"].ravel().tolist() == fitted.apply(rows).tolist()
-    assert outputs(fitted, rows, options={"zipmap": False, "output_class_labels": True})["class_labels"].tolist() == ["bad", "good"]
+    assert outputs(fitted, rows, options={"zipmap": False, "output_class_labels": True})[
+        "class_labels"
+    ].tolist() == ["bad", "good"]
     with pytest.raises(bitao.BitaoError, match="target_opset of 13"):
         outputs(fitted, rows, target_opset=11)
 
@@ -79,7 +87,10 @@ def test_the_usual_options():
 @pytest.mark.parametrize("opset", [15, 20])
 def test_levels_come_as_text_or_from_an_encoder(opset):
     frame = pd.DataFrame({"x": X[:, 0], "home": RNG.choice(["own", "rent", "other"], 300).astype(object)})
-    y, options = (frame["home"] == "own") & (frame["x"] > 0), {"options": {"zipmap": False}, "target_opset": opset}
+    y, options = (
+        (frame["home"] == "own") & (frame["x"] > 0),
+        {"options": {"zipmap": False}, "target_opset": opset},
+    )
     alone = small("BivariateTreeClassifier").fit(frame, y)
     slips = frame.assign(home=frame["home"].replace({"own": " Own", "other": "boat"}))
     assert outputs(alone, slips, **options)["label"].tolist() == alone.predict(slips).tolist() == y.tolist()
@@ -89,9 +100,10 @@ def test_levels_come_as_text_or_from_an_encoder(opset):
     assert outputs(encoded, rows, **options)["label"].tolist() == encoded.predict(rows).tolist() == y.tolist()
 
 
-def test_a_tree_so_deep_that_its_walk_loops():
+def test_a_tree_so_deep_that_its_walk_loops(monkeypatch):
+    monkeypatch.setattr("bitao.compiler.onnx.walk._MOST_UNROLLED", 1)
     estimator, schema = small("BivariateTreeRegressor").fit(X, SIGNAL), numeric_schema(3)
-    estimator.model_ = random_model(0, 400, schema, classes=None, lopsided=True, stand_ins=0.5)
+    estimator.model_ = random_model(0, 150, schema, classes=None, stand_ins=0.5)
     rows = random_encoded(RNG, schema, 300)
     assert "Loop" in {node.op_type for node in skl2onnx.to_onnx(estimator, rows[:1]).graph.node}
     assert outputs(estimator, rows)["variable"].ravel().tolist() == estimator.model_.predict(rows).tolist()

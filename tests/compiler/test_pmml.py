@@ -2,7 +2,6 @@
 
 import os
 import zipfile
-from dataclasses import replace
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -20,17 +19,26 @@ from bitao.model.tree import Tree
 from support.cli import bitao
 from support.exports import AWKWARD, AWKWARD_SCHEMA, assert_passed, server_for, stump, trial_of
 from support.needs import need
-from support.trees import MIXED, random_model, random_scorecard, scorecard_of
+from support.trees import MIXED, counted_scorecard, random_encoded, random_model, random_scorecard
 
 TREE = random_model(1, 6, cases=0.3)
 
 
 def plain_card(classes):
     """A characteristic for each of four columns, as training gives."""
-    splits = [Line(1, threshold=2.0), LevelSet(2, (0, 2)), Line(3, 5, 1.0, 0.5, 3.0, True), LevelSet(4, (1,), True)]
+    splits = [
+        Line(1, threshold=2.0),
+        LevelSet(2, (0, 2)),
+        Line(3, 5, 1.0, 0.5, 3.0, True),
+        LevelSet(4, (1,), True),
+    ]
     trees = [Tree([split, Leaf(), Leaf()]) for split in splits]
     points = [np.array(pair) for pair in ([0, 30], [30, 0], [-7, 12], [5, 5])]
-    return scorecard_of(MIXED, trees, points, classes)
+    like, rows = random_scorecard(0, 1, classes=classes), random_encoded(np.random.default_rng(0), MIXED, 200)
+    y = np.arange(200) % 2
+    return counted_scorecard(
+        MIXED, trees, like.target, points, 500, like.link, like.statistics.columns, rows, y
+    )
 
 
 @cache
@@ -65,7 +73,9 @@ def tried(model, text):
 def test_it_is_valid_and_uses_no_vendors_extension(model, options):
     text = to_pmml(model, **options)
     schema()(text)
-    assert not any(name.startswith("x-") for node in ElementTree.fromstring(text).iter() for name in node.attrib)
+    assert not any(
+        name.startswith("x-") for node in ElementTree.fromstring(text).iter() for name in node.attrib
+    )
 
 
 @pytest.mark.slow
@@ -94,7 +104,7 @@ def test_minus_zero_is_not_below_zero():
 def test_the_command_line_with_a_column_named_like_an_output(tmp_path, monkeypatch):
     server_for("pmml", None)
     monkeypatch.chdir(tmp_path)
-    model = random_model(0, 5, Schema((Feature("leaf"), Feature("target"), Feature("a<&\"b"))))
+    model = random_model(0, 5, Schema((Feature("leaf"), Feature("target"), Feature('a<&"b'))))
     model.save("m.json")
     refused = bitao("export", "m.json", "-o", "m.pmml")
     assert (refused.code, "--output-prefix" in refused.err, os.listdir()) == (1, True, ["m.json"])
