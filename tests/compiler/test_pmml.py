@@ -29,7 +29,7 @@ def plain_card(classes):
     splits = [
         Line(1, threshold=2.0),
         LevelSet(2, (0, 2)),
-        Line(3, 5, 1.0, 0.5, 3.0, True),
+        Line(3, threshold=3.0, missing_left=True),
         LevelSet(4, (1,), True),
     ]
     trees = [Tree([split, Leaf(), Leaf()]) for split in splits]
