@@ -23,7 +23,7 @@ MODEL, PLAIN = random_model(1, 30, cases=0.2), random_model(2, 20, numeric_schem
 LONG_NAMES = Schema(tuple(Feature(letter * 3000 + "é") for letter in "abc"))
 
 
-@pytest.fixture(params=["gcc", "clang"])
+@pytest.fixture(params=["gcc", pytest.param("clang", marks=pytest.mark.slow)])
 def compiler(request):
     need(shutil.which(request.param), request.param)
     return request.param
@@ -72,6 +72,7 @@ def test_no_warning_as_c_or_as_cpp(compiler, model, reasons, tmp_path):
         "-O1 -std=c99 -fsanitize=undefined,float-cast-overflow -fsanitize-undefined-trap-on-error",
     ],
 )
+@pytest.mark.slow
 def test_exact_under_any_optimisation(compiler, flags, monkeypatch):
     assert_passed(verified(PLAIN if "unsafe" in flags else MODEL, monkeypatch, compiler, flags))
     if "unsafe" in flags:
@@ -84,6 +85,7 @@ def test_exact_under_any_optimisation(compiler, flags, monkeypatch):
 @pytest.mark.parametrize(
     "model", [MODEL, PLAIN, stump(Feature("x"), IsMissing(0))], ids=["mixed", "plain", "gap"]
 )
+@pytest.mark.slow
 def test_exact_when_clang_is_told_that_there_is_no_nan(model, flags, monkeypatch):
     need(shutil.which("clang"), "clang")
     assert_passed(verified(model, monkeypatch, "clang", flags))
@@ -100,6 +102,7 @@ def test_fast_math_is_refused_with_the_reason(compiler, flags, monkeypatch):
     ("flags", "reason"),
     [("-mfpmath=387", "Extended precision"), ("-fsingle-precision-constant", "needs_double_constants")],
 )
+@pytest.mark.slow
 def test_other_precisions_are_refused_with_the_reason(flags, reason, monkeypatch):
     need(shutil.which("gcc"), "gcc")
     assert reason in verified(random_model(1), monkeypatch, "gcc", flags).note

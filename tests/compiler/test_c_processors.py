@@ -87,6 +87,7 @@ def status(build, files, folder):
 
 
 @pytest.mark.parametrize("build", BUILDS)
+@pytest.mark.slow
 def test_every_answer_is_exact(build, tmp_path):
     assert status(build, sources(), tmp_path) == 0
 
@@ -95,5 +96,6 @@ def test_every_answer_is_exact(build, tmp_path):
     ("build", "old", "new"),
     [(BUILDS[0], "volatile double", "double"), (BUILDS[3], " < step->t", " <= step->t")],
 )
+@pytest.mark.slow
 def test_a_fused_product_or_a_slip_is_noticed(build, old, new, tmp_path):
     assert status(build, {name: text.replace(old, new) for name, text in sources().items()}, tmp_path) == 1

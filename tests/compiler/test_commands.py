@@ -36,6 +36,7 @@ def test_each_target_writes_what_python_gives():
     assert printed.out == to_sql(MODEL, dialect="postgresql", table="a.b", keep=["id"])
 
 
+@pytest.mark.slow
 def test_exports_are_stamped_and_the_same_bytes_in_any_process():
     script = (
         "import bitao, bitao.compiler as c, sys; m = bitao.load('m.json'); sys.stdout.buffer.write("

@@ -29,6 +29,7 @@ PROJECT = {
 }
 
 
+@pytest.mark.slow
 def test_dbt_builds_a_tree_and_a_scorecard_and_its_tests_can_fail(tmp_path, monkeypatch):
     dbt = os.environ.get("BITAO_DBT") or shutil.which("dbt")
     need(dbt, "dbt with its adapter for DuckDB, on the path or in BITAO_DBT")

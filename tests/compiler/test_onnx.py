@@ -107,6 +107,7 @@ def test_columns_may_be_named_like_the_graphs_own_values(reach):
     assert_agrees("onnx", reach, random_model(0, 20, Schema(tuple(map(Feature, names)))))
 
 
+@pytest.mark.slow
 def test_onnxruntime_1_18_gives_the_same_answers(tmp_path):
     folder = os.environ.get("BITAO_OLD_ONNXRUNTIME")
     need(folder, "onnxruntime 1.18 in the folder BITAO_OLD_ONNXRUNTIME")

@@ -27,7 +27,7 @@ from support.exports import (
 )
 from support.trees import model_of, numeric_schema, random_model, random_scorecard
 
-pytestmark = pytest.mark.parametrize("target", TARGETS)
+on_every_target = pytest.mark.parametrize("target", TARGETS)
 
 CODES = {
     "income": ReasonCode("R1", "Income", "No income given", "Too much", "It isn't enough"),
@@ -93,27 +93,35 @@ CASES = {
 }
 
 
-# Loading a million cells into these takes far longer than the query, so they get a share of such rows.
-LOADED_SLOWLY, MOST_CELLS = ("mysql", "mariadb", "spark"), 250_000
+CASES["2000 nodes"] = lambda: random_model(18, 2000, numeric_schema(20)), {}
+LARGE = ("2000 nodes", "depth 300", "300 columns", "large, with every kind")
+SLOW = (*LARGE, "rule and reasons", "awkward names", "mixed 2", "mixed 3", "scorecard with a cut-off")
+# Loading cells into these takes far longer than scoring them, so they get a share of the rows.
+MOST_CELLS = {"mysql": 250_000, "mariadb": 250_000, "spark": 250_000, "pmml": 5_000}
 
 
 @cache
-def prepared(case, thinned=False):
-    if thinned:
-        model, trial = prepared(case, False)
-        sample = trial.sample[:: 1 + trial.sample.encoded.size // MOST_CELLS]
+def prepared(case, most_cells=None):
+    if most_cells:
+        model, trial = prepared(case, None)
+        sample = trial.sample[:: 1 + trial.sample.encoded.size // most_cells]
         return model, ExportTrial(sample, len(sample))
-    model = random_model(18, 2000, numeric_schema(20)) if case == "large" else CASES[case][0]()
-    return model, trial_of(model, **CASES[case][1]) if case in CASES else trial_of(model)
+    make, outputs = CASES[case]
+    return (model := make()), trial_of(model, **outputs)
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_every_target_gives_the_references_answers(target, case, reach):
-    assert_agrees(target, reach, *prepared(case, target in LOADED_SLOWLY), **CASES[case][1])
-
-
-def test_2000_nodes(target, reach):
-    assert_agrees(target, reach, *prepared("large", target in LOADED_SLOWLY))
+@pytest.mark.parametrize(
+    ("case", "target"),
+    [
+        pytest.param(case, target, marks=[pytest.mark.slow] if case in SLOW else [])
+        for case in CASES
+        for target in TARGETS
+        # PMML has no separate form for a large tree, and its engine is slow.
+        if not (target == "pmml" and case in LARGE)
+    ],
+)
+def test_every_target_gives_the_references_outputs(case, target, reach):
+    assert_agrees(target, reach, *prepared(case, MOST_CELLS.get(target)), **CASES[case][1])
 
 
 @cache
@@ -136,6 +144,7 @@ def on_printed_lines():
     return replace(card, trees=tuple(trees), leaf_values=worth, base=0), columns, points
 
 
+@on_every_target
 def test_a_row_on_a_printed_line_goes_where_decimal_arithmetic_sends_it(target, reach):
     card, columns, points = on_printed_lines()
     with running(export(target, Outputs(card)), server_for(target, reach)) as runner:
@@ -144,6 +153,7 @@ def test_a_row_on_a_printed_line_goes_where_decimal_arithmetic_sends_it(target, 
 
 
 @pytest.mark.filterwarnings("ignore::bitao.BitaoWarning")
+@on_every_target
 def test_ascii_case_and_outer_spaces_are_read_as_python_reads_them(target, reach):
     model = leaf_for_each_level(
         Feature("x", ("rent", "Own Home", "École", "a", "A", "c++ "), missing_texts=("n.k",))
@@ -166,8 +176,9 @@ def test_ascii_case_and_outer_spaces_are_read_as_python_reads_them(target, reach
     assert found == model.apply(rows).tolist() == list(leaf_of.values())
 
 
+@on_every_target
 def test_an_empty_batch_gives_empty_answers(target, reach):
-    model, trial = prepared("rule and reasons")
+    model, trial = prepared("reason codes", None)
     outputs = Outputs(model, True, 2)
     with running(export(target, outputs), server_for(target, reach)) as runner:
         answers = runner.predict(trial.sample[:0])
