@@ -109,10 +109,10 @@ def main() -> None:
     header = ["Table", "Export", "Leaves", "Accuracy", "Flash, bytes", "Instructions a row"]
     table = record.table(header, [line for name in TABLES for line in lines(folder, name)])
     method = (
-        "`python benchmarks/microcontrollers.py --data DIR`. A Cortex-M0 under qemu, with gcc at `-Os`. Flash is "
-        "what a call to `predict` adds to a program, and instructions are the mean of 200 test rows. emlearn "
-        f"{emlearn.__version__} converts scikit-learn's tree, on 16-bit inputs: first with as many leaves as ours, "
-        "then the smallest that is as accurate, or else the most accurate."
+        "`python benchmarks/microcontrollers.py --data DIR`. A Cortex-M0 under qemu, with gcc at `-Os`. "
+        "Flash is what a call to `predict` adds to a program, and instructions are the mean of 200 test "
+        f"rows. emlearn {emlearn.__version__} converts scikit-learn's tree, on 16-bit inputs: first with as "
+        "many leaves as ours, then the smallest that is as accurate, or else the most accurate."
     )
     record.save("microcontrollers", f"## Microcontrollers\n\n{method}\n\n{table}")
 
