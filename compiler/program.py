@@ -27,9 +27,10 @@ class Program:
         reasons: int = 0,
         reason_codes: ReasonCodes | None = None,
         labels: Labels | None = None,
+        contributions: bool = False,
     ) -> None:
         self.model = model = ensemble_of(model)
-        self.outputs = Outputs(model, rule, reasons, reason_codes, labels)
+        self.outputs = Outputs(model, rule, reasons, reason_codes, labels, contributions)
         # A scorecard with no split has no tree, and is written as one leaf that adds nothing.
         self.schema, self.trees = model.schema, model.trees or (Tree([Leaf()]),)
         self.leaf_values = [values.tolist() for values in model.leaf_values] or [[0]]
@@ -41,7 +42,8 @@ class Program:
     @property
     def total_is_leaf(self) -> bool:
         """Whether there is nothing to add up, since the total is the number of the leaf in the only tree."""
-        return self.base == 0 and self.leaf_values == [list(range(self.trees[0].n_leaves))]
+        are_numbers = self.leaf_values == [list(range(self.trees[0].n_leaves))]
+        return are_numbers and self.base == 0 and not self.outputs.contributions
 
     @cached_property
     def chains(self) -> list[Chain]:
@@ -54,6 +56,8 @@ class Program:
     def stamp(self, target: str, **options: Any) -> str:
         outputs = self.outputs
         wording = {"reason_codes": bool(outputs.reason_codes), "labels": bool(outputs.labels)}
+        if outputs.contributions:
+            options["contributions"] = True
         return stamp(
             self.model.fingerprint, target, **options, rule=outputs.rule, reasons=outputs.reasons, **wording
         )

@@ -72,7 +72,7 @@ class ExportTarget(ABC):
 
     @abstractmethod
     def export(self, model: Ensemble, path: Path | None, **options: Any) -> Export:
-        """What to write for `-o path`. Every target takes `rule`, `reasons`, `reason_codes` and `labels`."""
+        """What to write for `-o path`. A target takes the options of `Outputs` and of its own flags."""
 
     @abstractmethod
     def running(self, artefact: Artefact, server: Database | None) -> AbstractContextManager[Runner]:

@@ -125,8 +125,9 @@ class CompiledModel:
         text_names = ["prediction", *outputs.text_names] if model.is_classifier else outputs.text_names
         totals, numbers = np.empty(n_rows, np.int32), np.empty((n_rows, len(number_names)))
         texts = np.empty((n_rows, len(text_names)), np.intp)
+        parts = np.empty((n_rows, len(outputs.contribution_names)), np.int32)
         self._library.bitao_predict_all(
-            rows.ctypes, ctypes.c_size_t(n_rows), totals.ctypes, numbers.ctypes, texts.ctypes
+            rows.ctypes, ctypes.c_size_t(n_rows), totals.ctypes, numbers.ctypes, texts.ctypes, parts.ctypes
         )
         # A batch's last few rows go one by one, so spare rows follow the real ones.
         padded = np.concatenate([rows, rows[:1].repeat(LANES, axis=0)])
@@ -137,6 +138,7 @@ class CompiledModel:
             outputs.key_name: totals,
             IN_A_BATCH.format(outputs.key_name): batch[:n_rows],
         }
+        results |= zip(outputs.contribution_names, parts.T, strict=True)
         results |= zip(number_names, numbers.T / self.fixed_point, strict=True)
         results |= {name: self._texts(name, own) for name, own in zip(text_names, texts.T, strict=True)}
         if model.classes is not None:

@@ -20,6 +20,7 @@ def to_c(
     reasons: int = 0,
     reason_codes: ReasonCodes | None = None,
     labels: Labels | None = None,
+    contributions: bool = False,
     integer: bool = False,
     scales: Mapping[str, float] | None = None,
     text: bool = True,
@@ -31,7 +32,7 @@ def to_c(
     in tenths. A scale is by default that of the decimals that training saw. `text=False` leaves out every
     string, and `self_test` adds a function that checks the compiled model on `verify`'s rows.
     """
-    program = _program(model, text, reasons, reason_codes, labels)
+    program = _program(model, text, reasons, reason_codes, labels, contributions)
     return _writer(program, prefix, integer, scales, text, self_test).render("model.c.jinja")
 
 
@@ -42,19 +43,20 @@ def to_c_header(
     reasons: int = 0,
     reason_codes: ReasonCodes | None = None,
     labels: Labels | None = None,
+    contributions: bool = False,
     integer: bool = False,
     scales: Mapping[str, float] | None = None,
     text: bool = True,
     self_test: bool = False,
 ) -> str:
     """The declarations of `to_c` with the same options, for C and C++ callers."""
-    program = _program(model, text, reasons, reason_codes, labels)
+    program = _program(model, text, reasons, reason_codes, labels, contributions)
     return _writer(program, prefix, integer, scales, text, self_test).render("model.h.jinja")
 
 
-def _program(model: Any, text: bool, *reasons: Any) -> Program:
+def _program(model: Any, text: bool, *outputs: Any) -> Program:
     # C has a tree's rule unasked.
-    return Program(model, text and ensemble_of(model).is_single_tree, *reasons)
+    return Program(model, text and ensemble_of(model).is_single_tree, *outputs)
 
 
 def _writer(

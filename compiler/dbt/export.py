@@ -42,6 +42,7 @@ def to_dbt(
     reasons: int = 0,
     reason_codes: ReasonCodes | None = None,
     labels: Labels | None = None,
+    contributions: bool = False,
     check_limits: bool = True,
     exact_names: bool = False,
     output_prefix: str = "",
@@ -60,7 +61,12 @@ def to_dbt(
         )
     # dbt makes a view of a model unless it is told otherwise.
     query = Query(
-        Program(model, rule, reasons, reason_codes, labels), dialect, keep, "view", exact_names, output_prefix
+        Program(model, rule, reasons, reason_codes, labels, contributions),
+        dialect,
+        keep,
+        "view",
+        exact_names,
+        output_prefix,
     )
     # In a subquery, since `dbt run --empty` gives the relation an alias of its own.
     body = lines(
@@ -116,6 +122,7 @@ def _described(query: Query, name: str) -> dict[str, Any]:
     meanings |= dict.fromkeys(
         outputs.reason_names, "What counted against the row, by rank. Empty where it has fewer reasons."
     )
+    meanings |= dict.fromkeys(outputs.contribution_names, "The points that this characteristic gave.")
     columns: list[dict[str, Any]] = [
         {"name": _inert(column), "description": _inert(meanings[output])}
         for column, output in zip(query.names, outputs.names, strict=True)

@@ -43,6 +43,7 @@ def to_onnx(
     reasons: int = 0,
     reason_codes: ReasonCodes | None = None,
     labels: Labels | None = None,
+    contributions: bool = False,
 ) -> ModelProto:
     """A graph with an `[N]` input for each feature, or for those that the model uses.
 
@@ -52,7 +53,7 @@ def to_onnx(
         raise BitaoError(f"inputs must be 'all' or 'used', not {inputs!r}.")
     if packed and inputs == "used":
         raise BitaoError("A packed matrix always holds all features, so it cannot narrow to the used ones.")
-    program = Program(model, rule, reasons, reason_codes, labels)
+    program = Program(model, rule, reasons, reason_codes, labels, contributions)
     model, outputs = program.model, program.outputs
     prefix = "_"
     while any(name.startswith(prefix) for name in model.schema.names):
@@ -72,13 +73,13 @@ def to_onnx(
         }
     n_rows = graph("Shape", declared[0].name, end=1)
     if packed or program.ranking or any(direct_splits(walk) < walk.n_splits for walk in program.walks):
-        total, *wordings = blockwise(
+        total, *numbers = blockwise(
             graph, model.schema, encoded, n_rows, lambda block: _numbers(block, program)
         )
     else:
         # Splits on columns keep little in memory, and cutting blocks would cost a third as much again.
-        total, *wordings = _numbers(Block(graph, model.schema, encoded, n_rows), program)
-    results = _predictions(graph, program, graph("Reshape", total, [-1], output=outputs.key_name), wordings)
+        total, *numbers = _numbers(Block(graph, model.schema, encoded, n_rows), program)
+    results = _predictions(graph, program, graph("Reshape", total, [-1], output=outputs.key_name), numbers)
 
     opsets = [helper.make_opsetid("", opset), helper.make_opsetid("ai.onnx.ml", ML_OPSET)]
     exported = helper.make_model(
@@ -98,7 +99,7 @@ def _named_inputs(outputs: Outputs, inputs: str) -> list[ValueInfoProto]:
     # Even a tree that has no split needs one input, to count the rows.
     indices = range(len(model.schema)) if inputs == "all" else model.used_indices or (0,)
     features = [model.schema[index] for index in indices]
-    taken = {"", outputs.key_name, "prediction", *outputs.text_names}
+    taken = {"", outputs.key_name, "prediction", *outputs.text_names, *outputs.contribution_names}
     if model.is_classifier:
         taken.add("probabilities")
     for feature in features:
@@ -120,26 +121,30 @@ def encoded_column(graph: Graph, feature: Feature, values: str, opset: int) -> s
 
 
 def _numbers(block: Block, program: Program) -> list[str]:
-    """The total, and the wording of each reason."""
+    """The total, the wording of each reason, and any contributions."""
     steps = (step for walk in program.walks for step in walk.steps)
     stood_for = {feature for step in steps for feature in stand_ins_of(condition_of(step))}
-    return block.sparing_stand_ins(stood_for, lambda own: total_and_wordings(own, program))
+    return block.sparing_stand_ins(stood_for, lambda own: whole_numbers(own, program))
 
 
-def total_and_wordings(block: Block, program: Program) -> list[str]:
+def whole_numbers(block: Block, program: Program) -> list[str]:
     values = [[program.base + own for own in program.leaf_values[0]], *program.leaf_values[1:]]
     total = block.graph.reduce(
         "Add", [leaf_value(block, *tree) for tree in zip(program.walks, values, strict=True)]
     )
+    parts = []
+    if program.outputs.contribution_names:
+        parts = [leaf_value(block, *tree) for tree in zip(program.walks, program.leaf_values, strict=True)]
     if not program.ranking:
-        return [total]
+        return [total, *parts]
     sizes = [tree.n_leaves for tree in program.trees]
     leaves = [leaf_value(block, walk, range(size)) for walk, size in zip(program.walks, sizes, strict=True)]
-    return [total, *ranked_wordings(block, program.ranking, leaves, sizes)]
+    return [total, *ranked_wordings(block, program.ranking, leaves, sizes), *parts]
 
 
-def _predictions(graph: Graph, program: Program, total: str, wordings: list[str]) -> list[ValueInfoProto]:
+def _predictions(graph: Graph, program: Program, total: str, numbers: list[str]) -> list[ValueInfoProto]:
     model, outputs = program.model, program.outputs
+    wordings, parts = numbers[: outputs.reasons], numbers[outputs.reasons :]
     place = graph("Sub", total, program.totals.start) if program.totals.start else total
     labels = np.array(model.predicted_labels, object if outputs.prediction_type == "text" else None)
     tables: dict[str, tuple[NDArray[Any], str]] = {"prediction": (labels, place)}
@@ -150,7 +155,7 @@ def _predictions(graph: Graph, program: Program, total: str, wordings: list[str]
     if program.ranking:
         texts = np.array(program.ranking.texts, object)
         tables |= {name: (texts, own) for name, own in zip(outputs.reason_names, wordings, strict=True)}
-    return [declare(total, INT64, ["N"])] + [
+    declared = [declare(total, INT64, ["N"])] + [
         declare(
             graph("GatherElements" if table.ndim == 1 else "Gather", table, places, output=name),
             helper.np_dtype_to_tensor_dtype(table.dtype),
@@ -158,6 +163,9 @@ def _predictions(graph: Graph, program: Program, total: str, wordings: list[str]
         )
         for name, (table, places) in tables.items()
     ]
+    for name, part in zip(outputs.contribution_names, parts, strict=True):
+        declared.append(declare(graph("Reshape", part, [-1], output=name), INT64, ["N"]))
+    return declared
 
 
 def _metadata(outputs: Outputs) -> dict[str, str]:

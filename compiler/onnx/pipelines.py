@@ -8,7 +8,7 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from bitao.compiler.onnx.blocks import Block
-from bitao.compiler.onnx.export import ML_OPSET, total_and_wordings
+from bitao.compiler.onnx.export import ML_OPSET, whole_numbers
 from bitao.compiler.onnx.graph import Graph
 from bitao.compiler.onnx.levels import level_codes
 from bitao.compiler.program import Program
@@ -79,7 +79,7 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
         raise BitaoError(f"The estimator has {len(model.schema)} features, and is given {len(columns)}.")
     encoded = {f: _encoded(graph, model.schema[f], *columns[f], opset) for f in model.used_indices}
     n_rows = graph("Slice", graph("Shape", operator.inputs[0].full_name), [0], [1])
-    (total,) = total_and_wordings(Block(graph, model.schema, encoded, n_rows), program)
+    (total,) = whole_numbers(Block(graph, model.schema, encoded, n_rows), program)
     place = graph("Sub", graph("Reshape", total, [-1]), program.totals.start)
 
     table = model.predictions

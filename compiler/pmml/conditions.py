@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 
-from bitao.compiler.lowering import Logic
+from bitao.compiler.lowering import Chain, Logic
 from bitao.compiler.pmml.fields import Fields
 from bitao.compiler.pmml.markup import apply, constant, element, field, text_element
 from bitao.model.conditions import Bounds
@@ -90,6 +90,13 @@ class Truths(Logic):
 
     def joined(self, conditions: Sequence[str], every: bool) -> str:
         return apply("and" if every else "or", *conditions)
+
+    def tree(self, chain: Chain, values: Sequence[int]) -> str:
+        """An expression for the value of the row's leaf."""
+        found = constant(values[chain.leaf])
+        for branch in reversed(chain.branches):
+            found = apply("if", branch.written(self), self.tree(branch.then, values), found)
+        return found
 
 
 def _levels(fields: Fields, feature: int, codes: Collection[int]) -> list[str]:

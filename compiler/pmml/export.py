@@ -13,7 +13,7 @@ from itertools import groupby
 from typing import Any
 
 from bitao.compiler.lowering import Chain
-from bitao.compiler.pmml.conditions import ALWAYS, Predicates
+from bitao.compiler.pmml.conditions import ALWAYS, Predicates, Truths
 from bitao.compiler.pmml.fields import Fields
 from bitao.compiler.pmml.markup import (
     apply,
@@ -34,6 +34,7 @@ from bitao.errors import BitaoError, Option
 from bitao.explanation.outputs import Outputs
 from bitao.explanation.reasons import ReasonCodes
 from bitao.explanation.wording.labels import Labels
+from bitao.model.characteristics import characteristics_of
 from bitao.model.links import StepLink
 from bitao.model.tree import conditions_to
 from bitao.version import __version__
@@ -48,10 +49,11 @@ def to_pmml(
     reasons: int = 0,
     reason_codes: ReasonCodes | None = None,
     labels: Labels | None = None,
+    contributions: bool = False,
     output_prefix: str = "",
 ) -> str:
     """A PMML 4.4 document, to be saved as UTF-8. Its outputs are named as in SQL."""
-    program = Program(model, rule, reasons, reason_codes, labels)
+    program = Program(model, rule, reasons, reason_codes, labels, contributions)
     kind = TreeDocument if program.model.is_single_tree else ScorecardDocument
     return kind(program, output_prefix).text()
 
@@ -262,18 +264,18 @@ class ScorecardDocument(Document):
                 yield self.output(name, "string", feature="reasonCode", rank=rank)
         else:
             yield from self.ranked_reasons()
+        parts = map(Truths(self.fields).tree, self.program.chains, self.program.leaf_values)
+        for name, part in zip(outputs.contribution_names, parts, strict=False):
+            yield self.output(name, "integer", part)
 
     def body(self) -> str:
+        names = [one.name for one in characteristics_of(self.model)] or ["constant"]
         order = self._baselines.points if self._baselines else dict.fromkeys(range(len(self.program.trees)))
         characteristics = (
-            element("Characteristic", *self._attributes(tree), name=self._name(tree), baselineScore=baseline)
+            element("Characteristic", *self._attributes(tree), name=names[tree], baselineScore=baseline)
             for tree, baseline in order.items()
         )
         return element("Characteristics", *characteristics)
-
-    def _name(self, tree: int) -> str:
-        features = (self.program.schema.names[feature] for feature in self.program.trees[tree].used_features)
-        return self.fields.spare(f"points({', '.join(features)})")
 
     def _attributes(self, tree: int) -> Iterator[str]:
         """One for each leaf; or, with reason codes, for each wording in it. The first that holds applies."""

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from bitao.compiler.lowering import Chain
 from bitao.compiler.pmml.conditions import Truths
 from bitao.compiler.pmml.fields import Fields
 from bitao.compiler.pmml.markup import apply, constant, element, field, looked_up
@@ -59,7 +58,8 @@ class RankedReasons:
         self._leaves = [total]
         if not program.total_is_leaf:
             self._leaves = [
-                self._step(f"leaf_{n}", self._leaf(chain)) for n, chain in enumerate(program.chains)
+                self._step(f"leaf_{n}", self._truths.tree(chain, range(program.trees[n].n_leaves)))
+                for n, chain in enumerate(program.chains)
             ]
         # One number holds a subject's loss, then its place in a tie, and last its wording.
         n_subjects, n_wordings, standings = len(ranking.subjects), len(ranking.texts), []
@@ -91,12 +91,6 @@ class RankedReasons:
             )
         )
         return name
-
-    def _leaf(self, chain: Chain) -> str:
-        found = _number(chain.leaf)
-        for branch in reversed(chain.branches):
-            found = apply("if", branch.written(self._truths), self._leaf(branch.then), found)
-        return found
 
     def _terms(self, slots: Sequence[ReasonSlot], value: Callable[[int], int]) -> Iterator[str]:
         """For each group of leaves, the `value` of the wording that applies there, and 0 elsewhere."""

@@ -11,6 +11,7 @@ FROM (
 ) leaves
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal
@@ -42,6 +43,7 @@ def to_sql(
     reasons: int = 0,
     reason_codes: ReasonCodes | None = None,
     labels: Labels | None = None,
+    contributions: bool = False,
     check_limits: bool = True,
     exact_names: bool = False,
     output_prefix: str = "",
@@ -56,14 +58,17 @@ def to_sql(
     form = "view" if view is not None and form == "select" else form
     if form not in ("select", "view", "expression"):
         raise BitaoError(f"form must be 'select', 'view' or 'expression', not {form!r}.")
-    if form == "expression" and (keep or view or rule or reasons or output_prefix):
-        raise BitaoError(
-            "The bare expression gives the leaf alone: no kept column, view, rule, reason or prefix."
-        )
+    if form == "expression" and (keep or view or rule or reasons or contributions or output_prefix):
+        raise BitaoError("The bare expression gives the leaf alone: no other column, view or prefix.")
     if "{{" in table:
         raise BitaoError("Jinja is not a table's name. For a dbt model, export to dbt.")
     query = Query(
-        Program(model, rule, reasons, reason_codes, labels), dialect, keep, form, exact_names, output_prefix
+        Program(model, rule, reasons, reason_codes, labels, contributions),
+        dialect,
+        keep,
+        form,
+        exact_names,
+        output_prefix,
     )
     parts = name_parts(table)
     view_parts = name_parts(view or [*parts[:-1], f"{parts[-1]}_scored"]) if form == "view" else None
@@ -108,7 +113,11 @@ class Query:
             self.dialect.barrier if form == "select" or (len(program.trees) > 1 and program.ranking) else ""
         )
 
-        self.names = names = [output_prefix + name for name in program.outputs.names]
+        # The names of characteristics are ours, so they give way to an engine that cannot have them.
+        tamed = {
+            name: re.sub(self.dialect.bad_column, "_", name) for name in program.outputs.contribution_names
+        }
+        self.names = names = [output_prefix + tamed.get(name, name) for name in program.outputs.names]
         used = program.model.used_features
         unused = set(program.schema.names).difference(used)
         refuse_same_names(self.dialect, used, sorted(unused), "Rename one and train again.")
@@ -138,37 +147,33 @@ class Query:
 
     def expression(self) -> str:
         self.scoring.values.update({index: self.scoring.read(index, "") for index in self.scoring.values})
-        return self._total() if self.program.total_is_leaf else f"({self._total()})"
+        total = self._total(self._parts())
+        return total if self.program.total_is_leaf else f"({total})"
 
-    def _total(self, leaves: Sequence[str] = ()) -> str:
-        """The leaf or the points: from the trees' splits, or from their leaves if those are columns."""
+    def _parts(self, leaves: Sequence[str] = ()) -> list[str]:
+        """What each tree adds: from its splits, or from its leaf if that is a column."""
         program, sql = self.program, self.sql
         if leaves:
-            terms = [
-                sql.looked_up(leaf, values) for leaf, values in zip(leaves, program.leaf_values, strict=True)
-            ]
-        else:
-            terms = [
-                sql.tree(chain, values)
-                for chain, values in zip(program.chains, program.leaf_values, strict=True)
-            ]
-        return f"{BREAK}+ ".join([str(program.base), *terms] if program.base else terms)
+            return [*map(sql.looked_up, leaves, program.leaf_values)]
+        return [*map(sql.tree, program.chains, program.leaf_values)]
+
+    def _total(self, parts: list[str]) -> str:
+        return f"{BREAK}+ ".join([str(self.program.base), *parts] if self.program.base else parts)
 
     def select(self, source: str) -> str:
         program, scoring, ranking = self.program, self.scoring, self.program.ranking
         kept = [quoted(self.dialect, name) for name in self.keep]
         total, *names = (quoted(self.dialect, name) for name in self.names)
-        leaves = [total]
+        contributions = names[len(names) - len(program.outputs.contribution_names) :]
         if program.total_is_leaf:
-            layers = [{total: scoring.leaf(0)}]
-        elif ranking:
-            leaves = [scoring.spare(f"leaf_{tree}") for tree in range(len(program.trees))]
-            layers = [
-                {name: scoring.leaf(tree) for tree, name in enumerate(leaves)},
-                {total: self._total(leaves)},
-            ]
+            leaves, layers = [total], [{total: scoring.leaf(0)}]
         else:
-            layers = [{total: self._total()}]
+            leaves = [scoring.spare(f"leaf_{tree}") for tree in range(len(program.trees))] if ranking else []
+            layers = [{name: scoring.leaf(tree) for tree, name in enumerate(leaves)}] if leaves else []
+            parts = self._parts(leaves)
+            if contributions:
+                layers.append(dict(zip(contributions, parts, strict=True)))
+            layers.append({total: self._total(contributions or parts)})
         results, passed = self._predictions(total), list(kept)
         if ranking:
             reasons = ReasonColumns(ranking, self.sql, leaves, scoring.spare, bool(self.barrier))
@@ -188,7 +193,9 @@ class Query:
             passed += made
         self._widest = max(len(passed), len(kept) + max(len(scoring.values), 1 + len(names)))
         return select(
-            [*kept, total], dict(zip(names, results, strict=True)), f"{source} {self.dialect.ending}".rstrip()
+            [*kept, total],
+            dict(zip(names, results + contributions, strict=True)),
+            f"{source} {self.dialect.ending}".rstrip(),
         )
 
     def _predictions(self, total: str) -> list[str]:

@@ -17,7 +17,8 @@ def expected_outputs(outputs: Outputs, sample: Probes) -> OutputColumns:
     """Every output, from the plain NumPy predictor."""
     program, model = Program(outputs.model), outputs.model
     leaves = np.column_stack([tree.apply(sample.encoded) for tree in program.trees])
-    total = program.base + np.sum([*map(np.take, program.leaf_values, leaves.T)], axis=0)
+    parts = [*map(np.take, program.leaf_values, leaves.T)]
+    total = program.base + np.sum(parts, axis=0)
     place = total - program.totals.start
     results: OutputColumns = {
         outputs.key_name: total,
@@ -30,7 +31,7 @@ def expected_outputs(outputs: Outputs, sample: Probes) -> OutputColumns:
     if outputs.reason_table:
         texts = outputs.reason_table.for_rows(sample.encoded, leaves[:, : len(model.trees)])
         results |= zip(outputs.reason_names, texts.T, strict=True)
-    return results
+    return results | dict(zip(outputs.contribution_names, parts, strict=False))
 
 
 class Comparison:

@@ -22,7 +22,14 @@ def export(name: str, outputs: Outputs) -> Artefact:
     target, options = TRIALS.get(name) or (TARGETS["sql"], {"dialect": name})
     model, codes, labels = outputs.model, outputs.reason_codes, outputs.labels
     exported = target.export(
-        model, None, rule=outputs.rule, reasons=outputs.reasons, reason_codes=codes, labels=labels, **options
+        model,
+        None,
+        rule=outputs.rule,
+        reasons=outputs.reasons,
+        reason_codes=codes,
+        labels=labels,
+        contributions=outputs.contributions,
+        **options,
     )
     return artefact_of(exported.content, model, codes, name, labels)
 
@@ -50,7 +57,8 @@ def artefact_of(
     if stamp["fingerprint"] != model.fingerprint:
         return Artefact(content, stamp, Outputs(model))
     codes = reason_codes if stamp["reasons"] else None
-    return Artefact(content, stamp, Outputs(model, stamp["rule"], stamp["reasons"], codes, labels))
+    outputs = Outputs(model, stamp["rule"], stamp["reasons"], codes, labels, bool(stamp.get("contributions")))
+    return Artefact(content, stamp, outputs)
 
 
 def running(artefact: Artefact, server: Database | None = None) -> AbstractContextManager[Runner]:

@@ -7,12 +7,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import duckdb
+import numpy as np
+import pandas as pd
 import pytest
 
 import bitao as package
 from bitao.compiler import to_c, to_c_header, to_onnx, to_sql
 from support.cli import bitao
-from support.trees import random_model
+from support.trees import decoded, random_encoded, random_model, random_scorecard
 
 MODEL = random_model(5, 40)
 TABLE = "income,debt,job,age,stage,loan amount\n1.5,2,fixed,3,I,4\nNA,-7,?,1,IV,0\n-999,1,{job},2,V,\n"
@@ -51,6 +54,16 @@ def test_exports_are_stamped_and_the_same_bytes_in_any_process():
     assert all(stamp.encode() in part for part in parts)
 
 
+def test_contributions_add_up_to_the_points():
+    (card := random_scorecard(4, 3, cases=0)).save("card.json")
+    rows = decoded(card.schema, random_encoded(np.random.default_rng(0), card.schema, 50))
+    query = bitao("export", "card.json", "--to", "sql", "--contributions").out
+    found = duckdb.connect().register("data", pd.DataFrame(rows)).sql(query).df()
+    assert list(found)[-3:] == [f"points_{one.name}" for one in card.characteristics]
+    assert found.iloc[:, -3:].to_numpy().tolist() == card.contributions(rows).tolist()
+    assert (card.base + found.iloc[:, -3:].sum(axis=1)).tolist() == found["points"].tolist()
+
+
 def test_a_dialect_that_is_not_run_says_so():
     assert "never been run" in bitao("export", "m.json", "--to", "sql", "--dialect", "snowflake").err
 
@@ -64,6 +77,7 @@ def test_a_dialect_that_is_not_run_says_so():
         ("export m.json --to c -o m.json", "this command reads it"),
         ("export m.json --to c -o nowhere/out --header out", "does not exist"),
         ("export m.json --to onnx --packed --inputs used -o out", "all features"),
+        ("export m.json --to c --contributions -o out", "this model is a tree"),
         ("export m.json --to c --reasons 99 -o out", "from 1 to 20"),
         ("verify m.json --target onx", "Did you mean 'onnx'"),
         ("verify m.json --target mysql", "give --database mysql://"),

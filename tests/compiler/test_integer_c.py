@@ -59,7 +59,7 @@ CASES = {
     ),
     "wide sums": (lambda: random_model(4, 9, numeric_schema(2)), {"scales": {"x0": 10**7, "x1": 10**6}}),
     "missing codes": (lambda: random_model(15, 12, CODES, stand_ins=0.7), {"reasons": 1}),
-    "scorecard": (lambda: random_scorecard(0, 4), {"reasons": 2, "text": False}),
+    "scorecard": (lambda: random_scorecard(0, 4), {"reasons": 2, "text": False, "contributions": True}),
     "regression scorecard": (lambda: random_scorecard(2, 3, classes=None), {}),
     "no split": (lambda: random_scorecard(3, 0), {"reasons": 1}),
     "awkward names": (lambda: random_model(16, 9, AWKWARD_SCHEMA), {"text": False, "reasons": 1}),

@@ -74,7 +74,12 @@ CASES = {
     "scorecard": (lambda: random_scorecard(0, 7), {"reasons": 3, "reason_codes": CODES}),
     "scorecard with a cut-off": (lambda: random_scorecard(1, 15, classes=(0, 1), cutoff=0.1), {}),
     "regression scorecard": (lambda: random_scorecard(2, classes=None), {"reasons": 8}),
-    "scorecard without a test": (lambda: random_scorecard(3, 0, cutoff=0.0), {"reasons": 1}),
+    "contributions": (lambda: random_scorecard(4, 3), {"contributions": True}),
+    "contributions and reasons": (lambda: random_scorecard(5, 2), {"contributions": True, "reasons": 2}),
+    "scorecard without a test": (
+        lambda: random_scorecard(3, 0, cutoff=0.0),
+        {"reasons": 1, "contributions": True},
+    ),
     "one leaf": (lambda: random_model(11, 0), {"rule": True, "reasons": 1}),
     "depth 40": (lambda: random_model(12, 40, lopsided=True), {}),
     "depth 300": (lambda: chain_of([Line(0, threshold=at / 10) for at in range(300)], 1), {}),

@@ -12,6 +12,7 @@ from bitao.errors import BitaoError, Option
 from bitao.explanation.reasons import ReasonCodes, ReasonTable, reason_table
 from bitao.explanation.rules import Rules
 from bitao.explanation.wording.labels import Labels
+from bitao.model.characteristics import characteristics_of, contributions
 from bitao.model.ensemble import Ensemble
 from bitao.model.schema import as_text_column
 
@@ -26,13 +27,14 @@ class Output(NamedTuple):
 
 @dataclass
 class Outputs:
-    """A tree's `leaf` or a scorecard's `points`; `prediction`; `p_<class>`; then `rule` and the reasons."""
+    """The `leaf` or `points`; `prediction`; `p_<class>`; then `rule`, the reasons and the contributions."""
 
     model: Ensemble
     rule: bool = False
     reasons: int = 0
     reason_codes: ReasonCodes | None = None
     labels: Labels | None = None
+    contributions: bool = False
     reason_table: ReasonTable | None = field(init=False)
 
     def __post_init__(self) -> None:
@@ -43,6 +45,12 @@ class Outputs:
         if self.rule and not self.model.is_single_tree:
             raise BitaoError(
                 "A scorecard has no one rule for a row. Ask for ", Option("reasons"), " instead."
+            )
+        if self.contributions and self.model.is_single_tree:
+            raise BitaoError(
+                "Contributions are a scorecard's points, and this model is a tree. Ask for ",
+                Option("rule", True),
+                " instead.",
             )
         self.reason_table = (
             reason_table(self.model, self.reasons, self.reason_codes, self.labels) if self.reasons else None
@@ -65,6 +73,11 @@ class Outputs:
     def reason_names(self) -> list[str]:
         return [f"reason_{rank}" for rank in range(1, self.reasons + 1)]
 
+    @cached_property
+    def contribution_names(self) -> list[str]:
+        """For the points that each characteristic gives."""
+        return [f"points_{one.name}" for one in characteristics_of(self.model)] if self.contributions else []
+
     @property
     def text_names(self) -> list[str]:
         return ["rule", *self.reason_names] if self.rule else self.reason_names
@@ -76,6 +89,7 @@ class Outputs:
             Output("prediction", self.prediction_type),
             *(Output(name, "number") for name in self.probability_names),
             *(Output(name, "text") for name in self.text_names),
+            *(Output(name, "integer") for name in self.contribution_names),
         ]
 
     @property
@@ -102,4 +116,6 @@ class Outputs:
         if self.reason_table:
             texts = self.reason_table.for_rows(encoded, leaves)
             values += [as_text_column(np.where(ranked == "", np.array(None), ranked)) for ranked in texts.T]
+        if self.contributions:
+            values += list(contributions(model, leaves).T)
         return dict(zip(self.names, values, strict=True))

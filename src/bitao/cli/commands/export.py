@@ -61,6 +61,9 @@ def export(
     ] = None,
     output: OutputPath = None,
     rule: Annotated[bool, typer.Option("--rule", help="Add a tree's rule. C has it unasked.")] = False,
+    contributions: Annotated[
+        bool, typer.Option("--contributions", help="Add the points that each characteristic gave.")
+    ] = False,
     reasons: Reasons = 0,
     codes_path: ReasonCodesPath = None,
     labels_path: LabelsPath = None,
@@ -86,6 +89,7 @@ def export(
         model,
         None if str(output) == "-" else output,
         rule=rule,
+        contributions=contributions,
         reasons=reasons,
         reason_codes=reason_codes(codes_path, model, reasons),
         labels=labels_from(labels_path, model),
