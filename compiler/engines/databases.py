@@ -13,6 +13,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from bitao.compiler.engines import tls
 from bitao.compiler.engines.base import BATCH_ROWS, SCRATCH_TABLE, Database, Result, message_of, place_of
 from bitao.compiler.engines.url import DatabaseUrl
 from bitao.compiler.sql.columns import qualified, quoted, string
@@ -44,6 +45,8 @@ class Sqlite(Database):
     def connect(self, url: DatabaseUrl | None) -> None:
         place = f"{_existing_file(url).as_uri()}?mode=ro" if url else ":memory:"
         self.connection = sqlite3.connect(place, uri=True)
+        # Python sees Ctrl-C only when it runs, which a long query would never let it.
+        self.connection.set_progress_handler(lambda: 0, 10**6)
         # Not every build has these.
         for name, function in (("ln", math.log), ("power", math.pow), ("floor", lambda x: x // 1)):
             self.connection.create_function(
@@ -115,7 +118,11 @@ class PostgreSql(Database):
         timeout = url.options.get("connect_timeout", CONNECT_SECONDS)
         # One transaction that is never committed keeps to one session, even behind a connection pool.
         self.connection = psycopg.connect(
-            url.text, connect_timeout=timeout, client_encoding="utf8", prepare_threshold=None
+            url.text,
+            connect_timeout=timeout,
+            client_encoding="utf8",
+            prepare_threshold=None,
+            **tls.postgresql_arguments(url),
         )
         self.connection.execute(
             "SELECT set_config(name, CASE name WHEN 'jit' THEN 'off' ELSE '3' END, true) "
@@ -159,7 +166,7 @@ class MySql(Database):
     text_type = "TEXT CHARACTER SET utf8mb4"
     drop = f"DROP TEMPORARY TABLE {SCRATCH_TABLE}"
     describe = "DESCRIBE {0}"
-    options = ("unix_socket", "ssl_ca", "ssl_cert", "ssl_key", "ssl_verify_cert", "ssl_verify_identity")
+    options = ("unix_socket", *tls.MYSQL_OPTIONS)
 
     def connect(self, url: DatabaseUrl | None) -> None:
         assert url is not None
@@ -175,7 +182,8 @@ class MySql(Database):
             charset="utf8mb4",
             connect_timeout=CONNECT_SECONDS,
             autocommit=True,
-            **url.options,
+            unix_socket=url.options.get("unix_socket"),
+            ssl=tls.mysql_context(url),
         )
         self.dialect = DIALECTS["mariadb" if "MariaDB" in self.connection.get_server_info() else "mysql"]
 
@@ -207,8 +215,11 @@ class ClickHouse(Database):
         driver = _driver("clickhouse_connect", requirement)
         if url is None:
             _driver("chdb", requirement)
-        place = {"dsn": url.text, "connect_timeout": CONNECT_SECONDS} if url else {"interface": "chdb"}
-        self.connection = driver.get_client(**place)
+            self.connection = driver.get_client(interface="chdb")
+        else:
+            self.connection = driver.get_client(
+                connect_timeout=CONNECT_SECONDS, **tls.clickhouse_arguments(url)
+            )
         # One thread keeps the rows in order. A user who may only read may not change a setting either.
         if self.execute("SELECT getSetting('readonly')")[1][0][0] == 1:
             self.dialect, self.in_order = replace(self.dialect, ending=""), {}
@@ -245,6 +256,7 @@ class Spark(Database):
         # It would print each error as well as raise it.
         import_module("pyspark.logger").PySparkLogger.getLogger("SQLQueryContextLogger").disabled = True
         if url:
+            tls.check_spark(url)
             _driver("grpc", "pyspark[connect]")
             self.connection, self.is_ours = sessions.builder.remote(url.text).create(), True
             # By default the client goes on trying for ten minutes.

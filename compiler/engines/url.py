@@ -30,11 +30,12 @@ class DatabaseUrl:
     options: dict[str, str] = field(repr=False)
     # The URL for a driver that reads it itself, without any "+driver" in the scheme.
     text: str = field(repr=False)
+    driver: str = ""
 
     @classmethod
     def parse(cls, url: str) -> "DatabaseUrl":
         scheme, found, rest = url.strip().partition("://")
-        scheme = scheme.lower().partition("+")[0]
+        scheme, _, driver = scheme.lower().partition("+")
         if not found or scheme not in _ENGINES:
             schemes = ", ".join(f"{scheme}://" for scheme in _ENGINES)
             raise BitaoError(f"A database's URL must start with one of {schemes}")
@@ -51,10 +52,9 @@ class DatabaseUrl:
                 "In a name or a password, write @ as %40, / as %2F, ? as %3F, # as %23 and [ as %5B."
             )
         user, password = (part and unquote(part) for part in (parts.username, parts.password))
-        path, options = unquote(parts.path[1:]), dict(parse_qsl(parts.query))
-        return cls(
-            _ENGINES[scheme], parts.hostname, port, user, password, path, options, f"{scheme}://{rest}"
-        )
+        path, options = unquote(parts.path[1:]), dict(parse_qsl(parts.query, keep_blank_values=True))
+        text = f"{scheme}://{rest}"
+        return cls(_ENGINES[scheme], parts.hostname, port, user, password, path, options, text, driver)
 
     @property
     def place(self) -> str:

@@ -79,8 +79,8 @@ def _mysql(engine, folder, port):
 
 
 @contextmanager
-def serving(engine):
-    """Start a server, and yield its URL."""
+def serving(engine, certificates=None):
+    """Start a server, and yield its URL. It offers TLS with the `server.pem` of the folder `certificates`."""
     port = free_port()
     with tempfile.TemporaryDirectory(prefix="bitao-") as name:
         folder, owner = Path(name), None
@@ -89,6 +89,12 @@ def serving(engine):
         if is_postgresql and IS_ROOT:  # It refuses to run as root.
             owner = "nobody"
             shutil.chown(folder, owner)
+        if certificates:
+            pem = shutil.copy(certificates / "server.pem", folder)
+            os.chmod(pem, 0o600)
+            shutil.chown(pem, owner or os.geteuid())
+            names = ("--ssl_cert_file", "--ssl_key_file") if is_postgresql else ("--ssl-cert", "--ssl-key")
+            serve += [f"{name}={pem}" for name in names] + (["--ssl=on"] if is_postgresql else [])
         url = f"{engine}://tester:{quote(PASSWORD, safe='')}@127.0.0.1:{port}/"
         url += "postgres" if is_postgresql else "test"
         with (folder / "log").open("wb") as log:
