@@ -347,8 +347,8 @@ def test_damage_outside_the_fingerprint_is_named_on_loading(trained, path, value
 
 def test_a_failed_write_leaves_the_old_file_and_no_scratch(tmp_path):
     def write_half():
-        with replacing(tmp_path / "model.json") as scratch:
-            scratch.write_text("half")
+        with replacing(tmp_path / "model.json") as file:
+            file.write(b"half")
             raise KeyboardInterrupt
 
     (tmp_path / "model.json").write_text("old")

@@ -1,3 +1,12 @@
 """The `bitao` command. Its flags are public, and its Python names are not."""
 
-from bitao.cli.app import main as main
+from collections.abc import Sequence
+
+from bitao.cli.signals import ending_on_signals
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command line, and exit with its status."""
+    with ending_on_signals():  # Loading takes long enough for a Ctrl-C.
+        from bitao.cli.app import run
+    run(arguments)

@@ -2,9 +2,7 @@
 
 import io
 import os
-import signal
 import sys
-import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,8 +11,9 @@ from typing import Annotated, Any
 
 import typer
 
-from bitao.cli.headings import HeadedCommand
+from bitao.cli.overwriting import CheckedCommand
 from bitao.cli.printing.console import error, notice
+from bitao.cli.signals import ending_on_signals
 from bitao.cli.spelling import as_flag
 from bitao.errors import BitaoError, BitaoWarning
 from bitao.version import __version__
@@ -55,18 +54,17 @@ def build_app() -> typer.Typer:
     )
     for group in GROUPS:
         for command in import_module(f"bitao.cli.commands.{group}").COMMANDS:
-            app.command(cls=getattr(command, "cls", HeadedCommand))(command)
+            app.command(cls=getattr(command, "cls", CheckedCommand))(command)
     return app
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
-    """Run the command line, and exit with its status."""
+def run(arguments: Sequence[str] | None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # Results are UTF-8 like the files that we write, whatever the locale.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        with _warnings_as_notices(), _tidy_termination():
+        with ending_on_signals(), _warnings_as_notices():
             try:
                 typer.main.get_command(build_app()).main(arguments, prog_name="bitao")
             finally:
@@ -115,16 +113,3 @@ def _warnings_as_notices() -> Iterator[None]:
         warnings.simplefilter("always", BitaoWarning)
         warnings.showwarning = show
         yield
-
-
-@contextmanager
-def _tidy_termination() -> Iterator[None]:
-    """Let SIGTERM unwind the stack as Ctrl-C does, so that no scratch file is left behind."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, before)

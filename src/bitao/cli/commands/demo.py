@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from bitao.atomic import write_all
 from bitao.cli.printing.console import notice, result
 from bitao.errors import BitaoError
 
@@ -40,16 +41,17 @@ def demo(
       bitao demo -o tour
       bitao demo --data-only
     """
-    if folder is not None:
-        folder.mkdir(parents=True, exist_ok=True)
     if data_only:
         from bitao.cli.loans import loans_csv
 
-        _write_new((folder or Path()) / "loans.csv", loans_csv())
+        _write_new({(folder or Path()) / "loans.csv": loans_csv().encode()})
         notice(f"Wrote {(folder or Path()) / 'loans.csv'}: made-up loans, whose status is bad or good.")
         return
-    with TemporaryDirectory(prefix="bitao-") as scratch, chdir(folder or scratch):
-        _tour(context)
+    with TemporaryDirectory(prefix="bitao-") as scratch:
+        with chdir(scratch):
+            _tour(context)
+        if folder is not None:
+            _write_new({folder / made.name: made.read_bytes() for made in sorted(Path(scratch).iterdir())})
     kept = f"The files are in {folder}: open cancer.html." if folder else "To keep the files, add -o FOLDER."
     result(f"\n{kept} For your own table:\n  bitao train DATA --target COLUMN -o model.json")
 
@@ -64,7 +66,7 @@ def _tour(context: typer.Context) -> None:
     names = [name.replace(" ", "_") for name in cancer.feature_names]
     diagnoses = cancer.target_names[cancer.target].tolist()
     rows = ([*row, diagnosis] for row, diagnosis in zip(cancer.data.tolist(), diagnoses, strict=True))
-    _write_new(Path("cancer.csv"), csv_text([*names, "diagnosis"], rows))
+    Path("cancer.csv").write_bytes(csv_text([*names, "diagnosis"], rows).encode())
     result(f"cancer.csv holds the {len(diagnoses)} biopsies of the Wisconsin diagnostic breast cancer table.")
     for step in _STEPS:
         result(f"\n$ bitao {step}")
@@ -76,12 +78,12 @@ def _tour(context: typer.Context) -> None:
         result(ask_why(url, "cancer", dict(zip(names, cancer.data[0], strict=True)))["text"])
 
 
-def _write_new(path: Path, text: str) -> None:
-    from bitao.atomic import write_whole
-
-    if path.is_file() and path.read_bytes() != text.encode():
-        raise BitaoError(f"There is already another {path}. Move it, or pick a folder with -o.")
-    write_whole(path, text)
+def _write_new(files: dict[Path, bytes]) -> None:
+    """The user named none of these files, so one that is there already must be the same."""
+    for path, content in files.items():
+        if path.is_file() and path.read_bytes() != content:
+            raise BitaoError(f"There is already another {path}. Move it, or pick a folder with -o.")
+    write_all(files, make_folders=True)
 
 
 COMMANDS = [demo]

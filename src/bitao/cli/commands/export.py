@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from bitao.atomic import write_whole
+from bitao.atomic import write_all
+from bitao.cli import overwriting
 from bitao.cli.options import (
     Format,
     ModelPath,
@@ -55,6 +56,7 @@ _typed_flags.__signature__ = Signature([*map(_parameter, FLAGS.values())])  # ty
 
 @option_group("flags", _typed_flags)
 def export(
+    context: typer.Context,
     model_path: ModelPath,
     to: Annotated[
         To | None, typer.Option(case_sensitive=False, help="The target, if FILE's suffix does not say.")
@@ -98,12 +100,9 @@ def export(
     files = dict(exported.companions)
     if exported.path:
         files[exported.path] = exported.content
-        if target.makes_folders:
-            exported.path.parent.mkdir(parents=True, exist_ok=True)
-    for path in files:
-        refuse_overwriting(path, model_path, codes_path, labels_path)
-    for path, content in files.items():
-        write_whole(path, content)
+    for path in files:  # A target may name files of its own.
+        overwriting.refuse_overwriting(context, path)
+    write_all(files, make_folders=target.makes_folders)
     if not exported.path:
         _print(exported.content)
     notices(exported.notices)

@@ -106,11 +106,7 @@ def _table_writer(output: Path | None, is_parquet: bool, raw: bool) -> "Iterator
     from bitao.data.files.writing import CsvWriter, ParquetWriter
 
     if is_parquet and output is not None:
-        with (
-            replacing(output) as scratch,
-            scratch.open("wb") as file,
-            closing(ParquetWriter(file)) as parquet,
-        ):
+        with replacing(output) as file, closing(ParquetWriter(file)) as parquet:
             yield parquet
         return
     if output is None:
@@ -118,8 +114,7 @@ def _table_writer(output: Path | None, is_parquet: bool, raw: bool) -> "Iterator
     else:
         delimiter = "\t" if ".tsv" in map(str.lower, output.suffixes) else ","
         with (
-            replacing(output) as scratch,
-            scratch.open("wb") as file,
+            replacing(output) as file,
             gzip.GzipFile("", "wb", 6, file, mtime=0) if output.suffix.lower() == ".gz" else file as sink,
         ):
             yield (writer := CsvWriter(sink, raw=raw, delimiter=delimiter))
