@@ -8,10 +8,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from bitao import pickles
-from bitao.columns import series_name, to_columns, warn_if_misaligned
+from bitao.columns import SourceTable, series_name, to_columns, warn_if_misaligned
 from bitao.data.dataset import Dataset
 from bitao.data.outcome import ClassOutcome, Outcome, RateOutcome, ValueOutcome
 from bitao.errors import BitaoError, BitaoWarning, DataError, Option
@@ -59,6 +60,8 @@ class Estimator(CommonArguments, BaseEstimator):
         warn_if_misaligned(X=X, y=y, sample_weight=sample_weight, groups=groups, time=time, exposure=exposure)
         columns = to_columns(inputs.checked_table(X))
         inputs.check_size(columns)
+        if isinstance(getattr(self, "teacher", None), FrozenEstimator):
+            columns = replace(columns, source=SourceTable(X, np.arange(columns.n_rows)))
         return Dataset.of(columns, self._read_outcome(y, exposure, target_name), sample_weight, groups, time)
 
     def fit_dataset(self, data: Dataset, progress: Progress | None = None) -> Self:

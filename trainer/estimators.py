@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from sklearn.base import RegressorMixin, clone
+from sklearn.utils.validation import check_is_fitted
 
 from bitao.data.dataset import Dataset
 from bitao.errors import BitaoError
@@ -20,7 +21,7 @@ from bitao.trainer.prepare.arguments import (
     takes_arguments,
 )
 from bitao.trainer.results import PhaseDiagram, RegularisationPath
-from bitao.trainer.teach.recipe import Recipe
+from bitao.trainer.teach.recipe import DECLINED, Recipe
 from bitao.trainer.training import Training
 
 
@@ -86,6 +87,12 @@ class _BivariateTree(TreeArguments, Estimator):
         )
         return Training(context).phase_diagram(alpha_grid, cost_grid)
 
+    @property
+    def teacher_agreement_(self) -> float | None:
+        """The share of training rows given the teacher's class; or R squared to the teacher's values."""
+        check_is_fitted(self)
+        return self.model_.history.training.teacher_agreement
+
     def sized_as(self, model: Model) -> Self:
         """An unfitted copy that makes a tree as `model` was made, and of its size, without choosing again."""
         training = model.provenance["training"]
@@ -93,7 +100,7 @@ class _BivariateTree(TreeArguments, Estimator):
             alpha=0.0,
             max_leaves=model.tree.n_leaves,
             min_samples_leaf=training.get("least_leaf", self.min_samples_leaf),
-            denoise="denoising" in training and Recipe(**training["denoising"]),
+            denoise=Recipe(**training["denoising"]) if "denoising" in training else self.denoise and DECLINED,
         )
 
     def decision_path(self, X: Any) -> sparse.csr_matrix:
@@ -139,7 +146,8 @@ class BivariateTreeClassifier(TreeClassifierArguments, SearchArguments, Classifi
     denoise : "auto" or bool
         Fit the splits to a smooth model's predictions, mixed with the labels. False is the paper's objective.
     teacher : "auto" or estimator, optional
-        Also learn from a stronger model's predictions on synthetic rows.
+        Also learn from a stronger model's predictions on synthetic rows. An estimator is cloned and fitted,
+        but one in scikit-learn's `FrozenEstimator` teaches as it is. See `teacher_agreement_`.
     pos_label : class, optional
         The event, of two classes. By default it is the last in sorted order.
     cutoff, min_sensitivity : float, optional

@@ -24,20 +24,19 @@ from bitao.trainer.select.validation import Validation
 def finish(
     context: TrainingContext,
     problem: Problem,
-    draft: WorkingTree,
+    working: WorkingTree,
     validation: Validation | None,
     **record: Any,
 ) -> Model:
     """`record` joins what the model's provenance says of its training."""
     settings, given, rows = problem.settings, context.given, context.given.rows
-    tree = readable_tree(problem, draft)
-    # Taught rows follow the real ones, so the real ones keep their numbers.
-    reached = tree.leaf_number[problem.kernels.reach(draft.nodes, np.arange(len(rows.y), dtype=np.int32))]
+    tree = readable_tree(problem, working)
+    reached = tree.leaf_number[problem.kernels.reach(working.nodes, np.arange(len(rows.y), dtype=np.int32))]
     reached = reached if given.place is None else reached[given.place]
-    values = draft.values[draft.is_leaf] * rows.unit + rows.centre
+    values = working.values[working.is_leaf] * rows.unit + rows.centre
     if settings.loss == "absolute" and settings.teacher is None:
         values = weighted_medians(tree, reached, given.labels, given.weight)[:, None]
-    weight = draft.weight[draft.is_leaf]
+    weight = working.weight[working.is_leaf]
     leaves = fitted_leaves(tree, settings.schema, settings.target, values, weight, settings.directions)
     model = Model.of_tree(settings.schema, tree, settings.target, leaves, _statistics(context, tree, reached))
     training = {
@@ -53,7 +52,7 @@ def finish(
     if validation is not None and context.wants_cutoff:
         assert model.statistics.class_weight is not None
         events = model.statistics.class_weight[tree.leaf_nodes, settings.target.event]
-        held = validation.held_out(draft.n_leaves)
+        held = validation.held_out(working.n_leaves)
         found = cutoffs.choose_cutoff(held, model.risks, events, context.cutoff, context.min_sensitivity)
         model, training["cutoff"] = cutoffs.with_cutoff(model, found.value), asdict(found)
     if (horizon := context.data.outcome.horizon) is not None:

@@ -11,36 +11,52 @@ from numpy.typing import NDArray
 
 from bitao.errors import BitaoWarning, DataError
 from bitao.faces import Model
+from bitao.model.tree import Tree
 from bitao.trainer.context import TrainingContext
 from bitao.trainer.finish import finish
 from bitao.trainer.jobs import Job
-from bitao.trainer.prepare.settings import Settings
+from bitao.trainer.prepare.settings import UNLIMITED, Settings
 from bitao.trainer.results import PathStep, PhaseDiagram, RegularisationPath
 from bitao.trainer.search.monotone import monotone
+from bitao.trainer.search.problem import Problem
 from bitao.trainer.search.readable import rounded
 from bitao.trainer.search.restarts import best_of_restarts
+from bitao.trainer.search.sized import pilot, with_pairs_at
 from bitao.trainer.search.start import start_tree
 from bitao.trainer.search.working_tree import WorkingTree
-from bitao.trainer.select.path import along, alpha_grid, around, whole_path
-from bitao.trainer.select.size import least_rows, size_penalty
+from bitao.trainer.select.path import along, alpha_grid, pruned_along, whole_path
+from bitao.trainer.select.size import least_rows, size_rule
 from bitao.trainer.select.validation import Validation, cross_validate
 from bitao.trainer.teach.distillation import Distillation
+from bitao.trainer.teach.margins import margin_rows, n_margin_rows
+from bitao.trainer.teach.noise import is_noisy
+from bitao.trainer.teach.teacher import agreement, taught
 from bitao.trainer.tuning import select as tuning
+from bitao.trainer.tuning.losses import SYNTHETIC_SHRINKAGE, USUAL_CLASS_SHRINKAGE
 
 
 class Training:
     def __init__(self, context: TrainingContext) -> None:
         self.context, self.job, denoised = context, context.job, context.denoised
-        self.settings = replace(context.settings, min_samples_leaf=least_rows(context))
+        noisy = self.job.run(
+            partial(is_noisy, context.given.rows, denoised.whole if denoised else None, context.settings)
+        )
+        self.settings = replace(context.settings, min_samples_leaf=least_rows(context, noisy), is_noisy=noisy)
         labels = (denoised.whole.y, denoised.recipe) if denoised else None
+        self._distillation = Distillation(context.given.rows, self.settings, self.job, labels)
+        self._stump = self.job.run(lambda _: self._distillation.real.stump)
+        self._size_rule = size_rule(context, self._stump, noisy)
+        self._loss_unit = context.given.rows.loss_unit(self.settings.loss)
+        self._taught = None
         if self.settings.teacher is not None:
             context.progress("Teaching", 0, 1)
-        self._distillation = self.job.run(
-            lambda _: Distillation(context.given.rows, self.settings, self.job, labels)
-        )
-        self._problem, self._stump = self._distillation.problem, self._distillation.real.stump
-        self._size_penalty = size_penalty(context, self._stump)
-        self._loss_unit = context.given.rows.loss_unit(self.settings.loss)
+            self._taught = self.job.run(partial(taught, context.given, context.data.columns, self.settings))
+        if self._taught:
+            self._distillation.add(self._taught.synthetic)
+
+    @property
+    def _problem(self) -> Problem:
+        return self._distillation.problem
 
     def fit(self, alpha: float | str) -> Model:
         """The model at this alpha, or of the size that cross-validation prefers."""
@@ -50,12 +66,12 @@ class Training:
             model = self._fit_alpha(0.0 if alpha == "auto" else float(alpha))
         self.context.progress("Fitting the tree", 1, 1)
         if model.is_classifier and len(set(model.predicted_labels)) == 1:
-            advice = " Its probabilities still rank the rows; set a cut-off or a sensitivity to flag some."
             message = f"Every leaf predicts the same class, {model.predicted_labels[0]!r}."
-            ranks = (
-                model.tree.n_leaves > 1 and model.target.event is not None and not self.context.wants_cutoff
-            )
-            warnings.warn(message + advice * ranks, BitaoWarning, stacklevel=3)
+            if model.tree.n_leaves > 1 and model.target.event is not None and not self.context.wants_cutoff:
+                message += (
+                    " Its probabilities still rank the rows; set a cut-off or a sensitivity to flag some."
+                )
+            warnings.warn(message, BitaoWarning, stacklevel=3)
         return model
 
     def path(self) -> RegularisationPath:
@@ -65,24 +81,26 @@ class Training:
         )
         self.context.progress("Following the path", 0, 1)
         found = self.job.run(lambda _: whole_path(problem, start_tree(problem, 0)))
-        trees, chosen = self.job.run(lambda _: [self._final(tree) for _, tree in found]), 0
+        trees, chosen = self.job.run(lambda _: [self._final(tree, validation) for _, tree in found]), 0
         if validation is not None:
-            size = validation.sizes[validation.choose(self._size_penalty, self.context.min_sensitivity)]
+            size = validation.sizes[validation.choose(self._size_rule, self.context.min_sensitivity)]
             chosen = min(
                 reversed(range(len(trees))), key=lambda step: abs(math.log(trees[step].n_leaves / size))
             )
-        alphas = np.array([lambda_ for lambda_, _ in found]) / (self._stump.loss or 1)
+        alphas = np.array([lambda_ for lambda_, _ in found]) / (
+            self._stump.loss * self._distillation.loss_scale or 1
+        )
         return RegularisationPath(self._steps(alphas, trees, validation, chosen))
 
     def phase_diagram(self, alphas: NDArray[np.float64], costs: NDArray[np.float64]) -> PhaseDiagram:
-        problem, lambdas = self._problem, self._lambdas(alphas)
+        problem, lambdas = self._problem, self._searched_lambdas(alphas)
         start = self.job.run(lambda _: start_tree(problem, lambdas[0]))
         grid, validated = [], []
         for cost in costs.tolist():
             varied = problem.varied(bivariate_cost=cost)
             trees = self.job.run(lambda _, varied=varied: list(along(varied, start, lambdas)))  # type: ignore[misc]
             grid.append([self._distillation.leaves(tree) for tree in trees])
-            validated.append(self._validate(alphas, True, varied.settings))
+            validated.append(self._validate(alphas, True, replace(self.settings, bivariate_cost=cost)))
 
         def of_each(name: str) -> NDArray[Any]:
             return np.array([[getattr(tree, name) for tree in trees] for trees in grid])
@@ -90,7 +108,7 @@ class Training:
         means = [validation.mean * self._loss_unit for validation in validated if validation]
         return PhaseDiagram(
             alphas,
-            lambdas * self._loss_unit,
+            self._lambdas(alphas) * self._loss_unit,
             costs,
             leaves=of_each("n_leaves"),
             univariate=of_each("n_univariate"),
@@ -103,58 +121,99 @@ class Training:
         """No split can gain more than the whole loss, so a higher penalty changes nothing."""
         return np.minimum(alphas, 1 / min(self.settings.bivariate_cost, 1)) * self._stump.loss
 
+    def _searched_lambdas(self, alphas: Any) -> Any:
+        return self._lambdas(alphas) * self.job.run(lambda _: self._distillation.loss_scale)
+
     def _validate(
         self, alphas: NDArray[np.float64], is_whole: bool = False, settings: Settings | None = None
     ) -> Validation | None:
         """None when there are too few rows to hold any out."""
-        if self.context.folds:
+        context = self.context
+        if context.folds:
             return cross_validate(
-                self.context, settings or self.settings, alphas, self._size_penalty, is_whole
+                context, settings or self.settings, context.folds, alphas, self._size_rule, is_whole
             )
-        if self.context.wants_cutoff:
+        if context.wants_cutoff:
             raise DataError("There are too few rows to measure a cut-off out of fold.")
         return None
 
+    def _validate_alpha(self, alpha: float) -> Validation | None:
+        """What is left to choose at a given alpha: a cut-off, or the shrinkage of many classes."""
+        context, alphas = self.context, np.array([alpha])
+        if context.wants_cutoff:
+            return self._validate(alphas)
+        if self.settings.n_classes <= 2 or not self.settings.augments or not context.folds:
+            return None
+        held_out = np.cumsum([len(held) for _, held in context.folds])
+        folds = context.folds[: np.searchsorted(held_out, tuning.SHRINKAGE_ROWS) + 1]
+        return cross_validate(
+            context, replace(self.settings, use_tao=False), folds, alphas, self._size_rule, False
+        )
+
     def _fit_alpha(self, alpha: float) -> Model:
-        validation = self._validate(np.array([alpha])) if self.context.wants_cutoff else None
+        validation, settings = self._validate_alpha(alpha), self.settings
         self.context.progress("Fitting the tree", 0, 1)
-        problem, lambda_ = self._problem, self._lambdas(alpha)
-        grown = self.job.run(lambda _: start_tree(problem, lambda_))
-        tree = self.job.run(lambda _: next(along(problem, grown, [lambda_])))
-        if self.settings.use_tao:
-            tree = best_of_restarts(problem, tree, lambda_, min(grown.n_leaves, self.settings.max_leaves))
-        return self.job.run(lambda _: self._model(self._final(tree), alpha, validation, []))
+        most, worth = settings.max_leaves, 0.0
+        if most != UNLIMITED and settings.augments and not isinstance(settings.init, Tree):
+            lambda_, scale = self._searched_lambdas(alpha), self._searched_lambdas(1.0)
+            supported, gain = self.job.run(lambda _: pilot(self._problem, lambda_))
+            worth = gain / (scale or 1)
+            if self._add_margins(supported):
+                most = min(round(tuning.MARGIN_LEAVES * supported), most)
+        _, tree = self._search(max(alpha, tuning.CAPPED_PENALTY * worth), worth, most)
+        return self.job.run(lambda _: self._model(self._final(tree, validation), alpha, validation, []))
 
     def _fit_size(self) -> Model:
         """The folds pass on a size, not a penalty: with more rows the same penalty buys another tree."""
-        problem, alphas = self._problem, alpha_grid(self._distillation.real)
-        validation, lambdas = self._validate(alphas), self._lambdas(alphas)
+        alphas = alpha_grid(self._distillation.real)
+        validation = self._validate(alphas)
         assert validation is not None
         self.context.progress("Fitting the tree", 0, 1)
-        chosen = validation.choose(self._size_penalty, self.context.min_sensitivity)
-        size, enough = validation.sizes[chosen], validation.leaves.max()
-        grown = self.job.run(lambda _: start_tree(problem, lambdas[0], lambda tree: tree.n_leaves >= enough))
-        trees = self.job.run(lambda _: around(problem, grown, lambdas, chosen, is_whole=False))
-        lowest = np.searchsorted(lambdas, tuning.TAO_FROM * lambdas[chosen])
-        # Take the lowest nearby penalty that gives this size: at the highest, a good split only just pays.
-        is_capped = tuning.SPARE_LEAVES * size >= self.settings.max_leaves
-        while chosen > lowest and (
-            is_capped
-            or trees[chosen].n_leaves < round(size)
-            or trees[chosen - 1].n_leaves == trees[chosen].n_leaves
-        ):
-            chosen -= 1
-        most = min(round(tuning.SPARE_LEAVES * size), self.settings.max_leaves)
-        best = problem.prune(trees[chosen], lambdas[chosen], most)
-        if self.settings.use_tao:
-            best = best_of_restarts(problem, best, lambdas[chosen], most)
+        size = validation.sizes[validation.choose(self._size_rule, self.context.min_sensitivity)]
+        worth, more = alphas[np.argmax(validation.sizes <= size)], 1.0
+        if self._taught:
+            more = tuning.TAUGHT_LEAVES
+        elif self._add_margins(round(size)):
+            more = tuning.MARGIN_LEAVES
+        most, worth = min(round(more * size), self.settings.max_leaves), worth / more**2
+        if more * size >= self.settings.max_leaves:  # Any lower alpha gave the folds the same trees.
+            worth = max(worth, alphas[np.flatnonzero(validation.sizes >= 0.9 * size)[-1]] / more**2)
+        grown, best = self._search(tuning.CHOSEN_SIZE_PENALTY * worth, worth, most)
+        lambdas = self._searched_lambdas(alphas)
 
         def finished(_: Job) -> Model:
-            fitted = list(map(cache(self._distillation.leaves), trees))
-            fitted[chosen] = self._final(best)
-            return RegularisationPath(self._steps(alphas, fitted, validation, chosen)).best.model
+            trees = list(map(cache(self._distillation.leaves), pruned_along(self._problem, grown, lambdas)))
+            final = self._final(best, validation)
+            chosen = next(step for step, tree in enumerate(trees) if tree.n_leaves <= final.n_leaves)
+            trees[chosen] = final
+            return RegularisationPath(self._steps(alphas, trees, validation, chosen)).best.model
 
         return self.job.run(finished)
+
+    def _add_margins(self, n_leaves: int) -> bool:
+        """Add synthetic rows, where the leaves of a tree of this size would hold too few real ones."""
+        rows = self.context.given.rows
+        n_rows = n_margin_rows(rows, n_leaves)
+        if (
+            self._taught
+            or isinstance(self.settings.init, Tree)
+            or not (n_rows and self.settings.aims_at_classes)
+        ):
+            return False
+        self._distillation.add(self.job.run(partial(margin_rows, rows, n_rows, self.settings)))
+        return True
+
+    def _search(self, alpha: float, split_worth: float, max_leaves: int) -> tuple[WorkingTree, WorkingTree]:
+        """The overgrown tree, and the best one found. A pair is penalised as at the alpha `split_worth`."""
+        if self.settings.is_noisy:
+            split_worth *= tuning.NOISY_PAIR_FACTOR
+        lambda_, worth = self._searched_lambdas(np.array([alpha, split_worth])).tolist()
+        problem = with_pairs_at(self._problem.varied(max_leaves=max_leaves), lambda_, worth)
+        grown = self.job.run(lambda _: start_tree(problem, lambda_))
+        tree = self.job.run(lambda _: next(along(problem, grown, [lambda_])))
+        if self.settings.use_tao:
+            tree = best_of_restarts(problem, tree, lambda_, min(grown.n_leaves, max_leaves))
+        return grown, tree
 
     def _steps(
         self,
@@ -188,21 +247,32 @@ class Training:
         records += [step.to_record() for step in largest_first]
         return largest_first
 
-    def _final(self, tree: WorkingTree) -> WorkingTree:
+    def _class_shrinkage(self, tree: WorkingTree, validation: Validation | None) -> float:
+        if self.settings.n_classes <= 2:
+            return 0.0
+        strength = validation.class_shrinkage(tree.n_leaves) if validation else USUAL_CLASS_SHRINKAGE
+        return strength * (SYNTHETIC_SHRINKAGE if self._distillation.has_synthetic_rows else 1)
+
+    def _final(self, tree: WorkingTree, validation: Validation | None) -> WorkingTree:
         """With round numbers, and leaves from the real rows that obey the constraints."""
-        return monotone(self._distillation.real, self._distillation.leaves(rounded(self._problem, tree)))
+        distillation, denoised = self._distillation, self.context.denoised
+        if distillation.has_synthetic_rows:
+            tree = self._problem.assess(distillation.real.assess(tree.nodes).nodes)
+        tree = rounded(self._problem, tree, noise=denoised.recipe.dispersion if denoised else 0.0)
+        return monotone(distillation.real, distillation.leaves(tree, self._class_shrinkage(tree, validation)))
 
     def _model(
         self, tree: WorkingTree, alpha: float, validation: Validation | None, path: list[dict[str, Any]]
     ) -> Model:
         record: dict[str, Any] = {"alpha": alpha, "lambda": float(self._lambdas(alpha) * self._loss_unit)}
-        if (
-            validation
-            and self._size_penalty.doubling
-            and any(s["chosen"] and s["alpha"] == alpha for s in path)
-        ):
-            larger = validation.larger_than(validation.choose(self._size_penalty))
+        is_chosen = any(step["chosen"] and step["alpha"] == alpha for step in path)
+        if validation and is_chosen and not self._size_rule.is_capped:
+            larger = validation.larger_than(validation.step_of(tree.n_leaves))
             record |= {"larger": larger} if larger else {}
+        if strength := self._class_shrinkage(tree, validation):
+            record["class_shrinkage"] = strength
+        if self._taught:
+            record["teacher_agreement"] = agreement(self._distillation.real, tree, self._taught)
         model = finish(self.context, self._distillation.real, tree, validation, **record)
         marked = {"path": [step | {"chosen": step["alpha"] == alpha} for step in path]} if path else {}
         return replace(model, provenance=model.provenance | marked)

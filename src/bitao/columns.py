@@ -39,6 +39,14 @@ Column = NDArray[Any] | TextColumn
 
 
 @dataclass(frozen=True)
+class SourceTable:
+    """The user's own frame or array, and which of its rows some columns hold."""
+
+    table: Any
+    rows: NDArray[np.intp]
+
+
+@dataclass(frozen=True)
 class Columns:
     """Equally long columns. Those of an array have no names of their own, and count by position."""
 
@@ -53,12 +61,15 @@ class Columns:
     examined: bool = False
     # The array of doubles that the columns are views of, if they are. Training then need not copy them.
     matrix: NDArray[np.float64] | None = None
+    # Kept only for a fitted model of the user's, which must be asked in the types that it learned from.
+    source: SourceTable | None = None
 
     def take(self, rows: NDArray[Any]) -> "Columns":
         """The rows picked by an index array or a mask."""
         n_rows = int(rows.sum()) if rows.dtype == bool else len(rows)
         picked = {name: column[rows] for name, column in self.by_name.items()}
-        return replace(self, by_name=picked, n_rows=n_rows, matrix=None)
+        source = self.source and SourceTable(self.source.table, self.source.rows[rows])
+        return replace(self, by_name=picked, n_rows=n_rows, matrix=None, source=source)
 
 
 def is_null(value: Any) -> bool:

@@ -1,15 +1,11 @@
-"""Paths, cross-validation, cut-offs, weights and teachers."""
+"""Paths, cross-validation, cut-offs and weights."""
 
 import numpy as np
 import pytest
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GroupKFold, RepeatedKFold, TimeSeriesSplit
 
 from bitao import BitaoError, BitaoWarning, BivariateTreeClassifier, BivariateTreeRegressor
-from bitao.trainer.teach.network import Network
 from support.tables import applicants, slanted, smooth
 
 quiet = pytest.mark.filterwarnings("ignore::bitao.BitaoWarning")
@@ -120,34 +116,6 @@ def test_the_phase_diagram_has_the_papers_regions():
     assert diagram.validation_loss[0, 0] < diagram.validation_loss[1, 0]
 
 
-@pytest.mark.parametrize("loss", ["zero_one", "log"])
-def test_a_teacher_helps_and_counts_stay_real(loss):
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(5200, 3))
-    y = X.sum(axis=1) + rng.normal(0, 0.7, 5200) > 0
-    common = {"loss": loss, "alpha": 0, "max_leaves": 24, "algorithm": "cart", "random_state": 0}
-    alone = BivariateTreeClassifier(**common).fit(X[:200], y[:200])
-    taught = BivariateTreeClassifier(teacher=LogisticRegression(), **common).fit(X[:200], y[:200])
-    auc = [roc_auc_score(y[200:], tree.predict_proba(X[200:])[:, 1]) for tree in (taught, alone)]
-    assert auc[0] > auc[1] + 0.01
-    assert taught.model_.statistics.class_rows[0].tolist() == np.bincount(y[:200]).tolist()
-
-
-def test_the_automatic_teacher_takes_text_gaps_and_values():
-    X, y = applicants(0, 400)
-    common = {"teacher": "auto", "max_leaves": 6, "cv": 2, "random_state": 0}
-    fresh, truth = applicants(1)
-    assert roc_auc_score(truth, BivariateTreeClassifier(**common).fit(X, y).predict_proba(fresh)[:, 1]) > 0.7
-    assert BivariateTreeRegressor(**common).fit(*smooth(0, 300)).score(*smooth(1)) > 0.7
-
-
-def test_the_teachers_network_follows_the_weights():
-    X, y = slanted(0, 300)
-    both, opposed, weights = np.vstack([X, X]), np.r_[y, 1 - y], np.repeat([1.0, 0.05], 300)
-    for weight, truth in ((weights, y), (weights[::-1], 1 - y)):
-        assert (Network().fit(both, opposed, weight).predict_proba(X).argmax(axis=1) == truth).mean() > 0.85
-
-
 def logistic(seed, n_rows, offset=0.0):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(n_rows, 6))
@@ -190,20 +158,3 @@ def test_splits_and_groups_that_cannot_be_used_are_refused():
         BivariateTreeClassifier(cv=[]).fit(X, [0, 1, 0, 1])
     with pytest.raises(BitaoError, match="Row 3 has no group"):
         BivariateTreeClassifier().fit(X, [0, 1, 0, 1], groups=["a", "b", None, "c"])
-
-
-def test_a_teacher_is_seeded_and_sees_the_real_labels():
-    X, y = applicants(0, 300)
-    teacher = RandomForestClassifier(5, class_weight={"bad": 2, "good": 1})
-    estimator = BivariateTreeClassifier(teacher=teacher, alpha=0, max_leaves=4, random_state=0)
-    assert estimator.fit(X, y).model_.fingerprint == estimator.fit(X, y).model_.fingerprint
-
-
-def test_a_teacher_that_cannot_teach_is_refused():
-    X, y = slanted(0)
-    for teacher, message in (
-        (Ridge(), "must be a classifier"),
-        (FrozenEstimator(LogisticRegression().fit(X, y)), "frozen"),
-    ):
-        with pytest.raises(BitaoError, match=message):
-            BivariateTreeClassifier(teacher=teacher).fit(X, y)

@@ -1,5 +1,6 @@
 """Fitting a tree's leaves, for training, refitting and editing alike."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from bitao.model.target import Predictions, Target
 from bitao.model.tree import Tree
 from bitao.trainer.losses.isotonic import isotonic
 from bitao.trainer.losses.loss import Loss, NodeSums, Reals
+from bitao.trainer.losses.probabilities import keeping_classes, within_chance
 from bitao.trainer.losses.rates import require_events
 
 
@@ -67,7 +69,11 @@ def leaf_values(
     at_nodes = NodeSums(
         tree.left, tree.right, weight, np.column_stack([*map(total, parts)]), medians, totals.centre
     )
-    return loss.fit(at_nodes)[0][tree.leaf_nodes]
+    values = loss.fit(at_nodes)[0]
+    if loss.class_shrinkage:
+        classes = replace(loss, class_shrinkage=0.0).fit(at_nodes)[0].argmax(axis=1)
+        values = keeping_classes(values, classes, at_nodes.sums)
+    return (values if totals.classes is None else within_chance(values, at_nodes.sums))[tree.leaf_nodes]
 
 
 def weighted_medians(

@@ -28,6 +28,10 @@ class NodeSums(NamedTuple):
     centre: float = 0.0
 
 
+def shrunk_probabilities(nodes: NodeSums, strength: float) -> Reals:
+    return _kernels.shrink_classes(nodes.left, nodes.right, nodes.sums, nodes.weight, strength)
+
+
 @dataclass(frozen=True)
 class Loss(ABC):
     """A node's `values` are its probability for each class, or one column that holds its value."""
@@ -39,6 +43,10 @@ class Loss(ABC):
     significance: float
     # For rates and amounts, the variance grows as the mean to this power. It is 0 for the others.
     power: float = 0.0
+    # Only in the search, under log loss: what a row in the wrong class adds to its loss.
+    error_weight: float = 0.0
+    # Only for the final probabilities of many classes, in place of `smoothing`. See `shrink_classes`.
+    class_shrinkage: float = 0.0
 
     @property
     def kernel(self) -> str:
@@ -90,11 +98,15 @@ class LogLoss(Loss):
     unit_power = 0
 
     def fit(self, nodes: NodeSums) -> tuple[Reals, Reals]:
-        values = _kernels.smooth(nodes.left, nodes.right, nodes.sums, nodes.weight, self.smoothing, None)
+        if self.class_shrinkage:
+            values = shrunk_probabilities(nodes, self.class_shrinkage)
+        else:
+            values = _kernels.smooth(nodes.left, nodes.right, nodes.sums, nodes.weight, self.smoothing, None)
         return values, (nodes.sums * self.loss_terms(values)).sum(axis=1)
 
     def loss_terms(self, values: Reals) -> Reals:
-        return -np.log(np.maximum(values, 1e-15))
+        terms = -np.log(np.maximum(values, 1e-15))
+        return terms + self.error_weight * _is_wrong(values) if self.error_weight else terms
 
     def row_losses(self, values: Reals, node: NDArray[np.int32], y: Reals) -> Reals:
         loss_terms = self.loss_terms(values)
@@ -118,7 +130,11 @@ class LogLoss(Loss):
 
 class ZeroOneLoss(LogLoss):
     def loss_terms(self, values: Reals) -> Reals:
-        return (np.arange(values.shape[1]) != values.argmax(axis=1)[:, None]).astype(np.float64)
+        return _is_wrong(values)
+
+
+def _is_wrong(values: Reals) -> Reals:
+    return (np.arange(values.shape[1]) != values.argmax(axis=1)[:, None]).astype(np.float64)
 
 
 class AbsoluteLoss(Loss):

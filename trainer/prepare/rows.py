@@ -37,6 +37,19 @@ class Rows:
     def active(self) -> NDArray[np.int32]:
         return np.flatnonzero(self.weight).astype(np.int32)
 
+    def take(self, rows: NDArray[np.integer]) -> "Rows":
+        return replace(self, X=self.X[rows], y=self.y[rows], weight=self.weight[rows], count=self.count[rows])
+
+    def followed_by(self, other: "Rows") -> "Rows":
+        X, y = np.concatenate([self.X, other.X]), np.append(self.y, other.y)
+        return replace(
+            self,
+            X=X,
+            y=y,
+            weight=np.append(self.weight, other.weight),
+            count=np.append(self.count, other.count),
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class EncodedData:

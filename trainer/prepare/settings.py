@@ -17,7 +17,7 @@ from bitao.trainer.prepare.features import column_name
 from bitao.trainer.prepare.inputs import starting_tree
 from bitao.trainer.prepare.rows import EncodedData
 from bitao.trainer.search.traits import Traits, find_traits
-from bitao.trainer.teach.recipe import Recipe
+from bitao.trainer.teach.recipe import DECLINED, Recipe
 from bitao.trainer.tuning.select import LEAST_LEAF, ROWS_PER_LEAST_ROW
 from bitao.trainer.tuning.teach import DENOISED_ROWS, MOST_CELLS_DENOISED
 
@@ -52,14 +52,26 @@ class Settings:
     has_missing: NDArray[np.uint8]
     # "auto" lets cross-validation decline; a recipe is followed as it is.
     denoise: bool | str | Recipe
+    # Whether the search may go beyond the paper's objective, as by counting errors or making synthetic rows.
+    augments: bool
+    has_cutoff: bool
     teacher: Any
     seed: int
     # The share of the usual smoothing that the labels need: less once they are denoised.
     smoothing_share: float = 1.0
+    # What the search adds to the log loss of a row in the wrong class.
+    error_weight: float = 0.0
+    # Whether the labels were found to be mostly noise.
+    is_noisy: bool = False
 
     @property
     def n_classes(self) -> int:
         return len(self.target.classes or ())
+
+    @property
+    def aims_at_classes(self) -> bool:
+        """Whether the search seeks each row's right class. Noisy labels are better served by risks."""
+        return self.augments and self.n_classes > 0 and not self.is_noisy
 
 
 def resolve(
@@ -107,6 +119,8 @@ def resolve(
         ratios=tuple((schema.index(above), schema.index(below)) for above, below in ratios),
         has_missing=np.isnan(given.encoded.max(axis=0)).astype(np.uint8),
         denoise=denoise,
+        augments=bool(arguments["denoise"]) and _is_our_method(arguments),
+        has_cutoff=any(arguments.get(name) is not None for name in ("cutoff", "min_sensitivity")),
         teacher=arguments["teacher"],
         seed=int(check_random_state(arguments["random_state"]).randint(2**31 - 1)),
     )
@@ -115,20 +129,30 @@ def resolve(
     return settings, constraints | ({"ratios": ratios} if ratios else {})
 
 
+def _is_our_method(arguments: dict[str, Any]) -> bool:
+    """The paper's variants are there to be compared with, so nothing is added to them unasked."""
+    return (
+        arguments["algorithm"] == "tao" and arguments["search"] == "fast" and not arguments["softmax_weights"]
+    )
+
+
 def _resolve_denoise(
     arguments: dict[str, Any], loss: str, target: Target, given: EncodedData
 ) -> bool | str | Recipe:
     asked = arguments["denoise"]
+    if asked == DECLINED:
+        return False
     is_possible = loss not in ("zero_one", "absolute") and len(target.classes or ()) <= 2
     if asked == "auto":
-        is_ours = (
-            arguments["algorithm"] == "tao"
-            and arguments["search"] == "fast"
-            and not arguments["softmax_weights"]
-        )
         is_in_range = DENOISED_ROWS[0] <= given.weight.sum() and len(given.labels) <= DENOISED_ROWS[1]
         is_in_range &= given.encoded.size <= MOST_CELLS_DENOISED
-        return is_possible and is_ours and is_in_range and arguments["teacher"] is None and "auto"
+        return (
+            is_possible
+            and _is_our_method(arguments)
+            and is_in_range
+            and arguments["teacher"] is None
+            and "auto"
+        )
     if asked and not is_possible:
         needs = " needs two classes under log loss, or a regression of the mean."
         raise BitaoError(Option("denoise", True), needs)

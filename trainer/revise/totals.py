@@ -77,7 +77,7 @@ def loss_of(model: Ensemble) -> Loss:
     """The loss that a model was trained by, as smooth as it was then."""
     training = model.history.training
     loss = LOSSES.get(training.loss or "", LOSSES["log" if model.is_classifier else "squared"])
-    return replace(loss, smoothing=training.smoothing or 0.0)
+    return replace(loss, smoothing=training.smoothing or 0.0, class_shrinkage=training.class_shrinkage or 0.0)
 
 
 def leaf_totals(model: Ensemble, data: LabelledRows, prior: Prior | None = None) -> LeafTotals:

@@ -27,6 +27,7 @@ class Kernels:
         end: _Offsets,
         least_loss: float,
         splits: _Nodes,
+        pair_penalty: float = 0,
     ) -> tuple[_Reals, _Offsets]: ...
     def optimise_level(self, level: _Offsets, nodes: _Nodes, past: _Indices, shared: object) -> None: ...
 
@@ -39,6 +40,9 @@ class Booster:
 def preorder(nodes: _Nodes, stops: NDArray[np.uint8]) -> _Indices: ...
 def smooth(
     left: _Indices, right: _Indices, sums: _Reals, weight: _Reals, smoothing: float, squares: _Reals | None
+) -> _Reals: ...
+def shrink_classes(
+    left: _Indices, right: _Indices, sums: _Reals, weight: _Reals, strength: float
 ) -> _Reals: ...
 def smooth_rates(
     left: _Indices, right: _Indices, sums: _Reals, weight: _Reals, smoothing: float, squares: _Reals

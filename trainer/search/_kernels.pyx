@@ -174,7 +174,7 @@ cdef class Kernels:
         return results
 
     def split_leaves(self, int32_t[::1] rows, int32_t[::1] spare, const int64_t[::1] start,
-                     const int64_t[::1] end, double least_loss, Node[::1] splits):
+                     const int64_t[::1] end, double least_loss, Node[::1] splits, double pair_penalty=0):
         """Find the greedy split of each span of rows, and partition it. Returns gains and left counts."""
         results = np.empty(start.shape[0]), np.zeros(start.shape[0], np.int64)
         cdef double[::1] gain = results[0]
@@ -186,7 +186,8 @@ cdef class Kernels:
                            use_threads_if=start.shape[0] > 1):
             i = largest_first[turn]
             if not self.data.stop[0]:
-                split = split_leaf(&self.data, self.own_work(), &rows[start[i]], end[i] - start[i], least_loss)
+                split = split_leaf(&self.data, self.own_work(), &rows[start[i]], end[i] - start[i], least_loss,
+                                   pair_penalty)
                 splits[i] = split.node
                 gain[i] = split.gain
                 if split.node.kind != LEAF:
@@ -210,7 +211,7 @@ cdef class Kernels:
             penalty=&penalty[0], leaf_size=&leaf_size[0], leaf=&leaf[0], other_leaf=&other_leaf[0],
             went_left=&went_left[0], preference=&preference[0], lambda_=shared.lambda_,
             bivariate_cost=shared.bivariate_cost, significance=shared.significance,
-            stated=NULL, step=&step[0], lowest=&lowest[0], slack=shared.slack,
+            stated=NULL, step=&step[0], lowest=&lowest[0], slack=shared.slack, ratio_slack=shared.ratio_slack,
         )
         if stated is not None:
             state.stated = &stated[0]

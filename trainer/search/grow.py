@@ -18,7 +18,9 @@ class Grower:
     """Grows the leaves of a tree, and can go on from where it stopped."""
 
     def __init__(self, problem: Problem, start: WorkingTree, lambda_: float) -> None:
-        self._problem, self._lambda = problem, lambda_
+        self._problem, self._lambda, settings = problem, lambda_, problem.settings
+        # The paper's growth takes the best gain, and leaves the penalty to pruning.
+        self._pair_penalty = lambda_ * (settings.bivariate_cost - 1) if settings.search == "fast" else 0.0
         self._rows, self._spare, offsets = problem.grouped(start)
         self._nodes, self._n_nodes = start.nodes.copy(), len(start.nodes)
         self._candidates, self._splits = np.empty(0, CANDIDATE), np.empty(0, NODE)
@@ -55,7 +57,7 @@ class Grower:
         candidates, splits = np.empty(open_.sum(), CANDIDATE), np.empty(open_.sum(), NODE)
         start, end = start[open_], end[open_]
         gain, n_left = self._problem.kernels.split_leaves(
-            self._rows, self._spare, start, end, self._lambda, splits
+            self._rows, self._spare, start, end, self._lambda, splits, self._pair_penalty
         )
         candidates["node"], candidates["depth"], candidates["gain"] = node[open_], depth[open_], gain
         candidates["start"], candidates["middle"], candidates["end"] = start, start + n_left, end

@@ -30,7 +30,8 @@ class Pairing(NamedTuple):
 
 def pairing(settings: Settings, bivariate: bool) -> Pairing:
     bivariate &= settings.bivariate_cost < PROHIBITIVE_COST
-    allowed, ratios = settings.pairable * bivariate, np.array(settings.ratios * bivariate, np.int32).ravel()
+    allowed = settings.pairable * bivariate
+    ratios = np.array(settings.ratios if bivariate else (), np.int32).ravel()
     allowed[ratios[::2], ratios[1::2]] = allowed[ratios[1::2], ratios[::2]] = False
     is_free = np.array([feature.is_numeric for feature in settings.schema])
     # scikit-learn's CART, which the augmented search runs, can only be given lines.

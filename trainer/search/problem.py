@@ -33,10 +33,12 @@ class Problem:
     ) -> None:
         self.rows, self.settings, self.job, self.effort = rows, settings, job, effort
         self.active, loss = rows.active, LOSSES[settings.loss]
-        self.loss = replace(loss, smoothing=loss.smoothing * settings.smoothing_share)
+        smoothing = loss.smoothing * settings.smoothing_share
+        self.loss = replace(loss, smoothing=smoothing, error_weight=settings.error_weight)
         is_soft = settings.n_classes == 2 and bool(((rows.y > 0) & (rows.y < 1)).any())
-        # Soft labels hold little noise to guard against.
-        self.significance = loss.significance if settings.search == "fast" and not is_soft else 0.0
+        # Soft labels hold little noise to guard against, and errors fall only by many small moves.
+        is_guarded = settings.search == "fast" and not (is_soft or settings.error_weight)
+        self.significance = loss.significance if is_guarded else 0.0
         self.pairing = pairing(settings, bivariate)
         schema = settings.schema
         directions = np.zeros(len(schema), np.int8)
@@ -74,11 +76,23 @@ class Problem:
             n_sharing=job.n_sharing,
         )
 
-    def varied(self, *, bivariate: bool = True, rows: Rows | None = None, **changes: Any) -> "Problem":
+    def varied(
+        self,
+        *,
+        bivariate: bool = True,
+        rows: Rows | None = None,
+        effort: Effort | None = None,
+        **changes: Any,
+    ) -> "Problem":
         """Another problem for the same thread, in the same scratch memory."""
         settings, scratch = replace(self.settings, **changes), self.kernels.scratch
         return Problem(
-            rows or self.rows, settings, self.job, bivariate=bivariate, effort=self.effort, scratch=scratch
+            rows or self.rows,
+            settings,
+            self.job,
+            bivariate=bivariate,
+            effort=effort or self.effort,
+            scratch=scratch,
         )
 
     @cached_property
@@ -93,17 +107,18 @@ class Problem:
     def assess(self, nodes: Nodes) -> WorkingTree:
         """Fit every node's value to the rows that reach it, and drop branches that none reaches."""
         nodes, (_, depth, past) = compact(nodes)
-        sums = self.kernels.node_sums(nodes, self.active, self.kernels.reach(nodes, self.active))
-        weight, sums = sums[:, 0].copy(), sums[:, 1:].copy()
-        left, right = nodes["left"].copy(), nodes["right"].copy()
+        sums = self.node_sums(nodes, self.active, self.kernels.reach(nodes, self.active))
+        left, right, weight = sums[:3]
         if not weight.all():
             nodes["left"] = np.where((left >= 0) & (weight[left] == 0), right, left)
             nodes["right"] = np.where((left >= 0) & (weight[right] == 0), left, right)
             return self.assess(nodes)
-        medians = partial(self._medians, nodes, weight)
-        return WorkingTree(
-            nodes, depth, past, weight, *self.loss.fit(NodeSums(left, right, weight, sums, medians))
-        )
+        return WorkingTree(nodes, depth, past, weight, *self.loss.fit(sums))
+
+    def node_sums(self, nodes: Nodes, rows: NDArray[np.int32], reached: NDArray[np.int32]) -> NodeSums:
+        sums = self.kernels.node_sums(nodes, rows, reached)
+        left, right, weight = nodes["left"].copy(), nodes["right"].copy(), sums[:, 0].copy()
+        return NodeSums(left, right, weight, sums[:, 1:].copy(), partial(self._medians, nodes, weight))
 
     def _medians(self, nodes: Nodes, weight: NDArray[np.float64]) -> tuple[NDArray[Any], NDArray[Any]]:
         return self.kernels.medians(nodes, self._rows_by_y, weight)

@@ -95,6 +95,7 @@ def best_of_restarts(problem: Problem, tree: WorkingTree, lambda_: float, max_le
     search = Restarts(problem.rows, settings, lambda_, max_leaves)
     share = min(1, tuned.FULL_EFFORT_ROWS / len(problem.active))
     share *= min(1, tuned.FULL_EFFORT_LEAVES / max_leaves)
+    share *= np.count_nonzero(problem.rows.count) / len(problem.active)  # Synthetic rows take time too.
     n_starts = round(share * tuned.N_STARTS)
     n_rounds = round(share * (tuned.CLASS_ROUNDS if settings.n_classes else tuned.VALUE_ROUNDS))
     found = [job.run(lambda _: monotone(problem, tree))]
@@ -103,5 +104,7 @@ def best_of_restarts(problem: Problem, tree: WorkingTree, lambda_: float, max_le
         found += job.run_each([partial(search.fresh_start, n) for n in range(n_starts)])
         leaders = sorted(found, key=search.rank)[: tuned.N_CHAINS if n_rounds else 0]
         found += job.run_each([partial(search.improve, best, n, n_rounds) for n, best in enumerate(leaders)])
-    best = min(found, key=search.rank)
-    return min(job.run(lambda _: monotone(problem, tao(problem, best, lambda_))), best, key=search.rank)
+    best, tolerance = min(found, key=search.rank), tuned.FINAL_TOLERANCE if settings.augments else 1e-9
+    return min(
+        job.run(lambda _: monotone(problem, tao(problem, best, lambda_, tolerance))), best, key=search.rank
+    )

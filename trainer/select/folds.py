@@ -16,8 +16,7 @@ from bitao.model.schema import as_text_column
 from bitao.trainer.prepare.rows import EncodedData
 from bitao.trainer.prepare.settings import Settings
 from bitao.trainer.tuning.score import ENOUGH_EVENTS, ENOUGH_ROWS, SCORE_FOLDS, TIME_FOLDS
-from bitao.trainer.tuning.select import ALL_FOLDS_UP_TO, AMPLE_ROWS, N_FOLDS, TWO_FOLDS_UP_TO
-from bitao.trainer.tuning.teach import SYNTHETIC_PER_ROW
+from bitao.trainer.tuning.select import ALL_FOLDS_UP_TO, AMPLE_ROWS, N_FOLDS, ONE_FOLD_ROWS, TWO_FOLDS_UP_TO
 
 Fold = tuple[NDArray[np.integer], NDArray[np.integer]]
 Groups = NDArray[np.intp] | None
@@ -105,10 +104,12 @@ def _folds_needed(given: EncodedData, settings: Settings, wants_all: bool) -> in
     n_rows = len(given.labels)
     if n_rows > TWO_FOLDS_UP_TO:
         return 1
-    if n_rows * (1 if settings.teacher is None else 1 + SYNTHETIC_PER_ROW) > ALL_FOLDS_UP_TO:
+    if n_rows > ALL_FOLDS_UP_TO:
         return 2
     worth = given.worth(settings.n_classes)
-    return N_FOLDS if wants_all or worth < AMPLE_ROWS else 2
+    if wants_all or worth < AMPLE_ROWS:
+        return N_FOLDS
+    return 2 if worth < ONE_FOLD_ROWS else 1
 
 
 def _deal(

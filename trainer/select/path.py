@@ -1,6 +1,7 @@
 """The regularisation path: raise lambda, starting each tree from the last."""
 
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from bitao.trainer.tuning.select import (
     EVERY_SIZE_UP_TO,
     GRID_RATIO,
     STEP_TOLERANCE,
+    TAO_EVERY,
     TAO_FROM,
     TAO_TO,
     TOLERANCE,
@@ -50,15 +52,23 @@ def pruned_along(problem: Problem, grown: WorkingTree, lambdas: Iterable[float])
 
 
 def around(
-    problem: Problem, grown: WorkingTree, lambdas: NDArray[np.float64], step: int, is_whole: bool
+    problem: Problem,
+    grown: WorkingTree,
+    pruned: list[WorkingTree],
+    lambdas: NDArray[np.float64],
+    step: int,
+    is_whole: bool,
 ) -> list[WorkingTree]:
-    """A tree for each lambda. TAO works near `step`, or on to the end; other trees are only pruned."""
-    first = np.searchsorted(lambdas, TAO_FROM * lambdas[step])
-    last = len(lambdas) if is_whole else np.searchsorted(lambdas, TAO_TO * lambdas[step], "right")
-    near = list(along(problem, grown, lambdas[first:last]))
-    return (
-        pruned_along(problem, grown, lambdas[:first]) + near + pruned_along(problem, near[-1], lambdas[last:])
-    )
+    """`pruned` has a tree for each lambda. TAO improves a few of them near `step`, or all from there on."""
+    first = int(np.searchsorted(lambdas, TAO_FROM * lambdas[step]))
+    if is_whole:
+        return pruned[:first] + list(along(problem, grown, lambdas[first:]))
+    starts = range(first, np.searchsorted(lambdas, TAO_TO * lambdas[step], "right"), TAO_EVERY)
+    trees = pruned[:first]
+    for start, end in pairwise([*starts, len(lambdas)]):
+        tree = settle(problem, grown if start == first else trees[-1], lambdas[start], STEP_TOLERANCE)
+        trees += [tree, *pruned_along(problem, tree, lambdas[start + 1 : end])]
+    return trees
 
 
 def alpha_grid(problem: Problem) -> NDArray[np.float64]:

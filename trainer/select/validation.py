@@ -8,19 +8,28 @@ from numpy.typing import NDArray
 
 from bitao.trainer.context import TrainingContext
 from bitao.trainer.jobs import Job, one_blas_thread
+from bitao.trainer.losses.loss import shrunk_probabilities
 from bitao.trainer.prepare.rows import EncodedData
 from bitao.trainer.prepare.settings import Settings
 from bitao.trainer.search.monotone import monotone
+from bitao.trainer.search.problem import Problem
 from bitao.trainer.search.start import start_tree
 from bitao.trainer.search.working_tree import WorkingTree
 from bitao.trainer.select.cutoff import HeldOut, enough_to_flag_by, standings
 from bitao.trainer.select.folds import Fold
 from bitao.trainer.select.path import around, pruned_along
-from bitao.trainer.select.size import SizePenalty
+from bitao.trainer.select.size import SizeRule, standard_error
 from bitao.trainer.teach.distillation import Distillation
 from bitao.trainer.teach.recipe import Recipe
+from bitao.trainer.tuning.losses import CLASS_SHRINKAGES
 from bitao.trainer.tuning.search import ROUGH
-from bitao.trainer.tuning.select import CLEARLY_LARGER, GROWN_PAST, MOST_ROWS_HELD_OUT, NOISE_ALLOWED
+from bitao.trainer.tuning.select import (
+    CLEARLY_LARGER,
+    GROWN_PAST,
+    MOST_ROWS_COMPARED,
+    MOST_ROWS_HELD_OUT,
+    NOISE_ALLOWED,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +45,8 @@ class Validation:
     is_event: NDArray[np.bool_]
     count: NDArray[np.float64]
     leaves: NDArray[np.int64]  # [alphas, folds]
+    # Only for many classes: [alphas, CLASS_SHRINKAGES, folds] sums of the log loss.
+    class_losses: NDArray[np.float64]
 
     @cached_property
     def mean(self) -> NDArray[np.float64]:
@@ -58,7 +69,7 @@ class Validation:
         )
         return float(loss), float(error)
 
-    def step_of(self, leaves: int) -> int:
+    def step_of(self, leaves: float) -> int:
         """The largest alpha whose trees are nearest to this size."""
         return len(self.sizes) - 1 - int(np.abs(np.log(self.sizes[::-1] / leaves)).argmin())
 
@@ -66,21 +77,25 @@ class Validation:
         """How the rows rank under trees of about this size."""
         return HeldOut(self.standing[self.step_of(leaves)], self.is_event, self.weight, self.count)
 
-    def choose(self, penalty: SizePenalty, min_sensitivity: float | None = None) -> int:
-        """The step that loses least; or a larger tree, if that one must flag far more to catch enough."""
-        step = self._least_loss(penalty)
+    def choose(self, rule: SizeRule, min_sensitivity: float | None = None) -> int:
+        """The rule's step; or a larger tree, if that one must flag far more rows to catch enough."""
+        step = self._by_loss(rule)
         if min_sensitivity is None:
             return step
         folds = [HeldOut(one, self.is_event, self.weight, self.count) for one in self.standing[: step + 1]]
         return enough_to_flag_by(folds, min_sensitivity)
 
-    def _least_loss(self, penalty: SizePenalty) -> int:
-        """The largest alpha that is best with its size penalty, or not clearly worse than the best of all."""
-        is_denoised = self.denoised_losses.size > 0
-        costs = (self._means(self.denoised_losses) if is_denoised else self.mean) + penalty.of(self.sizes)
-        cheapest = int(np.flatnonzero(costs <= costs.min() + 1e-12)[-1])
-        smaller = () if is_denoised else range(len(costs) - 1, cheapest, -1)
-        return next((step for step in smaller if not self._trails_best(step, NOISE_ALLOWED)), cheapest)
+    def _by_loss(self, rule: SizeRule) -> int:
+        is_denoised, best = self.denoised_losses.size > 0, self.mean.argmin()
+        error = standard_error(self.losses[best], self.weight, min(self.weight.sum(), MOST_ROWS_COMPARED))
+        step = rule.choose(self._means(self.denoised_losses) if is_denoised else self.mean, self.sizes, error)
+        # Even under a cap, a smaller tree is taken where the real rows hardly tell it from the best.
+        smaller = () if is_denoised else range(len(self.sizes) - 1, step, -1)
+        return next((other for other in smaller if not self._trails_best(other, NOISE_ALLOWED)), step)
+
+    def class_shrinkage(self, leaves: float) -> float:
+        """The strength under which trees of about this size gave the least log loss."""
+        return CLASS_SHRINKAGES[self.class_losses[self.step_of(leaves)].sum(axis=1).argmin()]
 
     def larger_than(self, step: int) -> dict[str, float] | None:
         """The size that did best and the share of the loss that it saves, if clearly larger and better."""
@@ -100,19 +115,19 @@ class Validation:
 
     def _standard_error(self, values: NDArray[np.floating]) -> float:
         """Of a mean over the rows, taking a weight as so many rows."""
-        deviation = values - np.average(values, weights=self.weight)
-        return float(np.sqrt((self.weight * deviation**2).sum()) / self.weight.sum())
+        return standard_error(values, self.weight, self.weight.sum())
 
 
 def cross_validate(
     context: TrainingContext,
     settings: Settings,
+    folds: list[Fold],
     alphas: NDArray[np.float64],
-    penalty: SizePenalty,
+    rule: SizeRule,
     is_whole: bool,
 ) -> Validation:
-    """With `is_whole`, TAO follows the path to its end; otherwise only near the likely choice."""
-    folds, denoised, parts = context.folds, context.denoised, []
+    """On the first folds of the context. With `is_whole`, TAO follows the path to its end."""
+    denoised, parts = context.denoised, []
     works = [
         partial(
             _run_fold,
@@ -121,7 +136,7 @@ def cross_validate(
             fold,
             (denoised.by_fold[number], denoised.recipe) if denoised else None,
             alphas,
-            penalty,
+            rule,
             context.wants_cutoff,
             is_whole,
         )
@@ -145,7 +160,7 @@ def _run_fold(
     fold: Fold,
     denoised: tuple[NDArray[np.float64], Recipe] | None,
     alphas: NDArray[np.float64],
-    penalty: SizePenalty,
+    rule: SizeRule,
     keep_risk: bool,
     is_whole: bool,
     job: Job,
@@ -156,29 +171,36 @@ def _run_fold(
     del held
     distillation = Distillation(given.part(fold[0]), settings, job, denoised, ROUGH)
     problem, real = distillation.problem, distillation.real
-    lambdas, fitted = alphas * real.stump.loss, cache(distillation.leaves)
+    lambdas, fitted = alphas * real.stump.loss * distillation.loss_scale, cache(distillation.leaves)
+    # The search may also count errors, but trees are judged by the loss that was asked for.
+    judge = problem.varied(error_weight=0.0) if problem.settings.error_weight else problem
 
-    searched_loss = cache(lambda tree: problem.row_losses(tree, rows).astype(np.float32))
-    real_loss = (
-        cache(lambda tree: real.row_losses(fitted(tree), rows).astype(np.float32))
-        if denoised
-        else searched_loss
-    )
+    @cache
+    def searched_loss(tree: WorkingTree) -> NDArray[np.float32]:
+        return judge.row_losses(tree, rows).astype(np.float32)
 
-    mean_loss = cache(lambda tree: np.average(problem.row_losses(tree, rows), weights=weight))
+    @cache
+    def real_loss(tree: WorkingTree) -> NDArray[np.float32]:
+        return real.row_losses(fitted(tree), rows).astype(np.float32) if denoised else searched_loss(tree)
 
     @cache
     def best_pruning(grown: WorkingTree) -> tuple[int, list[WorkingTree]]:
         trees = pruned_along(problem, grown, lambdas)
-        means = np.array([mean_loss(tree) for tree in trees])
-        return int(np.argmin(means + penalty.of(np.array([tree.n_leaves for tree in trees])))), trees
+        means = np.array([searched_loss(tree) @ weight for tree in trees]) / weight.sum()
+        error = standard_error(real_loss(trees[means.argmin()]), weight, MOST_ROWS_COMPARED)
+        return rule.choose(means, np.array([tree.n_leaves for tree in trees]), error), trees
 
     def is_enough(grown: WorkingTree) -> bool:
         best, trees = best_pruning(grown)
         return GROWN_PAST * trees[best].n_leaves < grown.n_leaves
 
+    @cache
+    def class_losses(tree: WorkingTree) -> NDArray[np.float64]:
+        return _shrunk_losses(real, tree, rows, weight) if settings.n_classes > 2 else np.empty(0)
+
     grown = start_tree(problem, lambdas[0], is_enough if len(alphas) > 1 else None)
-    trees = around(problem, grown, lambdas, best_pruning(grown)[0], is_whole)
+    best, pruned = best_pruning(grown)
+    trees = around(problem, grown, pruned, lambdas, best, is_whole)
     scores = np.array(
         [_scores(distillation, fitted(tree), rows) if keep_risk else np.empty((3, 0)) for tree in trees]
     )
@@ -190,7 +212,18 @@ def _run_fold(
         is_event=real.rows.y[rows] == settings.target.event,
         count=count.astype(np.float64),
         leaves=np.array([[tree.n_leaves] for tree in trees]),
+        class_losses=np.array([class_losses(tree) for tree in trees])[:, :, None],
     )
+
+
+def _shrunk_losses(
+    real: Problem, tree: WorkingTree, rows: NDArray[np.int32], weight: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """The log loss of these held-out rows, under each strength of shrinkage."""
+    sums = real.node_sums(tree.nodes, real.active, real.kernels.reach(tree.nodes, real.active))
+    cells = real.kernels.reach(tree.nodes, rows), real.rows.y[rows].astype(np.intp)
+    shrunk = (shrunk_probabilities(sums, strength)[cells] for strength in CLASS_SHRINKAGES)
+    return np.array([-np.log(np.maximum(own, 1e-15)) @ weight for own in shrunk])
 
 
 def _scores(distillation: Distillation, tree: WorkingTree, rows: NDArray[np.int32]) -> NDArray[np.float64]:

@@ -1,25 +1,27 @@
 """What a tree's splits are fitted to, and how its leaves then follow from the real rows."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bitao.trainer.jobs import Job
+from bitao.trainer.losses.loss import Reals
+from bitao.trainer.losses.probabilities import keeping_classes, within_chance
 from bitao.trainer.prepare.rows import Rows
 from bitao.trainer.prepare.settings import Settings
 from bitao.trainer.search.problem import Problem
 from bitao.trainer.search.working_tree import WorkingTree
-from bitao.trainer.teach.members import Reals
 from bitao.trainer.teach.recipe import Recipe
-from bitao.trainer.teach.teacher import taught
-from bitao.trainer.tuning.search import CAREFUL, Effort
-from bitao.trainer.tuning.teach import LEAST_SMOOTHING, MOST_SHIFT, PRIOR_INFORMATION
+from bitao.trainer.tuning import teach as tuning
+from bitao.trainer.tuning.search import CAREFUL, ROUGH, Effort
 
 
 class Distillation:
-    """Splits are searched on `problem`; leaves and penalties come from `real`. They differ if denoised."""
+    """Splits are searched on `problem`, and leaves are fitted on `real`.
+
+    The search may have denoised labels, synthetic rows after the real ones, and a loss that counts errors.
+    """
 
     def __init__(
         self,
@@ -29,35 +31,66 @@ class Distillation:
         denoised: tuple[Reals, Recipe] | None,
         effort: Effort = CAREFUL,
     ) -> None:
-        self.real = self.problem = Problem(taught(rows, settings, job), settings, job, effort=effort)
+        self.real = self.problem = Problem(rows, settings, job, effort=effort)
         self._recipe = None
         if denoised is not None:
             labels, self._recipe = denoised
             # Smoothing would hold a pure node back, and so reward splitting it for nothing.
-            share = max(self._recipe.label_share**2, LEAST_SMOOTHING)
+            share = max(self._recipe.label_share**2, tuning.LEAST_SMOOTHING)
             self.problem = self.real.varied(rows=replace(rows, y=labels), smoothing_share=share)
+        if settings.aims_at_classes and settings.loss == "log" and not settings.has_cutoff:
+            self.problem = self.problem.varied(error_weight=tuning.ERROR_WEIGHT)
 
-    def leaves(self, tree: WorkingTree) -> WorkingTree:
-        """The tree with each leaf fitted to its real rows, and shrunk towards their denoised labels."""
-        if self._recipe is None:
+    def add(self, synthetic: Rows) -> None:
+        """Their labels are estimates, so a careful search of them gains nothing."""
+        self.problem = self.problem.varied(rows=self.problem.rows.followed_by(synthetic), effort=ROUGH)
+
+    @property
+    def has_synthetic_rows(self) -> bool:
+        return len(self.problem.rows.y) > len(self.real.rows.y)
+
+    @property
+    def loss_scale(self) -> float:
+        """How many times the real rows' loss that of the search is, and so its penalties must be."""
+        problem = self.problem
+        if problem.settings.error_weight or self.has_synthetic_rows:
+            return problem.stump.loss / (self.real.stump.loss or 1)
+        return 1.0
+
+    def leaves(self, tree: WorkingTree, class_shrinkage: float = 0.0) -> WorkingTree:
+        """The tree with its leaves fitted to the real rows. A branch that none of them reaches is dropped."""
+        real, settings = self.real, self.real.settings
+        if self.problem is real and not settings.n_classes:
             return tree
-        real, loss, tree = self.real, self.real.loss, self.real.assess(tree.nodes)
-        rows, leaves = real.active, tree.is_leaf
-        reached, weight = real.kernels.reach(tree.nodes, rows), real.rows.weight[rows]
+        fitted = real.assess(tree.nodes)
+        rows, leaves = real.active, fitted.is_leaf
+        reached, values = real.kernels.reach(fitted.nodes, rows), fitted.values.copy()
+        searched = tree if len(tree.nodes) == len(fitted.nodes) else self.problem.assess(fitted.nodes)
+        if self._recipe is not None:
+            values[leaves] = self._towards_denoised(fitted, reached, self._recipe)
+        elif settings.teacher is not None and settings.n_classes <= 2 and settings.loss != "zero_one":
+            values = searched.values.copy()
+        if settings.n_classes:
+            sums = real.node_sums(fitted.nodes, rows, reached)
+            if class_shrinkage:
+                values = replace(real.loss, class_shrinkage=class_shrinkage).fit(sums)[0]
+            if settings.n_classes > 2 or settings.loss == "zero_one":
+                values = keeping_classes(values, searched.values.argmax(axis=1), sums.sums)
+            values = within_chance(values, sums.sums)
+        losses = real.rows.weight[rows] * real.loss.row_losses(values, reached, real.rows.y[rows])
+        own_loss = np.where(leaves, np.bincount(reached, losses, len(leaves)), fitted.own_loss)
+        return replace(fitted, values=values, own_loss=own_loss)
 
-        def by_leaf(values: Reals) -> NDArray[Any]:
-            return np.bincount(reached, weight * values, len(leaves))[leaves]
-
+    def _towards_denoised(self, tree: WorkingTree, reached: NDArray[np.int32], recipe: Recipe) -> Reals:
+        """Each leaf's values, shrunk towards the mean of its rows' denoised labels."""
+        loss, rows, leaves = self.real.loss, self.real.active, tree.is_leaf
         own, size = tree.values[leaves, -1], tree.weight[leaves]
-        denoised = by_leaf(self.problem.rows.y[rows]) / size
-        score = loss.link(own)
-        information = size * loss.newton(own, loss.link((own + denoised) / 2))[1] / self._recipe.dispersion
-        shrunk = own + (denoised - own) * PRIOR_INFORMATION / (PRIOR_INFORMATION + information)
-        reach = MOST_SHIFT / np.sqrt(information)
+        labels = self.real.rows.weight[rows] * self.problem.rows.y[rows]
+        denoised, score = np.bincount(reached, labels, len(leaves))[leaves] / size, loss.link(own)
+        information = size * loss.newton(own, loss.link((own + denoised) / 2))[1] / recipe.dispersion
+        shrunk = own + (denoised - own) * tuning.PRIOR_INFORMATION / (tuning.PRIOR_INFORMATION + information)
+        reach = tuning.MOST_SHIFT / np.sqrt(information)
         shrunk = np.clip(shrunk, loss.mean(score - reach), loss.mean(score + reach))
         if loss.power:  # Predicted events add up to the observed ones.
             shrunk *= (size * own).sum() / (size * shrunk).sum()
-        values, own_loss = tree.values.copy(), tree.own_loss.copy()
-        values[leaves] = np.column_stack([1 - shrunk, shrunk])[:, -values.shape[1] :]
-        own_loss[leaves] = by_leaf(loss.row_losses(values, reached, real.rows.y[rows]))
-        return replace(tree, values=values, own_loss=own_loss)
+        return np.column_stack([1 - shrunk, shrunk])[:, -tree.values.shape[1] :]

@@ -22,3 +22,9 @@ class Recipe:
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self) | {"rungs": list(self.rungs), "weights": list(self.weights)}
+
+
+# For a copy of a tree whose labels did better alone.
+DECLINED = Recipe(
+    (), (), label_share=1.0, tail_share=1.0, dispersion=1.0, taught_dispersion=1.0, steady_rows=0
+)

@@ -1,143 +1,214 @@
-"""Distillation: learning also from a stronger model's predictions on synthetic rows."""
+"""Distillation: synthetic rows that a stronger model labels."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
+import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 from sklearn import ensemble
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.compose import make_column_transformer
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
-from sklearn.neighbors import NearestNeighbors
+from sklearn.metrics import r2_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import threadpool_limits
 
-from bitao.errors import BitaoError
+from bitao.columns import Columns
+from bitao.errors import BitaoError, Option
 from bitao.trainer.jobs import Job
 from bitao.trainer.losses import LOSSES
-from bitao.trainer.prepare.rows import Rows
+from bitao.trainer.losses.loss import Reals
+from bitao.trainer.prepare.rows import EncodedData, Rows
 from bitao.trainer.prepare.settings import Settings
+from bitao.trainer.search.problem import Problem
+from bitao.trainer.search.working_tree import WorkingTree
+from bitao.trainer.teach.forest import forest_votes
+from bitao.trainer.teach.margins import by_margin, with_own_class
 from bitao.trainer.teach.network import Network
+from bitao.trainer.teach.synthetic import Standardiser, synthetic_rows
 from bitao.trainer.tuning import teach as tuning
 
 
-def taught(rows: Rows, settings: Settings, job: Job) -> Rows:
-    """The rows, followed by synthetic ones that the teacher labelled; or as they are, with no teacher."""
-    if settings.teacher is None:
-        return rows
-    real = rows.active
-    X, y, weight = rows.X[real], rows.y[real], rows.weight[real]
-    if not np.ptp(y):
-        return rows
-    is_level = np.array([not feature.is_numeric for feature in settings.schema])
-    # Powers of two change no digit, and keep sums and squares of very large or small values finite.
-    powers = np.where(is_level, 0, np.frexp(np.nan_to_num(np.fmax.reduce(np.abs(X))))[1])
-    X = np.ldexp(X, -powers)
-    n_synthetic = min(tuning.SYNTHETIC_PER_ROW * len(real), tuning.MOST_SYNTHETIC_CELLS // X.shape[1])
-    plain = _plain_numbers(is_level).fit(X)
-    teacher = _default_teacher(settings) if isinstance(settings.teacher, str) else _own_teacher(settings)
-    takes_weights = isinstance(settings.teacher, str) or has_fit_parameter(teacher, "sample_weight")
-    weights = {"sample_weight": weight} if takes_weights and np.ptp(weight) else {}
-    classes = settings.target.classes
-    # A user's teacher sees the target in its own unit. Ours works in single precision, and so does without.
-    centre, unit = (0.0, 1.0) if isinstance(settings.teacher, str) else (rows.centre, rows.unit)
-    truth = y * unit + centre if classes is None else np.array(classes)[y.astype(np.intp)]
+class Taught(NamedTuple):
+    """Synthetic rows with the teacher's labels; and the real rows with its labels, to compare with."""
+
+    synthetic: Rows
+    real: Rows
+
+
+def taught(given: EncodedData, columns: Columns, settings: Settings, job: Job) -> Taught | None:
+    """None without a teacher, or where all rows have one label."""
+    real = given.rows.take(given.rows.active)
+    if settings.teacher is None or not np.ptp(real.y):
+        return None
+    n_real, n_columns = real.X.shape
+    n_rows = min(tuning.SYNTHETIC_PER_ROW * n_real, tuning.MOST_SYNTHETIC_CELLS // n_columns)
+    standardise = Standardiser(real.X)
+    made = synthetic_rows(real, standardise(real.X), n_rows, settings, job)
+    asked = np.concatenate([real.X, made.X])
+    is_ours = isinstance(settings.teacher, str)
+    wants_classes = settings.n_classes > 2 or settings.loss == "zero_one"
     # On one thread, because scikit-learn's sums depend on the number of threads and our file must not.
     with threadpool_limits(1), job.interruptible():
-        rng = np.random.default_rng(settings.seed)
-        synthetic = _mix_neighbours(rng, X, weight, plain, is_level, n_synthetic)
-        teacher.fit(plain.transform(X), truth, **weights)
-        source, predicted, shares = _ask(teacher, plain.transform(synthetic), settings)
-    # Encoding refuses a prediction that is no class or no finite number, which the kernels must never see.
-    labels = (settings.target.encode(predicted) - centre) / unit
-    if LOSSES[settings.loss].power:
-        labels = np.maximum(labels, y.min())  # No rate is negative.
-    return replace(
-        rows,
-        X=np.concatenate([rows.X, np.ldexp(synthetic[source], powers)]),
-        y=np.concatenate([rows.y, labels]),
-        weight=np.concatenate([rows.weight, shares * tuning.SYNTHETIC_WEIGHT * weight.sum() / n_synthetic]),
-        count=np.concatenate([rows.count, np.zeros(len(labels), np.int32)]),
+        if isinstance(settings.teacher, FrozenEstimator):
+            places = given.merged(np.arange(columns.n_rows))[given.rows.active]
+            table = _as_given(
+                columns, places[np.append(np.arange(n_real), made.source)], asked, given, settings
+            )
+            predicted = _ask(_checked(settings.teacher, settings), table, real, settings)
+        elif is_ours and wants_classes:
+            predicted = _forest_and_network(real, asked, standardise, settings, job)
+        else:
+            predicted = _fit_and_ask(real, asked, settings)
+    own, predicted = predicted[:n_real], predicted[n_real:]
+    if wants_classes:
+        synthetic = by_margin(real, made, with_own_class(predicted, real, made) if is_ours else predicted)
+    else:
+        # No rate is negative.
+        y = (
+            np.maximum(predicted[:, -1], real.y.min())
+            if LOSSES[settings.loss].power
+            else predicted[:, -1].copy()
+        )
+        synthetic = replace(real, X=made.X, y=y, weight=made.weight, count=np.zeros(n_rows, np.int32))
+    synthetic = replace(synthetic, weight=synthetic.weight * tuning.SYNTHETIC_WEIGHT)
+    return Taught(
+        synthetic, replace(real, y=own.argmax(axis=1) * 1.0 if settings.n_classes else own[:, 0].copy())
     )
 
 
-def _own_teacher(settings: Settings) -> Any:
-    teacher, kind = clone(settings.teacher), "classifier" if settings.n_classes else "regressor"
-    if teacher is settings.teacher:
-        raise BitaoError("The teacher cannot be frozen: it is fitted anew in each fold, on prepared columns.")
+def agreement(real: Problem, tree: WorkingTree, teacher: Taught) -> float:
+    """The share of the real rows where the tree predicts the teacher's class; or R squared to its values."""
+    values, y, weight = (
+        tree.values[real.kernels.reach(tree.nodes, real.active)],
+        teacher.real.y,
+        teacher.real.weight,
+    )
+    if real.settings.n_classes:
+        return float(np.average(values.argmax(axis=1) == y, weights=weight))
+    return float(r2_score(y, values[:, 0], sample_weight=weight))
+
+
+def _forest_and_network(
+    real: Rows, asked: Reals, standardise: Standardiser, settings: Settings, job: Job
+) -> Reals:
+    """Our teacher of classes. The network sees the slanted boundaries that a forest misses."""
+    votes = forest_votes(real, standardise(real.X), standardise(asked), tuning.TEACHER_TREES, settings, job)
+    plain = _plain_numbers(real.X, settings)
+    network = Network(settings.seed).fit(plain.transform(real.X), real.y, real.weight)
+    votes[:, network.classes_.astype(np.intp)] += tuning.NETWORK_VOTE * network.predict_proba(
+        plain.transform(asked)
+    )
+    return votes / (1 + tuning.NETWORK_VOTE)
+
+
+def _fit_and_ask(real: Rows, asked: Reals, settings: Settings) -> Reals:
+    """Fit a copy of the user's teacher, or ours for probabilities and values."""
+    is_ours = isinstance(settings.teacher, str)
+    teacher = (
+        _forest_and_boosting(settings)
+        if is_ours
+        else _seeded(_checked(clone(settings.teacher), settings), settings.seed)
+    )
+    takes_weights = is_ours or has_fit_parameter(teacher, "sample_weight")
+    weights = {"sample_weight": real.weight} if takes_weights and np.ptp(real.weight) else {}
+    # A user's teacher sees the target in its own unit. Ours works in single precision, and so does without.
+    real = replace(real, centre=0.0, unit=1.0) if is_ours else real
+    classes, plain = settings.target.classes, _plain_numbers(real.X, settings)
+    truth = real.y * real.unit + real.centre if classes is None else np.array(classes)[real.y.astype(np.intp)]
+    teacher.fit(plain.transform(real.X), truth, **weights)
+    return _ask(teacher, plain.transform(asked), real, settings)
+
+
+def _ask(teacher: Any, table: Any, real: Rows, settings: Settings) -> Reals:
+    """`[rows, classes]` probabilities, or one column of values on the scale of `real`.
+
+    Encoding refuses a prediction that is no class or no finite number, which the kernels must never see.
+    """
+    encode, n_classes = settings.target.encode, settings.n_classes
+    if not n_classes:
+        return ((encode(np.ravel(teacher.predict(table))) - real.centre) / real.unit)[:, None]
+    if not hasattr(teacher, "predict_proba"):
+        return np.eye(n_classes)[encode(np.ravel(teacher.predict(table)))]
+    own = np.asarray(teacher.predict_proba(table), np.float64)
+    if not ((own >= 0) & (own <= 1 + 1e-6)).all():
+        raise BitaoError("The teacher gave probabilities that are not from 0 to 1.")
+    probabilities = np.zeros((len(own), n_classes))
+    probabilities[:, encode(np.asarray(teacher.classes_))] = np.minimum(own, 1)
+    return probabilities
+
+
+def _checked(teacher: Any, settings: Settings) -> Any:
     if not (is_classifier if settings.n_classes else is_regressor)(teacher):
-        raise BitaoError(f"The teacher must be a {kind}, and {type(teacher).__name__} is not.")
+        kind, inner = "classifier" if settings.n_classes else "regressor", getattr(teacher, "estimator", None)
+        name = type(inner if isinstance(teacher, FrozenEstimator) else teacher).__name__
+        raise BitaoError(f"The teacher must be a {kind}, and {name} is not.")
+    return teacher
+
+
+def _seeded(teacher: Any, seed: int) -> Any:
     arguments = teacher.get_params().items()
     unseeded = [name for name, value in arguments if name.endswith("random_state") and value is None]
-    return teacher.set_params(**dict.fromkeys(unseeded, settings.seed))
+    return teacher.set_params(**dict.fromkeys(unseeded, seed))
 
 
-def _default_teacher(settings: Settings) -> Any:
-    """Extra trees for smooth boundaries, boosting for noise and, where only a class is asked, a network."""
-    # Probabilities and values need leaves of several rows; a class does not.
-    forest = {
-        "max_features": tuning.FOREST_COLUMN_SHARE,
-        "min_samples_leaf": 1 if settings.loss == "zero_one" else 3,
-    }
-    boosting, votes = tuning.TEACHER_BOOSTING, list(tuning.TEACHER_VOTES)
+def _forest_and_boosting(settings: Settings) -> Any:
+    """Extra trees for smooth boundaries, and boosting for noise."""
     kind = "Classifier" if settings.n_classes else "Regressor"
     members = [
-        ("forest", getattr(ensemble, f"ExtraTrees{kind}")(**forest)),
-        ("boosting", getattr(ensemble, f"HistGradientBoosting{kind}")(early_stopping=False, **boosting)),
+        ("forest", getattr(ensemble, f"ExtraTrees{kind}")(**tuning.TEACHER_FOREST)),
+        ("boosting", getattr(ensemble, f"HistGradientBoosting{kind}")(**tuning.TEACHER_BOOSTING)),
     ]
-    seeded = [(name, member.set_params(random_state=settings.seed)) for name, member in members]
-    if settings.loss == "zero_one":
-        seeded.append(("network", Network(settings.seed)))
-        return ensemble.VotingClassifier(seeded, voting="soft", weights=votes)
-    if settings.n_classes:
-        return ensemble.VotingClassifier(seeded, voting="soft", weights=votes[:2])
-    return ensemble.VotingRegressor(seeded)
+    voting = (
+        ensemble.VotingClassifier(members, voting="soft")
+        if settings.n_classes
+        else ensemble.VotingRegressor(members)
+    )
+    return _seeded(voting, settings.seed)
 
 
-def _plain_numbers(is_level: NDArray[np.bool_]) -> Any:
-    """A transformer to standardised numbers without missing values, which any estimator can take."""
-    imputer = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
+def _plain_numbers(X: Reals, settings: Settings) -> Any:
+    """A fitted transformer to standardised numbers without missing values, which any estimator can take."""
+    is_level = np.array([not feature.is_numeric for feature in settings.schema])
+    # Powers of two change no digit, and keep the squares of very large or small values finite.
+    powers = np.frexp(np.nan_to_num(np.fmax.reduce(np.abs(X[:, ~is_level]))))[1]
+    numbers = make_pipeline(
+        FunctionTransformer(lambda values: np.ldexp(values, -powers)),
+        SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True),
+        StandardScaler(),
+    )
     indicators = OneHotEncoder(handle_unknown="ignore", max_categories=32, sparse_output=False)
     return make_column_transformer(
-        (make_pipeline(imputer, StandardScaler()), np.flatnonzero(~is_level)),
-        (indicators, np.flatnonzero(is_level)),
+        (numbers, np.flatnonzero(~is_level)), (indicators, np.flatnonzero(is_level))
+    ).fit(X)
+
+
+def _as_given(
+    columns: Columns, rows: NDArray[np.intp], X: Reals, given: EncodedData, settings: Settings
+) -> Any:
+    """These rows of the user's own table, in its own types, with the numbers of `X` where those differ."""
+    if columns.source is None:
+        raise BitaoError(
+            "A frozen ", Option("teacher"), " needs the frame or the array that it can predict from."
+        )
+    is_changed = ~np.isnan(X) & (given.encoded[rows] != X)
+    table, rows = (
+        nw.from_native(columns.source.table, eager_only=True, pass_through=True),
+        columns.source.rows[rows],
     )
-
-
-def _mix_neighbours(
-    rng: np.random.Generator,
-    X: NDArray[np.float64],
-    weight: NDArray[np.float64],
-    plain: Any,
-    is_level: NDArray[np.bool_],
-    n_synthetic: int,
-) -> NDArray[np.float64]:
-    """Rows scattered about the way from a real row to one of its near neighbours."""
-    pool = np.sort(rng.permutation(len(X))[: tuning.MOST_ROWS_MIXED])
-    X, weight = X[pool], weight[pool]
-    points = plain.transform(X)
-    index = NearestNeighbors(n_neighbors=min(tuning.N_NEIGHBOURS + 1, len(X))).fit(points)
-    # In parts, so that Ctrl-C is heard between them.
-    parts = np.array_split(points, len(points) * points.size // 10**9 + len(points) // 1000 + 1)
-    near = np.concatenate([index.kneighbors(part, return_distance=False) for part in parts])
-    first = rng.choice(len(X), n_synthetic, p=weight / weight.sum())
-    rank = rng.integers(min(1, len(X) - 1), near.shape[1], n_synthetic)
-    one, other = X[first], X[near[first, rank]]
-    along = rng.uniform(0, 0.5, (n_synthetic, 1)) + rng.normal(0, 0.5, one.shape)
-    mixed = np.clip(one + along * (other - one), np.fmin.reduce(X), np.fmax.reduce(X))
-    return np.where(is_level | np.isnan(mixed), np.where(along < 0.5, one, other), mixed)
-
-
-def _ask(
-    teacher: Any, asked: NDArray[np.float64], settings: Settings
-) -> tuple[NDArray[np.intp], NDArray[Any], NDArray[np.float64]]:
-    """Rows' numbers, labels and shares. Under log loss a row is shared among its likely classes."""
-    if settings.loss != "log" or not hasattr(teacher, "predict_proba"):
-        return np.arange(len(asked)), np.ravel(teacher.predict(asked)), np.ones(len(asked))
-    probabilities = teacher.predict_proba(asked)
-    least = 0.001 if settings.n_classes == 2 else min(0.02, 1 / settings.n_classes)
-    row, column = np.nonzero(probabilities >= least)
-    return row, teacher.classes_[column], probabilities[row, column]
+    if not isinstance(table, nw.DataFrame):
+        array = np.asarray(table)[rows]
+        array[is_changed] = X[is_changed]
+        return array
+    table, changed = nw.maybe_reset_index(table[rows]), []
+    for index in np.flatnonzero(is_changed.any(axis=0)).tolist():
+        old = table[:, index]
+        backend = table.implementation
+        new = nw.new_series(old.name, np.where(is_changed[:, index], X[:, index], 0), backend=backend)
+        mask = nw.new_series(old.name, is_changed[:, index], backend=backend)
+        changed.append(new.cast(old.dtype).zip_with(mask, old))
+    return table.with_columns(changed).to_native()

@@ -19,3 +19,11 @@ BASELINE_ROUNDS = 12
 # The least exposure of a row followed to an event, beside the mean. The very first events would otherwise
 # have rates in the thousands, and make all the evidence look like noise.
 LEAST_HAZARD = 0.05
+# A leaf's probability or class is never further from its own rows than so many standard errors.
+CHANCE_ERRORS = 1.7
+# The strengths of shrinkage that held-out rows choose from, for many classes; and the one used without them.
+CLASS_SHRINKAGES, USUAL_CLASS_SHRINKAGE = (0.1, 0.2, 0.35, 0.6, 1.0, 1.7, 3.0, 5.0, 9.0), 0.6
+# The root's share of what a node is shrunk towards.
+ROOT_SHARE = 0.1
+# With synthetic rows a tree fits its real ones less closely than the folds' trees do, and needs this share.
+SYNTHETIC_SHRINKAGE = 0.7

@@ -7,7 +7,7 @@ WAVE_SHARE = 0.3
 # Growing past the cap lets pruning keep a weak split for the sake of the strong ones below it.
 OVERGROWTH = 3
 # Growth in stages starts at the largest tree that most users want.
-FIRST_STAGE = 64
+FIRST_STAGE = 36
 # TAO converges in a handful of passes; this only stops a cycle.
 MAX_PASSES = 100
 # A pair has many more ways to fit noise, so in growth it must beat one feature by so many units of noise.
@@ -16,7 +16,7 @@ PAIR_MARGIN = 5.0
 PROHIBITIVE_COST = 1000.0
 
 # Fresh starts, and how many of the best go on to rounds of regrowth. Even numbers keep two threads busy.
-N_STARTS, N_CHAINS = 12, 2
+N_STARTS, N_CHAINS = 8, 2
 # With classes, more rounds lower only the training loss. A regression's held-out error keeps following it.
 CLASS_ROUNDS, VALUE_ROUNDS = 2, 14
 # A restart keeps each pair with this chance squared: few enough to force another tree.
@@ -25,8 +25,10 @@ KEPT_SHARE = 0.55
 REGROWTH, FIRST_CUT = 1.5, 1.25
 # Its TAO stops once a pass gains less than this share: the winner converges afterwards.
 RESTART_TOLERANCE = 2e-2
+# On denoised labels or synthetic rows the last passes only move a row or two, to no held-out gain.
+FINAL_TOLERANCE = 2e-3
 # Larger tables and trees get fewer attempts, in proportion: there one costs more and changes less.
-FULL_EFFORT_ROWS, FULL_EFFORT_LEAVES = 100_000, 32
+FULL_EFFORT_ROWS, FULL_EFFORT_LEAVES = 25_000, 32
 
 
 class Effort(NamedTuple):
@@ -69,5 +71,7 @@ ROUNDING_BAND = 1.0
 ROUNDING_ERRORS, ROUNDING_REGRET = 1.5, 0.02
 # and all nodes together by this share of the tree's loss, which no held-out figure would show.
 ROUNDING_SLACK = 0.001
-# People think in ratios, so one is worth so many times the move and the loss of a round number.
-RATIO_LENIENCY = 1.5
+# On denoised labels a ratio may cost so much log likelihood: a smooth model bends a true one by about that.
+RATIO_LENIENCY, RATIO_BANDS = 1.5, 3.0
+# On denoised labels it may cost so much log likelihood: a smooth model bends a true ratio by about that.
+RATIO_EVIDENCE = 3.0

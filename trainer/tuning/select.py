@@ -3,8 +3,8 @@
 N_FOLDS = 5
 # A big table holds out enough rows in fewer folds: two are run above the first size, one above the second.
 ALL_FOLDS_UP_TO, TWO_FOLDS_UP_TO = 100_000, 500_000
-# Rows that are worth this many need only two folds to choose a size.
-AMPLE_ROWS = 3000
+# Rows that are worth the first number need only two folds to choose a size, and from the second only one.
+AMPLE_ROWS, ONE_FOLD_ROWS = 3000, 14_000
 MOST_ROWS_HELD_OUT = 200_000
 # A tree that is only to be compared need not quite converge; still less one that the next step works on.
 TOLERANCE, STEP_TOLERANCE = 5e-3, 3e-2
@@ -12,24 +12,47 @@ TOLERANCE, STEP_TOLERANCE = 5e-3, 3e-2
 GRID_RATIO = 1.35
 # Above so many leaves, nobody picks between sizes that differ by one.
 EVERY_SIZE_UP_TO = 64
-# TAO works between these multiples of the lambda that suits the greedy tree best. The rest are pruned.
-TAO_FROM, TAO_TO = 0.4, 3.0
+# In a fold, TAO works between these multiples of the lambda that suits the greedy tree best, at one alpha in
+# so many. The other trees are pruned from those.
+TAO_FROM, TAO_TO, TAO_EVERY = 0.7, 5.0, 3
 # Growth stops at this multiple of the best size so far, which shows what a larger tree would gain.
-GROWN_PAST = 3
+GROWN_PAST = 2
 # A smaller tree is preferred while it is worse than the best by no more standard errors than this.
 NOISE_ALLOWED = 0.5
 # Denoised labels never punish a spare leaf, so each must win this much log likelihood.
 LEAF_PENALTY = 0.2
+# The standard error of a held-out loss is taken as on at most so many rows: less is not worth reading.
+MOST_ROWS_COMPARED = 5000
+# The losses are smoothed over about this much of the log of the size: not at all up to the first number of
+# leaves, and fully from the second.
+SMOOTHING_WIDTH, SMOOTHED_LEAVES = 0.45, (4, 14)
+# On clean labels leaves are cheap beside the errors that they save, so only this share of it is forgone.
+# On few rows the error is large, so it is also at most this share of what the best tree gains.
+CLEAN_ERRORS, MOST_GAIN_FORGONE = 0.4, 0.006
+# On noisy labels a leaf stays if it adds this share of what the best tree gains: about 0.001 of AUC.
+# So does any leaf without which the loss would be worse than the best by so many standard errors.
+LEAF_SHARE, NOISY_ERRORS = 0.0045, 1.7
 # A page of rules. Denoised trees get half, since more would mostly copy the smooth model's fine detail.
-READABLE_LEAVES = 32
+# A leaf names one class, so many classes need more.
+READABLE_LEAVES, LEAVES_PER_CLASS = 32, 10
 # Past that, the first doubling of the leaves must win this share of a single leaf's loss, the second twice as
-# much, and so on. A rising penalty makes the choice steadier than a level one.
+# much, and so on. Otherwise a huge clean table would get a huge tree.
 DOUBLING_PENALTY = 0.005
-# The final tree has a quarter more rows than a fold's, and so may have up to so many times the leaves.
-SPARE_LEAVES = 1.12
+# The folds have no synthetic rows. With those that give margins, or with a teacher's, a tree can support so
+# many times their leaves.
+MARGIN_LEAVES, TAUGHT_LEAVES = 1.3, 2.5
+# To choose the shrinkage alone, folds are run until they hold out so many rows.
+SHRINKAGE_ROWS = 500
 # A tree that is less than this much larger is not worth a mention.
 CLEARLY_LARGER = 1.5
 # No reviewer accepts a rule that rests on fewer than five rows. A tiny table has one for each hundred.
 LEAST_LEAF, ROWS_PER_LEAST_ROW = 5, 100
+# Where labels are noisy, it takes this many.
+LEAST_NOISY_LEAF = 20
 # However heavy the tails, there must be room for a tree.
 MOST_LEAST_SHARE = 0.05
+# On noisy labels a second feature buys little, so its part of `bivariate_cost` counts so many times.
+NOISY_PAIR_FACTOR = 1.6
+# A tree of a chosen size is fitted at this share of the gain of its weakest split: one that only just pays
+# would be lost to any small change. Under a cap with no penalty, the share is only enough to break ties.
+CHOSEN_SIZE_PENALTY, CAPPED_PENALTY = 0.4, 0.02

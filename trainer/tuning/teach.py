@@ -1,13 +1,33 @@
 """Teachers, and denoising."""
 
-# More synthetic rows cost time and hardly move the tree. Together they weigh five times the real ones.
-SYNTHETIC_PER_ROW, SYNTHETIC_WEIGHT = 10, 5
-# These bound the memory of the synthetic rows, and the time of the search for neighbours.
-MOST_SYNTHETIC_CELLS, MOST_ROWS_MIXED = 20_000_000, 50_000
-# Enough to fill the space between rows, and few enough to stay where rows really lie.
-N_NEIGHBOURS = 20
+# More synthetic rows for each real one cost time and hardly move the tree. A teacher's weigh this much each.
+SYNTHETIC_PER_ROW, SYNTHETIC_WEIGHT = 10, 0.7
+# This bounds their memory.
+MOST_SYNTHETIC_CELLS = 20_000_000
+# Enough to fill the space between rows, and few enough to stay where rows really lie; and the block of rows
+# in which they are sought.
+N_NEIGHBOURS, BLOCK_ROWS = 16, 300
+# Each number is scattered by this share of its distance to the neighbour's.
+SCATTER = 0.5
+# The vote of a row's source, beside the teacher's 1. A class that leads by less than this teaches nothing.
+OWN_VOTE, LEAST_LEAD = 0.3, 0.1
+
+# Margins: rows are added until a leaf has so many, but no more than so many in all.
+ROWS_PER_LEAF, MOST_MARGIN_ROWS = 300, 48_000
+# A tree smaller than this may be the whole truth, which a forest would only blur.
+FEWEST_MARGIN_LEAVES = 10
+# The forest's trees, and the columns that each split tries: a share, so that they err apart.
+MARGIN_TREES, FOREST_COLUMN_SHARE, MOST_FOREST_COLUMNS = 16, 0.4, 16
+# Log loss alone hardly rewards moving a row to its own class, so the search adds this much for an error.
+ERROR_WEIGHT = 3.0
+# Two classes are noisy where a smooth model expects this share of a single leaf's errors; or, since a small
+# tree makes more, where one of so many leaves makes the second share.
+NOISY_EXPECTED_ERRORS, NOISE_PROBE_LEAVES, NOISY_TREE_ERRORS = 0.33, 10, 0.55
+# Values are noisy where a smooth model explains less than this share of a single leaf's loss.
+NOISY_EXPLAINED = 0.35
+
 # The network takes about so many steps on a table of any size, within these numbers of passes over it.
-BATCH, MOST_BATCHES, FEWEST_EPOCHS, MOST_EPOCHS = 128, 4000, 5, 100
+BATCH, MOST_BATCHES, FEWEST_EPOCHS, MOST_EPOCHS = 128, 2500, 5, 60
 
 # Fewer rows cannot teach a smooth model. With more the labels are enough, and it would only cost time.
 DENOISED_ROWS, MOST_CELLS_DENOISED = (50, 200_000), 10_000_000
@@ -51,7 +71,14 @@ PRIOR_INFORMATION, MOST_SHIFT = 50.0, 1.5
 # Denoised labels keep this share of the smoothing, about a row's worth, so that no probability is zero.
 LEAST_SMOOTHING = 0.03
 
-# The default teacher. Its members see a part of the columns, so that they err apart; boosting is kept short
-# for time; and the network, which errs most on its own, has a smaller vote than the forest.
-FOREST_COLUMN_SHARE, TEACHER_VOTES = 0.4, (2, 1, 1.5)
-TEACHER_BOOSTING = {"max_iter": 60, "learning_rate": 0.15, "l2_regularization": 1, "max_features": 0.5}
+# Our teacher of classes: its forest's trees, and the network's vote beside the forest's 1.
+TEACHER_TREES, NETWORK_VOTE = 48, 0.75
+# Our teacher of probabilities and values, whose leaves need several rows. It is kept small for time.
+TEACHER_FOREST = {"n_estimators": 32, "max_features": FOREST_COLUMN_SHARE, "min_samples_leaf": 3}
+TEACHER_BOOSTING = {
+    "max_iter": 60,
+    "learning_rate": 0.15,
+    "l2_regularization": 1,
+    "max_features": 0.5,
+    "early_stopping": False,
+}

@@ -37,6 +37,10 @@ class TrainingRecord(Struct, frozen=True):
     loss: str | None = None
     alpha: Size | None = None
     smoothing: Size | None = None
+    # How far the probabilities of many classes are shrunk, as held-out rows chose.
+    class_shrinkage: Size | None = None
+    # The share of the training rows where the tree predicts its teacher's class; or R squared to its values.
+    teacher_agreement: float | None = None
     # Set where the splits were found on a sample of the rows.
     sampled_rows: Count | None = None
     least_leaf: Count | None = None

@@ -34,7 +34,7 @@ cdef Split best_pair(const Data* data, Work* work, Batch* sample, const Split* s
 
 
 cdef Split split_leaf(const Data* data, Work* work, const int32_t* rows, Py_ssize_t n,
-                      double least_loss) noexcept nogil:
+                      double least_loss, double pair_penalty) noexcept nogil:
     """The greedy split of a leaf, or none when the leaf's whole loss could not pay for one."""
     cdef bint has_classes = data.n_classes and not data.is_soft
     cdef double loss = load_classes(data, work, rows, n) if has_classes else load_values(data, work, rows, n)
@@ -46,8 +46,9 @@ cdef Split split_leaf(const Data* data, Work* work, const int32_t* rows, Py_ssiz
         return no_split()
     cdef Batch* sample = prepare_columns(data, work)
     cdef Split best = best_single(data, work), paired
-    # A pair has many more ways to fit noise, so it must win by a margin.
-    cdef double margin = min(data.pair_margin * work.noise, 0.3 * work.impurity) + 1e-9 * work.impurity
+    # A pair has many more ways to fit noise, so it must win by a margin, and by its own penalty.
+    cdef double margin = max(min(data.pair_margin * work.noise, 0.3 * work.impurity),
+                             2 * work.variance * pair_penalty) + 1e-9 * work.impurity
     if best.gain + margin < work.impurity or is_curved(data):
         paired = best_pair(data, work, sample, &best, NULL)
         if paired.gain > best.gain + margin:

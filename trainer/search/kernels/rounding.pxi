@@ -15,6 +15,7 @@ cdef struct LineRows:
 cdef struct Proposal:
     double w2, threshold, rise
     bint is_swapped  # The ratio is y / x.
+    bint moves_rows
 
 # One threshold being rounded. The line x + w2*y = middle runs through rows whose y is about `pivot`.
 cdef struct Rounding:
@@ -137,6 +138,7 @@ cdef void consider(Rounding* r, Proposal proposal, double leniency, bint is_near
     cdef Py_ssize_t i
     for i in range(rows.n):
         moved = ((a * rows.x[i] + b * rows.y[i] < bound) != proposal.is_swapped) != (i < rows.n_left)
+        proposal.moves_rows |= moved > 0
         proposal.rise += moved * rows.cost[i]
         squares += moved * rows.cost[i] * rows.cost[i]
         real += moved * rows.real[i]
@@ -144,6 +146,8 @@ cdef void consider(Rounding* r, Proposal proposal, double leniency, bint is_near
         return
     allowed = leniency * max(min(tuned.ROUNDING_ERRORS * sqrt(squares), tuned.ROUNDING_REGRET * rows.regret),
                              r.state.slack)
+    if proposal.threshold == 0 and r.w2:
+        allowed = max(allowed, r.state.ratio_slack * leniency / tuned.RATIO_LENIENCY)
     if proposal.rise < r.best.rise and (
         proposal.rise < 0 or (is_near and proposal.rise <= allowed) or (is_last and not real)
     ):
@@ -173,7 +177,8 @@ cdef bint accept(Rounding* r) noexcept nogil:
         if proposal.is_swapped:
             node.feature1, node.feature2 = node.feature2, node.feature1
             split.flipped, node.missing_left = True, not node.missing_left
-    if on_all_rows(r.data, r.state, r.index, split).loss == INFINITY:
+    # A leaf may be too small already, if the tree came from other weights. Moving no row makes it no worse.
+    if proposal.moves_rows and on_all_rows(r.data, r.state, r.index, split).loss == INFINITY:
         return False
     r.split[0], r.state.stated[r.index] = split, proposal.threshold
     return True
@@ -201,7 +206,7 @@ cdef void propose_thresholds(Rounding* r, double w2, int digits, double step) no
         threshold = round_at(centre, place, up) if digits else 0
         moved = displacement(r, w2, threshold - 0.5 * step)
         if moved <= r.band + 0.5 * step and (digits or not up):
-            consider(r, Proposal(w2, threshold, 0, False), 1 if digits > 1 else 0.25, moved <= r.reach + 0.5 * step,
+            consider(r, Proposal(w2, threshold, 0, False, False), 1 if digits > 1 else 0.25, moved <= r.reach + 0.5 * step,
                      digits and place == finest and not r.w2 and moved <= 0.5 * step)
 
 
@@ -215,8 +220,9 @@ cdef bint round_ratio(Rounding* r, bint is_required) noexcept nogil:
     for digits in range(1, 16 if is_required else 4):
         for up in range(2):
             short = round_at(1 / ratio if swap else ratio, last_place(1 / ratio if swap else ratio, digits), up)
-            if displacement(r, -1 / short if swap else -short, 0) <= tuned.RATIO_LENIENCY * r.band:
-                consider(r, Proposal(-short, 0, 0, swap), tuned.RATIO_LENIENCY if digits == 2 else 0.5, True, False)
+            if displacement(r, -1 / short if swap else -short, 0) <= tuned.RATIO_BANDS * r.band:
+                consider(r, Proposal(-short, 0, 0, swap, False),
+                         tuned.RATIO_LENIENCY if digits == 2 else 0.5, True, False)
         if accept(r):
             return True
     return False

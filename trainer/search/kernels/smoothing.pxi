@@ -7,6 +7,7 @@ cdef double HALF_T_SQUARED = smoothing_constants.HALF_T_SQUARED
 cdef double CLEAR_DEVIANCE = smoothing_constants.CLEAR_DEVIANCE
 cdef double LEAST_SHRINKAGE = smoothing_constants.LEAST_SHRINKAGE
 cdef double MOST_RATE_ERRORS = smoothing_constants.MOST_RATE_ERRORS
+cdef double ROOT_SHARE = smoothing_constants.ROOT_SHARE
 cdef double CHI_SQUARED_95 = 3.84
 
 
@@ -62,6 +63,29 @@ def smooth(const int32_t[::1] left, const int32_t[::1] right, const double[:, ::
                 ):
                     break
                 shrinkage *= 0.9
+    return result
+
+
+def shrink_classes(const int32_t[::1] left, const int32_t[::1] right, const double[:, ::1] sums,
+                   const double[::1] weight, double strength):
+    """Each node's probabilities, shrunk towards its parent's as if by `strength` * n^(1/4) rows, for its own n.
+
+    The search makes a leaf's own rows look purer than new ones will be, and a larger leaf has more boundary
+    to fit. A share of the prior is the root's, so that a class which a whole branch lacks stays possible.
+    """
+    result = np.empty((sums.shape[0], sums.shape[1]))
+    cdef double[:, ::1] values = result
+    cdef int node, child, side, k
+    cdef double rows, prior
+    for k in range(sums.shape[1]):
+        values[0, k] = sums[0, k] / weight[0]
+    for node in range(left.shape[0]):
+        for side in range(2 * (left[node] >= 0)):
+            child = right[node] if side else left[node]
+            rows = strength * sqrt(sqrt(max(weight[child], 1.0)))
+            for k in range(sums.shape[1]):
+                prior = (1 - ROOT_SHARE) * values[node, k] + ROOT_SHARE * values[0, k]
+                values[child, k] = (sums[child, k] + rows * prior) / (weight[child] + rows)
     return result
 
 

@@ -56,7 +56,8 @@ cdef enum:
 
 cdef struct Tuned:  # bitao.trainer.tuning.search gives each one's value and reason.
     int MOST_CELLS_SEARCHED, ROWS_SORTED_WHOLE
-    double CASES_CHANCE, CASES_MARGIN, THIRD_CASE_SHARE, ROUNDING_BAND, ROUNDING_ERRORS, ROUNDING_REGRET, RATIO_LENIENCY
+    double CASES_CHANCE, CASES_MARGIN, THIRD_CASE_SHARE, ROUNDING_BAND, ROUNDING_ERRORS, ROUNDING_REGRET
+    double RATIO_LENIENCY, RATIO_BANDS
     float OUTLIER_REACH, COLUMN_BLUR, LINE_BLUR
 
 cdef Tuned tuned = vars(tuning)
