@@ -27,8 +27,11 @@ class Explainer:
     def __call__(self, row: Row) -> Explanation:
         model = self._narrator.model
         index = model.prediction_index_of(row.encoded)
-        reasons = self._reasons.for_row(row.encoded, model.leaves_of(row.encoded)) if self._reasons else []
-        return self._narrator.explanation(row, index, reasons, *self.search.find(row, index))
+        reasons, support = [], []
+        if self._reasons:
+            reasons = self._reasons.for_row(row.encoded, model.leaves_of(row.encoded))
+            support = self._narrator.support(row, index)[: self._reasons.count]
+        return self._narrator.explanation(row, index, reasons, *self.search.find(row, index), support)
 
 
 def explain_row(

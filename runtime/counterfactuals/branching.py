@@ -262,8 +262,6 @@ class RowSearch:
         lines = list(branch.region.binding_lines())
 
         def arrives(point: Point) -> bool:
-            if any(value in model.schema[feature].missing_numbers for feature, value in point.items()):
-                return False
             return self._outcomes.at(model.prediction_index_of(point)) == outcome
 
         for solution in solutions:

@@ -131,26 +131,28 @@ class Room:
             return [stay]
         if not is_numeric:
             return [stay, *self._levels(index, value)]
-        move = self._numbers(index, value)
-        if move is None or math.isnan(value):
-            return [stay, move] if move else [stay]
-        if move.allows(value):
-            return [move]
-        # A value that is out of range, or not whole, may stay though it could not be suggested.
-        sides = filter(None, (move.within(-math.inf, value), move.within(value, math.inf)))
-        moves = [
-            side if side.cost(side.nearest) < FAR else replace(side, start=side.nearest, fee=FAR)
-            for side in sides
-        ]
-        return [stay, *sorted(moves, key=lambda side: side.cost(side.nearest))]
+        moves = self._numbers(index, value)
+        if not math.isnan(value):
+            if any(move.allows(value) for move in moves):
+                return sorted(moves, key=Coordinate.least_cost)
+            # A value that is out of range, a code or not whole may stay, though it could not be suggested.
+            moves = _cut_at(value, moves)
+        near = (
+            move if move.least_cost() < FAR else replace(move, start=move.nearest, fee=FAR) for move in moves
+        )
+        return [stay, *sorted(near, key=Coordinate.least_cost)]
 
-    def _numbers(self, index: int, value: float) -> Coordinate | None:
-        seen, is_missing = self._seen[index], math.isnan(value)
+    def _numbers(self, index: int, value: float) -> list[Coordinate]:
+        """The range of training, within the limits, and without the numbers that are codes."""
+        feature, seen, is_missing = self._schema[index], self._seen[index], math.isnan(value)
         if seen.minimum is None or seen.maximum is None:
-            return None
+            return []
         start = min(max(0.0, seen.minimum), seen.maximum) if is_missing else value
         axis = Coordinate(start, seen.minimum, seen.maximum, seen.std or 1.0, seen.whole, float(is_missing))
-        return axis.within(*self._limits(index, value))
+        moves = [inside] if (inside := axis.within(*self._limits(index, value))) else []
+        for code in (*feature.missing_numbers, *feature.special_numbers):
+            moves = _cut_at(code, moves)
+        return moves
 
     def _levels(self, index: int, code: float) -> list[Coordinate]:
         """The other levels: the cheapest first, and then the commonest."""
@@ -162,6 +164,11 @@ class Room:
             if n_rows and other != code and low <= other <= high
         )
         return [Coordinate(other, other, other, fee=fee, is_level=True) for fee, _, other in others]
+
+
+def _cut_at(value: float, moves: list[Coordinate]) -> list[Coordinate]:
+    sides = (-math.inf, math.nextafter(value, -math.inf)), (math.nextafter(value, math.inf), math.inf)
+    return [part for move in moves for side in sides if (part := move.within(*side))]
 
 
 def _range(feature: Feature, ends: Any) -> tuple[float, float]:

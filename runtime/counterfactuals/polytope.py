@@ -55,6 +55,9 @@ class Coordinate:
     def cost(self, value: float) -> float:
         return self.fee + abs(value - self.start) / self.spread if self.has_moved(value) else self.fee
 
+    def least_cost(self) -> float:
+        return self.cost(self.nearest)
+
     @property
     def is_coarse(self) -> bool:
         """Whether a solver must keep to whole numbers."""

@@ -22,7 +22,7 @@ class Domain:
     def __init__(self, options: Sequence[Coordinate]) -> None:
         self.options, self.cheapest = options, options[0]
         self.value = self.cheapest.nearest
-        self.cost, self.is_missing = self.cheapest.cost(self.value), math.isnan(self.value)
+        self.cost, self.is_missing = self.cheapest.least_cost(), math.isnan(self.value)
         present = [option for option in options if not math.isnan(option.start)]
         self.low = min((option.low for option in present), default=math.inf)
         self.high = max((option.high for option in present), default=-math.inf)
@@ -32,7 +32,7 @@ class Domain:
         """What is left under a condition on this feature alone."""
         if condition not in self._narrowed:
             left = [part for option in self.options if (part := option.meeting(condition))]
-            left.sort(key=lambda option: option.cost(option.nearest))
+            left.sort(key=Coordinate.least_cost)
             self._narrowed[condition] = self if left == self.options else Domain(left) if left else None
         return self._narrowed[condition]
 

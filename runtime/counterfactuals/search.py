@@ -2,16 +2,27 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property
 from itertools import islice
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from bitao.explanation.narrator import Narrator
 from bitao.explanation.results import Counterfactual, Row
+from bitao.model.ensemble import Ensemble
 from bitao.runtime.counterfactuals.branching import UNWANTED, GaveUp, Outcomes, RowSearch, SearchTree
 from bitao.runtime.counterfactuals.goal import Goal, Room
 from bitao.runtime.counterfactuals.region import Domain, Region
+
+# A model never changes, so what is worked out of its trees serves for as long as it lives.
+_TREES = WeakKeyDictionary[Ensemble, list[SearchTree]]()
+
+
+def _trees_of(model: Ensemble) -> list[SearchTree]:
+    if model not in _TREES:
+        pairs = zip(model.trees, model.leaf_values, strict=True)
+        _TREES[model] = [SearchTree(tree, values, model.schema) for tree, values in pairs]
+    return _TREES[model]
 
 
 class CounterfactualSearch:
@@ -25,11 +36,6 @@ class CounterfactualSearch:
         self._room, self._welcome = Room(self._model, goal), goal.welcomes(self._model)
         # The rows whose search ran out of time.
         self.n_late = 0
-
-    @cached_property
-    def _trees(self) -> list[SearchTree]:
-        pairs = zip(self._model.trees, self._model.leaf_values, strict=True)
-        return [SearchTree(tree, values, self._model.schema) for tree, values in pairs]
 
     def _check_time(self) -> None:
         if self._seconds_left() <= 0:
@@ -57,7 +63,7 @@ class CounterfactualSearch:
         try:
             self._check_time()
             region = Region({f: Domain(self._room.options(f, values[f])) for f in model.used_indices})
-            search = RowSearch(model, self._trees, values, self._outcomes(own), self._check_time)
+            search = RowSearch(model, _trees_of(model), values, self._outcomes(own), self._check_time)
             for changes, distance in islice(search.nearest_first(region), goal.counterfactuals):
                 reached = model.prediction_index_of({**values, **changes})
                 found.append(self._narrator.counterfactual(row, changes, distance, reached))

@@ -141,10 +141,11 @@ def test_a_gap_may_be_supplied_but_is_never_suggested():
     assert moves(model.explain([20, 20])) == []
 
 
-def test_a_missing_code_is_never_suggested_as_a_value():
-    schema = Schema((Feature("x0", missing_numbers=(5.0,)), Feature("x1")))
+@pytest.mark.parametrize("kind", ["missing_numbers", "special_numbers"])
+def test_a_code_is_never_suggested_as_a_value(kind):
+    schema = Schema((Feature("x0", **{kind: (5.0, 6.0, 7.0)}), Feature("x1")))
     model = model_with([Line(0, threshold=4.5, missing_left=True), Leaf(), Leaf()], [0, 1], GRID, schema)
-    assert moves(model.explain([2, 0])) == [{"x0": 6}]
+    assert moves(model.explain([2, 0])) == [{"x0": 8}]
 
 
 def test_an_ordered_column_moves_to_the_nearest_level():

@@ -1,6 +1,7 @@
 """An explanation is the path that the row took, with the row's own values."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -34,6 +35,17 @@ What would change it
   - debt from 90 to 75: status = good (probability of bad 10.0%), leaf 0
   - income from 100 to 130: status = good (probability of bad 10.0%), leaf 0
   - job from freelance to fixed: status = good (probability of bad 25.0%), leaf 1"""
+
+
+@pytest.mark.parametrize("event", [0, 1])
+def test_a_refusal_has_its_grounds_whichever_class_is_the_event(event):
+    model = replace(LOANS, target=replace(LOANS.target, event=event))
+    refusal = model.explain(ROW, reasons=2)
+    grounds, others = (refusal.support, refusal.reasons) if event else (refusal.reasons, refusal.support)
+    assert (refusal.prediction, len(grounds), others) == ("bad", 2, ())
+    assert "job != fixed" in " ".join(grounds)
+    assert ("In favour of bad\n  1. " in str(refusal)) == bool(event)
+    assert model.explain(ROW).support == ()
 
 
 def test_the_printed_form():

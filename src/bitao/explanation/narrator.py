@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from functools import cache, cached_property, partial
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from bitao.explanation.listing import listing_of
 from bitao.explanation.points import PointsTable
+from bitao.explanation.reasons.charges import Charges, charges_of
 from bitao.explanation.results import Change, Counterfactual, Explanation, Row, Step, Value
 from bitao.explanation.wording.labels import Labels
 from bitao.formatting import capitalised, number_text, rounded_text, telling_digits, value_text
@@ -24,7 +24,7 @@ from bitao.model.conditions import (
     verdict,
 )
 from bitao.model.ensemble import Ensemble
-from bitao.model.splits import Cases, IsMissing, Line, Node
+from bitao.model.splits import Cases, IsMissing, Line
 from bitao.model.tree import conditions_to
 
 # A sum this close to its threshold, for the size of its terms, is on the line by a calculator.
@@ -45,6 +45,8 @@ class Narrator:
     def __init__(self, model: Ensemble, labels: Labels | None = None) -> None:
         self.model, self.rules = model, listing_of(model, labels)
         self.wording, self._evidence = self.rules.wording, self.rules.evidence
+        # Row after row meets the same few conditions, and wording one takes longer than all the rest.
+        self._side, self._condition_words = cache(self._find_side), cache(self.wording.condition)
 
     def answer(self, number: int) -> dict[str, Any]:
         """The prediction, the leaf or the points, and the probabilities."""
@@ -81,6 +83,7 @@ class Narrator:
         reasons: Sequence[str] = (),
         counterfactuals: Sequence[Counterfactual] = (),
         notes: Sequence[str] = (),
+        support: Sequence[str] = (),
     ) -> Explanation:
         model, evidence, statistics = self.model, self._evidence, self.model.statistics
         total = model.totals[number]
@@ -113,9 +116,28 @@ class Narrator:
             summary=f"{outcome}\n{place}, {source}: {evidence.node_text(node, interval=True, named=True)}",
             notes=tuple(filter(None, (warning, *self._oddities(row, steps), *notes))),
             reasons=tuple(reasons),
+            support=tuple(support),
             counterfactuals=tuple(counterfactuals),
             warning=warning,
         )
+
+    def support(self, row: Row, number: int) -> list[str]:
+        """For a row that is not predicted to be the event, the conditions that spoke for its own class.
+
+        Reasons cannot say this, and it is what a refusal needs when the event is the favourable class.
+        """
+        event = self.model.target.event
+        if event is None or self.model.predictions.prediction[number] == event:
+            return []
+        reached = zip(self._credits, self.model.leaves_of(row.encoded), strict=True)
+        credits = sorted(
+            (one for by_leaf, leaf in reached for one in by_leaf[leaf]), key=lambda one: -one.rise
+        )
+        return [self._words(row, credit.against[0]) for credit in credits]
+
+    @cached_property
+    def _credits(self) -> Charges:
+        return charges_of(self.model, towards_event=False)
 
     def _chance(self, chance: float, number: int) -> str:
         """With the digits that tell a prediction's probability from the cut-off, and from certainty."""
@@ -139,7 +161,7 @@ class Narrator:
     def _words(self, row: Row, condition: Condition) -> str:
         """A condition that the row met, with the missing value or new level that rules leave to a note."""
         used = _stand_ins_used(row, condition)
-        words = self.wording.condition(condition, stand_ins_for=used)
+        words = self._condition_words(condition, stand_ins_for=tuple(used))
         if isinstance(condition, Presence):
             return words
         values = [used.get(index, row.encoded[index]) for index in condition.features]
@@ -157,38 +179,45 @@ class Narrator:
         model = self.model
         for index, (tree, leaf) in enumerate(zip(model.trees, model.leaves_of(row.encoded), strict=True)):
             for number, left in tree.path_to(int(tree.leaf_nodes[leaf])):
-                points = self.rules.points_at(index, int((tree.left if left else tree.right)[number]))
-                yield replace(self._step(row, number, tree.nodes[number], left), tree=index, points=points)
+                yield self._step(row, index, number, left)
 
-    def _step(self, row: Row, number: int, node: Node, left: bool) -> Step:
-        schema, wording = self.model.schema, self.wording
-        condition = node.side(left, schema)
+    def _find_side(self, tree: int, number: int, left: bool) -> tuple[Condition, str, int | None]:
+        """One side of a node: its condition, the text of that, and the points for meeting it."""
+        own = self.model.trees[tree]
+        condition = own.nodes[number].side(left, self.model.schema)
+        child = int((own.left if left else own.right)[number])
+        return condition, condition.text(self.model.schema), self.rules.points_at(tree, child)
+
+    def _step(self, row: Row, tree: int, number: int, left: bool) -> Step:
+        schema, wording, node = self.model.schema, self.wording, self.model.trees[tree].nodes[number]
+        condition, text, points = self._side(tree, number, left)
         values = {schema.names[index]: row.value(schema, index) for index in node.features}
         detail = ", ".join(
             f"{wording.column(name)} = {self._value(name, value)}" for name, value in values.items()
         )
-        step = Step(number, condition.text(schema), values, words=self._words(row, condition), detail=detail)
+        step = partial(
+            Step, number, text, values, words=self._words(row, condition), tree=tree, points=points
+        )
         used = _stand_ins_used(row, condition)
         counted_as = {index: used.get(index, row.encoded[index]) for index in node.features}
         if any(map(math.isnan, counted_as.values())):
-            return replace(step, decided_by="missing", detail=f"{detail}; decided by the missing value")
+            return step(decided_by="missing", detail=f"{detail}; decided by the missing value")
         if not isinstance(node, IsMissing) and not (row.unseen.keys() - used).isdisjoint(node.features):
-            return replace(step, decided_by="unseen", detail=f"{detail}; a level never seen in training")
+            return step(decided_by="unseen", detail=f"{detail}; a level never seen in training")
         for index, stand_in in used.items():
-            step, name = replace(step, decided_by="stand_in"), wording.column(schema.names[index])
+            step, name = partial(step, decided_by="stand_in"), wording.column(schema.names[index])
             detail += f"; {name} counts as {stand_in_text(schema[index], stand_in)}"
         if isinstance(node, Cases) and isinstance(condition, ByCase):
-            cells = np.zeros((1, max(node.features) + 1))
-            cells[0, node.features] = list(counted_as.values())
-            [own] = node.case_of(cells)
+            first = counted_as[node.feature1]
+            own = next(at for at, (when, _) in enumerate(condition.cases) if when.holds(first))
             node, (_, met) = node.cases[own].test, condition.cases[own]
-            detail += f"; in this case {verdict(met, schema) or wording.condition(met)}"
+            detail += f"; in this case {verdict(met, schema) or self._condition_words(met)}"
         if not isinstance(node, Line):
-            return replace(step, detail=detail)
+            return step(detail=detail)
         name, (x, y) = schema.names[node.feature1], (counted_as[node.features[at]] for at in (0, -1))
         total, threshold = float(node.project(x, y)), node.printed_threshold
         if not math.isfinite(total - threshold):
-            return replace(step, detail=detail)
+            return step(detail=detail)
         if len(node.features) == 2:
             if abs(total - threshold) <= _ROUNDING * max(abs(x), abs(total)):
                 total = threshold
@@ -198,7 +227,7 @@ class Narrator:
             detail += f"; limit for {wording.column(name)} {wording.amount(name, limit)}"
         margin = abs(total - threshold)
         detail += f"; margin {wording.amount(name, rounded_text(margin, 6))}"
-        return replace(step, total=total, margin=margin, detail=detail)
+        return step(total=total, margin=margin, detail=detail)
 
     def _oddities(self, row: Row, steps: Sequence[Step]) -> Iterator[str]:
         """What sets the row's values apart from the training rows, on which the figures rest."""

@@ -11,7 +11,7 @@ from bitao.errors import DataError
 from bitao.formatting import name_text, value_text
 from bitao.model.ensemble import Ensemble
 from bitao.model.schema import UNSEEN, Schema, as_level
-from bitao.model.target import ClassLabel
+from bitao.model.target import ClassLabel, class_text
 
 # A number, a level, or None for missing.
 Value = float | str | None
@@ -72,6 +72,7 @@ class Explanation:
     A tree gives a `leaf` and its `rule`. A scorecard gives `points`: `start`, and those of the conditions.
     `rows`, `class_rows` and `rate` count the training rows of the leaf, or of the band of points.
     `interval` is the 95% interval of that rate or, without classes, of those rows' mean, rate or risk.
+    `reasons` count towards the event. `support` counts towards the other class, if that is predicted.
     `warning` is the first of the notes, where that must be read before the prediction.
     """
 
@@ -91,6 +92,7 @@ class Explanation:
     summary: str
     notes: tuple[str, ...] = ()
     reasons: tuple[str, ...] = ()
+    support: tuple[str, ...] = ()
     counterfactuals: tuple[Counterfactual, ...] = ()
     warning: str | None = None
 
@@ -111,6 +113,9 @@ class Explanation:
     def __str__(self) -> str:
         path = [f"{number}. {step}" for number, step in enumerate(self.conditions, 1)]
         sections = ({"Path": path} if self.points is None else {"Points": self._sum()}) | {
+            f"In favour of {class_text(self.prediction)}": [
+                f"{rank}. {words}" for rank, words in enumerate(self.support, 1)
+            ],
             "Reasons": [f"{number}. {reason}" for number, reason in enumerate(self.reasons, 1)],
             "What would change it": [f"- {option.text}" for option in self.counterfactuals],
             "Notes": [f"- {note}" for note in self.notes if note != self.warning],

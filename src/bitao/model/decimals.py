@@ -6,6 +6,7 @@ far more than rounding, and far less than any difference between values that peo
 """
 
 import math
+from functools import lru_cache
 
 # The offset is a power of two, which is how it is known again: no number that anyone writes lies just that
 # far under a short one. It is this share of the larger term, some 30 times what rounding can do.
@@ -30,9 +31,15 @@ def stored_threshold(printed: float, size: float) -> float:
 
 def printed_threshold(stored: float) -> float:
     """The short number that a stored threshold lies an offset under, or else the threshold itself."""
+    short = _short_number_above(stored)
+    return stored if short is None else short
+
+
+@lru_cache(maxsize=4096)
+def _short_number_above(stored: float) -> float | None:
     for short in (0.0, *(float(f"{stored:.{digits}e}") for digits in range(_MOST_DIGITS))):
         if 0 < short - stored < math.inf:
             offset = 2.0 ** min(round(math.log2(short - stored)), 1023)
             if short - offset == stored and abs(short) * _OFFSET <= offset <= _widest_offset(short):
                 return short
-    return stored
+    return None

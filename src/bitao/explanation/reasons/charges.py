@@ -36,11 +36,13 @@ class _PathStep(NamedTuple):
     rise: float
 
 
-def charges_of(model: Ensemble) -> Charges:
+def charges_of(model: Ensemble, towards_event: bool = True) -> Charges:
+    """The steps that raised the risk; or, if not `towards_event`, those that lowered it."""
+    sign = 1 if towards_event else -1
     if model.is_single_tree:
-        return [list(_risk_raised(model))]
+        return [list(_risk_raised(model, sign))]
     return [
-        list(_points_lost(tree, model.schema, scores))
+        list(_points_lost(tree, model.schema, sign * scores))
         for tree, scores in zip(model.trees, model.leaf_scores, strict=True)
     ]
 
@@ -57,15 +59,15 @@ def _paths(tree: Tree, schema: Schema, level: list[float]) -> Iterator[list[_Pat
         yield steps
 
 
-def _risk_raised(model: Ensemble) -> Iterator[list[Charge]]:
+def _risk_raised(model: Ensemble, sign: int) -> Iterator[list[Charge]]:
     """Steps on the same features are netted, and count if together they raised the risk."""
     tree = model.tree
     # A trace of weight keeps the mean defined over leaves without real rows.
     rows = np.maximum(model.statistics.rows[tree.leaf_nodes], 1e-9)
-    risk = tree.sum_up(rows * model.risks) / tree.sum_up(rows)
+    risk = sign * tree.sum_up(rows * model.risks) / tree.sum_up(rows)
     tolerance = 1e-12 * float(np.abs(risk).max())
     is_event = (model.predictions.prediction == model.target.event) & model.is_classifier
-    cleared = tree.sum_up((~is_event).astype(np.int64))
+    cleared = tree.sum_up((is_event != (sign > 0)).astype(np.int64))
     for path in _paths(tree, model.schema, risk.tolist()):
         groups: dict[frozenset[int], list[_PathStep]] = {}
         for step in path:
