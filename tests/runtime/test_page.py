@@ -4,20 +4,30 @@ import shutil
 import subprocess
 import threading
 from dataclasses import replace
+from itertools import product
+from pathlib import Path
 
 import flask
+import numpy as np
 import pytest
 from werkzeug.serving import WSGIRequestHandler, make_server
 
-from bitao.model.schema import Schema
+from bitao.model.ensemble import Ensemble
+from bitao.model.schema import Feature, Schema
+from bitao.model.splits import Leaf, LevelSet, Line
+from bitao.model.storage.modelfile import save
+from bitao.model.target import Predictions, Target
+from bitao.model.tree import Tree
 from bitao.runtime import create_app
 from bitao.runtime.service import catalogue
 from support.browser import BROWSERS, DESK, PHONE, console_errors, opened, print_on_a4, resize
 from support.needs import need
 from support.served import LOANS, loans
-from support.trees import random_model, random_scorecard
+from support.trees import gather, random_model, random_scorecard
 
 MARKUP = "<img src=x onerror=\"document.title='run'\">"
+SAVINGS = ("<=100", "100..500", ">=500")
+ROOT = Path(__file__).parents[2]
 
 
 class Quiet(WSGIRequestHandler):
@@ -109,9 +119,26 @@ class Page:
             "return [...document.querySelectorAll('[id^=value]')].map((e) => e.value)"
         )
 
+    @property
+    def focus(self):
+        return self.driver.execute_script("return document.activeElement.id")
+
+    def settles(self):
+        self.shows("body:has(#busy[hidden]) h1", "Try a row")
+
     def box(self, selector):
         script = "return document.querySelector(arguments[0]).getBoundingClientRect().toJSON()"
         return self.driver.execute_script(script, selector)
+
+
+def savings_model():
+    """Its splits read an amount with cents, ordered levels that hold = and .., and true or false."""
+    schema = Schema((Feature("amount"), Feature("savings", SAVINGS, ordered=True), Feature("owner")))
+    encoded = np.array(list(product([0.25, 900.5, 1700.75], range(3), range(2))), float)
+    nodes = [Line(0, threshold=1000), Leaf(), LevelSet(1, (0,)), Line(2, threshold=1), Leaf(), Leaf(), Leaf()]
+    tree, target, labels = Tree(nodes), Target("status", ("bad", "good"), 0), np.array([1, 0, 1, 1], np.int32)
+    statistics = gather(schema, tree, target, encoded, labels[tree.apply(encoded)])
+    return Ensemble.of_tree(schema, tree, target, Predictions(labels, np.eye(2)[labels]), statistics)
 
 
 @pytest.fixture(scope="module")
@@ -128,6 +155,9 @@ def server(tmp_path_factory):
     random_model(1, 40, classes=("a", "b", "c"), cases=0.2).save(folder / "many.json")
     random_model(1, 12, classes=None).save(folder / "prices.json")
     random_scorecard(1).save(folder / "points.json")
+    replace(LOANS, target=replace(LOANS.target, event=1)).save(folder / "sound.json")
+    save(savings_model(), folder / "savings.json")
+    shutil.copy(ROOT / "models" / "rates.json", folder)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(catalogue, "CHECK_SECONDS", 0)
         patch.delenv("BITAO_TOKEN", raising=False)
@@ -213,7 +243,8 @@ def test_a_number_that_could_be_misread_is_refused_beside_its_field(page):
     for typed, message in [
         ("true", "must be a number"),
         ("18.000", "18000 or 18"),
-        ("1,5", "a point for decimals"),
+        ("1,500", "1500 or 1.5"),
+        ("1,5,0", "must be a number"),
     ]:
         page.submit(typed)
         page.shows("#fields .field:first-child .mistake", message)
@@ -222,6 +253,107 @@ def test_a_number_that_could_be_misread_is_refused_beside_its_field(page):
     page.submit("NA")
     page.shows("#warning", "path is missing")
     assert not page.text(".mistake")
+
+
+def test_a_number_with_two_readings_is_asked_about_and_one_with_one_is_read(page):
+    page.open("savings")
+    page.submit("18.000", "<=100", "0")
+    page.shows(".mistake", "Do you mean 18000 or 18?")
+    page.click(".mistake button")
+    assert (page.text(".mistake"), page.focus.startswith("value")) == ("", True)
+    page.submit()
+    page.shows("#answer", "status = bad")
+    for typed, read in [("1,5", "1.5"), ("1.234,5", "1234.5"), ("1,234.25", "1234.25"), ("18 000", "18000")]:
+        page.submit(typed)
+        page.shows("#path", f"amount = {read};")
+    page.submit("1.250")
+    page.click(".mistake button", 1)
+    page.submit()
+    page.shows("#path", "amount = 1.25;")
+    assert page.all("[id^=value]")[0].get_attribute("inputmode") == "decimal"
+    assert page.text("#fields .field:last-child select").split("\n")[-2:] == ["false (0)", "true (1)"]
+
+
+def test_limits_take_any_level_and_a_wrong_range_is_told_at_its_field(page):
+    page.open("savings")
+    page.click("summary")
+    for part, at, text in [("lowest", 0, "900"), ("highest", 0, "800"), ("lowest", 1, ">=500")]:
+        page.put(f"[id^={part}]", text, at)
+    page.put("[id^=highest]", "100..500", 1)
+    page.put("[id^=at_least]", ".5")
+    page.put("[id^=at_most]", "0.2")
+    page.submit("1500", "<=100", "0")
+    page.shows("#aim .mistake", "less than the bound above")
+    assert (page.text("#limits .mistake").count("below the lowest"), page.text("#error")) == (2, "")
+    page.put("[id^=at_least]", "0")
+    page.put("[id^=highest]", "950")
+    page.put("[id^=highest]", ">=500", 1)
+    page.submit()
+    page.shows("#counterfactuals", 'savings from "<=100" to ">=500"')
+    assert "amount from 1500 to 950" in page.text("#counterfactuals")
+
+
+def test_the_next_row_gets_nothing_of_the_last_and_the_focus_is_kept(page):
+    page.submit("100", "90", "freelance")
+    page.shows("#answer", "bad")
+    page.click("#counterfactuals button")
+    page.shows("#answer", "good")
+    page.settles()
+    assert (page.focus, page.text("#undo")) == ("answer", "Undo the tried change")
+    page.submit("50", "80")
+    page.shows("#answer", "bad")
+    assert not page.text("#undo")
+    page.put("[id^=at_most]", "0.2")
+    page.click("#fields [type=checkbox]")
+    page.click("#clear")
+    page.settles()
+    assert (page.values, page.text("#answer, #tree .lit"), page.all(":checked[type]")) == (
+        ["", "", ""],
+        "",
+        [],
+    )
+    assert page.all("[id^=at_most]")[0].get_attribute("value") == ""
+    assert page.focus == page.all("[id^=value]")[0].get_attribute("id")
+
+
+def test_the_list_follows_the_service_and_a_lost_level_is_asked_about(page, server):
+    save(LOANS, newer := server.folder / "newer.json")
+    try:
+        page.submit("100", "90", "freelance")
+        page.shows("#model", "newer")
+        page.open("newer")
+        page.submit("100", "90", "freelance")
+        page.shows("#answer", "bad")
+        income, debt, job, age = LOANS.schema
+        save(
+            replace(LOANS, schema=Schema((income, debt, replace(job, levels=("fixed", "b", "c")), age))),
+            newer,
+        )
+        page.submit()
+        page.shows(".mistake", "no longer has “freelance”")
+        page.submit()
+        assert (page.values[2], page.text("#answer")) == ("freelance", "")
+        page.submit("100", "90", "fixed")
+        page.shows("#answer", "good")
+    finally:
+        newer.unlink()
+    page.submit()
+    page.shows("#error", "no model 'newer'")
+    page.click("#retry")
+    page.shows("#model", "newer (withdrawn)")
+
+
+def test_each_kind_of_model_is_answered_in_its_own_words(page):
+    page.open("sound")
+    page.submit("100", "90", "freelance")
+    page.shows("section:has(> #support)", "Reasons for bad")
+    assert "job != fixed" in page.text("#support")
+    page.open("rates")
+    assert all("per unit of" in page.text(part) for part in ("#about", "#aim"))
+    page.open("points")
+    page.submit("1", "9")
+    page.shows("#points", "Total")
+    assert "0" not in page.text("#points b").split("|")
 
 
 def test_the_selector_the_form_and_the_answer_keep_in_step(page, server):

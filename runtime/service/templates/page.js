@@ -3,6 +3,8 @@
 
 import { element, Form } from "./form.js";
 
+const LIST_MILLISECONDS = 5000;
+
 const byId = (id) => document.getElementById(id);
 const forms = new Map(); // By model, so that nothing typed for one reaches another.
 let token = "";
@@ -15,6 +17,7 @@ class NeedsToken extends Error {}
 async function run(action) {
   job.abort();
   const { signal } = (job = new AbortController());
+  const hadFocus = document.activeElement !== document.body;
   again = action;
   [byId("error").hidden, byId("busy").hidden] = [true, false];
   try {
@@ -25,7 +28,17 @@ async function run(action) {
     [byId("error").hidden, byId("retry").hidden] = [!error.message, error instanceof NeedsToken];
     if (error instanceof NeedsToken) byId("token").select();
   }
-  if (!signal.aborted) byId("busy").hidden = true;
+  if (signal.aborted) return;
+  byId("busy").hidden = true;
+  if (hadFocus) restoreFocus();
+}
+
+// The control that started a job may be gone when it ends, as Try it, Undo and Try again are.
+function restoreFocus() {
+  const isUsable = (node) => node && node !== document.body && node.checkVisibility() && !node.matches(":disabled");
+  if (isUsable(document.activeElement)) return;
+  const heirs = [byId("retry"), byId("answer"), byId("row").querySelector("input, select")];
+  heirs.find(isUsable)?.focus({ preventScroll: true });
 }
 
 // A reply's JSON or its picture, with the fingerprint of the model that gave it.
@@ -53,13 +66,30 @@ async function call(path, body, signal) {
 
 const modelPath = () => `v1/models/${encodeURIComponent(byId("model").value)}`;
 
-async function listModels(ask) {
-  const { models } = await ask("v1/models");
-  if (!models.length) throw new Error("No model is in service.");
-  byId("model").replaceChildren(...models.map((name) => new Option(name, name)));
+async function start(ask) {
+  await listModels(ask);
+  if (!byId("model").length) throw new Error("No model is in service.");
   byId("choice").hidden = false;
   again = openModel;
   await openModel(ask);
+}
+
+// The chosen model stays in the list when it is withdrawn, so that the form never changes hands unasked.
+async function listModels(ask) {
+  const { models } = await ask("v1/models");
+  const list = byId("model");
+  const options = models.map((name) => new Option(name, name, false, name === list.value));
+  if (list.value && !models.includes(list.value)) {
+    options.push(new Option(`${list.value} (withdrawn)`, list.value, false, true));
+  }
+  const texts = (all) => JSON.stringify([...all].map((option) => option.text));
+  if (texts(options) !== texts(list.options)) list.replaceChildren(...options);
+}
+
+// Outside the jobs, and silent on a failure, which the next job will report.
+function refreshList() {
+  if (document.hidden || byId("choice").hidden) return;
+  listModels((path) => call(path, undefined, job.signal)).catch(() => {});
 }
 
 async function openModel(ask) {
@@ -78,9 +108,8 @@ function showModel(model) {
   const unused = model.features.filter((feature) => !feature.required).map((feature) => feature.label);
   const more = unused.length > 12 ? ` and ${unused.length - 12} more` : "";
   byId("unused").textContent = unused.length ? `The model does not use ${unused.slice(0, 12).join(", ")}${more}.` : "";
-  const [count, one, many] = model.kind === "tree" ? [model.leaves, "leaf", "leaves"] : [model.tests, "test", "tests"];
-  const size = `${model.kind} of ${count} ${count === 1 ? one : many}`;
-  byId("about").textContent = `Predicts ${model.subject}; ${size}; fingerprint ${model.fingerprint.slice(0, 12)}`;
+  const about = [`Predicts ${model.subject}`, `${model.kind} of ${model.size}`, `fingerprint ${model.fingerprint.slice(0, 12)}`];
+  byId("about").textContent = about.join("; ");
   byId("tree").replaceChildren();
   [byId("stale").hidden, byId("reply").hidden, byId("work").hidden] = [!model.stale, true, false];
   setOutdated(false);
@@ -90,9 +119,9 @@ function setOutdated(isOutdated) {
   const hasAnswer = !byId("reply").hidden;
   byId("work").classList.toggle("outdated", isOutdated && hasAnswer);
   byId("reply").disabled = isOutdated;
-  byId("undo").hidden = !form.tried.length;
-  const outdated = isOutdated ? "This answer is not for the form as it stands. Press Explain." : "";
-  byId("hint").textContent = hasAnswer ? outdated : "Fill in a row to see its answer, why, and what would change it.";
+  byId("undo").hidden = !form.canUndo;
+  const outdated = isOutdated ? "This prediction is not for the form as it stands. Press Explain." : "";
+  byId("hint").textContent = hasAnswer ? outdated : "Fill in a row to see its prediction, why, and what would change it.";
 }
 
 async function draw(ask, leaf) {
@@ -108,6 +137,7 @@ async function draw(ask, leaf) {
 async function explain(ask) {
   setOutdated(true);
   if (!form.isValid()) return;
+  await listModels(ask);
   const model = await ask(modelPath());
   byId("stale").hidden = !model.stale;
   const isSame = model.fingerprint === form.model.fingerprint;
@@ -120,22 +150,44 @@ async function explain(ask) {
   await draw(ask, reply.explanations[0].leaf);
 }
 
+async function clear(ask) {
+  form.clear();
+  byId("reply").hidden = true;
+  byId("tree").replaceChildren();
+  setOutdated(false);
+  byId("row").querySelector("input, select")?.focus();
+  await draw(ask);
+}
+
 function fill(id, items) {
   byId(id).replaceChildren(...items.map((children) => element("li", {}, ...[children].flat())));
   byId(id).parentElement.hidden = !items.length;
 }
 
+const aside = (text) => element("div", { className: "aside" }, text);
+
+// A scorecard's conditions that gave points, each with those of no points that lead to it in its tree.
+function pointLines({ conditions, start, points: total }) {
+  const line = (points, ...parts) => [element("b", {}, points), element("div", {}, ...parts)];
+  const lines = [];
+  let parts = [];
+  conditions.forEach(({ words, detail, tree, points }, at) => {
+    const isNested = conditions[at - 1]?.tree === tree;
+    parts = [...(isNested ? parts : []), element("div", {}, isNested ? `and ${words}` : words), aside(detail)];
+    if (points) lines.push(line(points > 0 ? `+${points}` : points, ...parts.splice(0)));
+  });
+  return [line(start, "Start"), ...lines, line(total, "Total")];
+}
+
 function showAnswer(answer) {
-  const { conditions, points } = answer;
+  const hasPoints = answer.points != null;
   [byId("answer").textContent, byId("evidence").textContent] = answer.summary.split("\n");
   byId("warning").textContent = answer.warning;
-  const step = (words, detail) => [element("div", {}, words), element("div", { className: "aside" }, detail)];
-  const line = (number, words, detail = "") => [element("b", {}, number), ...step(words, detail)];
-  const lines = conditions.map(({ words, detail, tree, points: gained }, at) =>
-    line(gained > 0 ? `+${gained}` : gained, conditions[at - 1]?.tree === tree ? `and ${words}` : words, detail),
-  );
-  fill("path", points == null ? conditions.map(({ words, detail }) => step(words, detail)) : []);
-  fill("points", points == null ? [] : [line(answer.start, "Start"), ...lines, line(points, "Total")]);
+  fill("path", hasPoints ? [] : answer.conditions.map(({ words, detail }) => [words, aside(detail)]));
+  fill("points", hasPoints ? pointLines(answer) : []);
+  byId("support-title").textContent = `Reasons for ${answer.prediction}`;
+  fill("support", answer.support);
+  byId("reasons-title").textContent = form.model.event == null ? "Reasons" : `Reasons for ${form.model.event}`;
   fill("reasons", answer.reasons);
   fill("counterfactuals", answer.counterfactuals.map(suggestion));
   const unreasoned = form.model.reasons == null ? [form.model.why_no_reasons] : [];
@@ -161,12 +213,16 @@ byId("row").oninput = () => {
     job.abort();
     byId("busy").hidden = true;
   }
+  form.recheck();
   setOutdated(true);
 };
 byId("undo").onclick = () => (form.undo(), run(explain));
+byId("clear").onclick = () => run(clear);
 byId("retry").onclick = () => run(again);
 byId("sign-in").onsubmit = submitted(() => {
   token = byId("token").value.trim();
   run(again);
 });
-run(listModels);
+byId("model").onfocus = onfocus = refreshList;
+setInterval(refreshList, LIST_MILLISECONDS);
+run(start);
