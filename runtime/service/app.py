@@ -79,6 +79,7 @@ class Application(Flask):
             view = self._view(name, route)
             for path in route.paths:
                 self.add_url_rule(path, name, view, methods=[route.method])
+        self._own_views = list(self.view_functions.values())
         for kind in (BitaoError, HTTPException, ModuleNotFoundError):
             self.register_error_handler(kind, self._refuse)
 
@@ -98,6 +99,10 @@ class Application(Flask):
         """The request in hand, as the same object for its route and for any error of its."""
         asked: Request = request._get_current_object()  # type: ignore[attr-defined]
         return asked.environ.setdefault(_CALL, Call(self.service, asked))
+
+    def ensure_sync(self, func: Callable[..., Any]) -> Callable[..., Any]:
+        # Flask would inspect the view at every request. A user's hooks may still be coroutines.
+        return func if func in self._own_views else super().ensure_sync(func)
 
     def log_exception(self, exc_info: Any) -> None:
         # The exception's own message is left out, since it may quote a row.

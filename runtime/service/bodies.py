@@ -18,6 +18,7 @@ from werkzeug.exceptions import (
     RequestEntityTooLarge,
     UnsupportedMediaType,
 )
+from werkzeug.sansio.utils import get_content_length
 
 from bitao.errors import DataError
 from bitao.runtime.service.settings import MAX_NESTING
@@ -30,9 +31,14 @@ _ALL_BUT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _AS_SQUARE = bytes.maketrans(b"{}", b"[]")
 
 
+def stated_length(environ: WSGIEnvironment) -> int | None:
+    """The Content-Length, unless the body comes in chunks."""
+    return get_content_length(environ.get("CONTENT_LENGTH"), environ.get("HTTP_TRANSFER_ENCODING"))
+
+
 def read_body(request: Request, limit: int) -> bytes:
     """The whole body, as it was sent."""
-    length = request.content_length
+    length = stated_length(request.environ)
     if length is None:
         if request.environ.get("SERVER_SOFTWARE") == "Granian":
             raise LengthRequired("Send a Content-Length: this server cannot tell whether chunks are cut off.")
@@ -112,6 +118,8 @@ def parse_json(
 
 def _check_structure(body: bytes, max_rows: int) -> None:
     """Judge the size and the depth from the brackets alone, before any object is built."""
+    if body.count(b"[") + body.count(b"{") <= MAX_NESTING:
+        return
     if b"\\" in body:
         body = body.replace(b"\\\\", b"").replace(b'\\"', b"")
     marks = body.translate(_AS_SQUARE, _ALL_BUT_STRUCTURE).replace(b'""', b"")

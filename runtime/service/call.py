@@ -5,7 +5,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 from flask import Request, Response
@@ -79,15 +79,16 @@ class Call:
             )
         return served
 
-    @contextmanager
-    def body(self) -> Iterator[bytes]:
+    def body(self) -> AbstractContextManager[bytes]:
         """The body, unpacked. All but a little JSON waits its turn, and holds it until the block ends."""
         body = read_body(self.request, self.settings.max_bytes)
-        if len(body) <= _LARGE_BODY and is_plain_json(body, self.request.environ):
-            yield body
-        else:
-            with self.service.big_job:
-                yield unpacked(body, self.request.content_encoding, self.settings.max_bytes)
+        is_small = len(body) <= _LARGE_BODY and is_plain_json(body, self.request.environ)
+        return nullcontext(body) if is_small else self._in_turn(body)
+
+    @contextmanager
+    def _in_turn(self, body: bytes) -> Iterator[bytes]:
+        with self.service.big_job:
+            yield unpacked(body, self.request.content_encoding, self.settings.max_bytes)
 
     @property
     def client_left(self) -> bool:
@@ -97,8 +98,9 @@ class Call:
     def require_room(self, n_rows: int, bytes_a_row: int) -> None:
         """Refuse, before any work, more rows than a request may have or than its reply may hold."""
         require_at_most(n_rows, self.settings.max_rows)
-        most = max(self.settings.max_reply_bytes // bytes_a_row, 1)
-        require_at_most(n_rows, most, "rows, which is as many of these predictions as a reply may hold")
+        if n_rows > 1:
+            most = max(self.settings.max_reply_bytes // bytes_a_row, 1)
+            require_at_most(n_rows, most, "rows, which is as many of these predictions as a reply may hold")
 
     def record(self, batch: Batch) -> None:
         """Count the rows of a request that has been answered, and log them if that was asked for."""

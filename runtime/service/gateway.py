@@ -10,10 +10,11 @@ import sys
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 from typing import Any
 from wsgiref.types import WSGIApplication, WSGIEnvironment
 
-from bitao.runtime.service.bodies import is_plain_json
+from bitao.runtime.service.bodies import is_plain_json, stated_length
 from bitao.runtime.service.call import CLIENT_LEFT
 
 Message = dict[str, Any]
@@ -21,6 +22,7 @@ Message = dict[str, Any]
 # A client that stalls in a long body holds a thread, so there are many. They are started only when needed.
 _THREADS = 256
 _SHORT_BODY = 4096
+_QUICK_ROUTES = (":predict", "/infer")
 
 
 class Gateway:
@@ -33,21 +35,27 @@ class Gateway:
         self, scope: Message, receive: Callable[[], Awaitable[Message]], send: Callable[[Message], Any]
     ) -> None:
         environ = _environ(scope)
-        length = None if "HTTP_TRANSFER_ENCODING" in environ else environ.get("CONTENT_LENGTH")
-        body = environ["wsgi.input"] = _Body(receive, None if length is None else int(length))
-        while body.is_short and await body.fetch():
-            pass
-        is_quick = body.is_short and not body.is_broken and is_plain_json(body.fetched, environ)
-        if is_quick and scope["path"].endswith((":predict", "/infer")):
-            environ["wsgi.input"] = io.BytesIO(body.fetched)
+        length = stated_length(environ)
+        is_short = length is not None and length <= _SHORT_BODY
+        first: Message = await receive() if is_short else {"more_body": True}
+        sent = first.get("body", b"")
+        if len(sent) == length and scope["path"].endswith(_QUICK_ROUTES) and is_plain_json(sent, environ):
+            environ["wsgi.input"] = io.BytesIO(sent)
             start, content = self._answer(environ)
         else:
-            left = environ[CLIENT_LEFT] = threading.Event()
-            watching = asyncio.create_task(body.watch(left))
-            start, content = await asyncio.wrap_future(self._threads.submit(self._answer, environ))
-            watching.cancel()
+            body = _Body(receive, length, first)
+            while is_short and not body.has_ended:
+                await body.fetch()
+            start, content = await self._answer_in_thread(environ, body)
         await send(start)
         await send({"type": "http.response.body", "body": content})
+
+    async def _answer_in_thread(self, environ: WSGIEnvironment, body: "_Body") -> tuple[Message, bytes]:
+        environ["wsgi.input"], environ[CLIENT_LEFT] = body, threading.Event()
+        watching = asyncio.create_task(body.watch(environ[CLIENT_LEFT]))
+        answer = await asyncio.wrap_future(self._threads.submit(self._answer, environ))
+        watching.cancel()
+        return answer
 
     def _answer(self, environ: WSGIEnvironment) -> tuple[Message, bytes]:
         start: Message = {"type": "http.response.start"}
@@ -62,21 +70,24 @@ class Gateway:
 class _Body(io.RawIOBase):
     """A request's body, fetched on the event loop as the application's thread reads it."""
 
-    def __init__(self, receive: Callable[[], Awaitable[Message]], length: int | None) -> None:
+    def __init__(self, receive: Callable[[], Awaitable[Message]], length: int | None, first: Message) -> None:
         self._receive, self._length, self._loop = receive, length, asyncio.get_running_loop()
-        self._n_bytes, self._ended = 0, asyncio.Event()
-        self.fetched, self.is_broken = bytearray(), False
-        self.is_short = length is not None and length <= _SHORT_BODY
+        self._n_bytes, self._ended, self._fetched = 0, asyncio.Event(), bytearray()
+        self._take(first)
 
-    async def fetch(self) -> bool:
-        """Take the next part, and say whether there is more."""
-        message = await self._receive()
-        self.is_broken = message["type"] == "http.disconnect"
-        self.fetched += (part := message.get("body", b""))
+    @property
+    def has_ended(self) -> bool:
+        return self._ended.is_set()
+
+    async def fetch(self) -> None:
+        self._take(await self._receive())
+
+    def _take(self, message: Message) -> None:
+        self._is_broken = message.get("type") == "http.disconnect"
+        self._fetched += (part := message.get("body", b""))
         self._n_bytes += len(part)
         if not message.get("more_body") or self._n_bytes == self._length:
             self._ended.set()
-        return not self._ended.is_set()
 
     async def watch(self, left: threading.Event) -> None:
         await self._ended.wait()
@@ -85,13 +96,13 @@ class _Body(io.RawIOBase):
         left.set()
 
     def readinto(self, buffer: Any) -> int:
-        while not self.fetched and not self._ended.is_set():
+        while not self._fetched and not self.has_ended:
             asyncio.run_coroutine_threadsafe(self.fetch(), self._loop).result()
-        if self.is_broken:
+        if self._is_broken:
             raise ConnectionError("The body is cut off or broken.")
-        count = min(len(buffer), len(self.fetched))
-        buffer[:count] = self.fetched[:count]
-        del self.fetched[:count]
+        count = min(len(buffer), len(self._fetched))
+        buffer[:count] = self._fetched[:count]
+        del self._fetched[:count]
         return count
 
 
@@ -109,10 +120,12 @@ def _environ(scope: Message) -> WSGIEnvironment:
         "wsgi.input_terminated": True,
     }
     for name, value in scope["headers"]:
-        key, text = name.decode().upper().replace("-", "_"), value.decode("latin-1")
-        if name in (b"content-type", b"content-length"):
-            environ[key] = text
-        else:
-            earlier = environ.get(key := f"HTTP_{key}")
-            environ[key] = text if earlier is None else f"{earlier},{text}"
+        key, text = _environ_key(name), value.decode("latin-1")
+        environ[key] = f"{environ[key]},{text}" if key in environ and key.startswith("HTTP_") else text
     return environ
+
+
+@lru_cache(maxsize=256)
+def _environ_key(header: bytes) -> str:
+    key = header.decode().upper().replace("-", "_")
+    return key if header in (b"content-type", b"content-length") else f"HTTP_{key}"

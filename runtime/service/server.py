@@ -1,6 +1,7 @@
 """Running the application on granian."""
 
 import errno
+import gc
 import ipaddress
 import multiprocessing
 import os
@@ -79,7 +80,10 @@ def _start_worker(settings: ServiceOptions, metrics_folder: str | None) -> Calla
     threading.Thread(target=_end_with_parent, args=[metrics_folder], daemon=True).start()
     if metrics_folder:
         share_counts(metrics_folder)
-    return Gateway(Application(_catalogue(settings)))
+    gateway = Gateway(Application(_catalogue(settings)))
+    # What has been loaded stays for good, so the collector need not look at it again.
+    gc.freeze()
+    return gateway
 
 
 def _end_with_parent(metrics_folder: str | None) -> None:
