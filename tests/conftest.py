@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-# Each takes seconds to start. DuckDB, SQLite and Chromium run the same tests in `make test`.
-SLOW_TO_START = ("postgresql", "mysql", "mariadb", "clickhouse", "spark", "pmml", "firefox")
+# Each takes seconds to start. DuckDB and SQLite run the same database tests in `make test`.
+SLOW_TO_START = ("postgresql", "mysql", "mariadb", "clickhouse", "spark", "pmml", "firefox", "chromium")
 
 
 @pytest.hookimpl(tryfirst=True)
