@@ -4,6 +4,8 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -17,8 +19,16 @@ from bitao.errors import BitaoError
 
 SCRATCH_TABLE = "bitao_verify_rows"
 BATCH_ROWS = 50_000
+CONNECT_SECONDS = 10
 
 Result = tuple[list[str], Sequence[Sequence[Any]]]
+
+
+def driver(module: str, requirement: str) -> ModuleType:
+    try:
+        return import_module(module)
+    except ImportError:
+        raise BitaoError(f"The driver is not installed: pip install '{requirement}'") from None
 
 
 def place_of(title: str, url: DatabaseUrl | None) -> str:

@@ -10,24 +10,24 @@ from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from bitao.compiler.engines import tls
-from bitao.compiler.engines.base import BATCH_ROWS, SCRATCH_TABLE, Database, Result, message_of, place_of
+from bitao.compiler.engines.base import (
+    BATCH_ROWS,
+    CONNECT_SECONDS,
+    SCRATCH_TABLE,
+    Database,
+    Result,
+    driver,
+    message_of,
+    place_of,
+)
+from bitao.compiler.engines.trino import Trino
 from bitao.compiler.engines.url import DatabaseUrl
 from bitao.compiler.sql.columns import qualified, quoted, string
 from bitao.compiler.sql.dialects import DIALECTS
 from bitao.errors import BitaoError
-
-CONNECT_SECONDS = 10
-
-
-def _driver(module: str, requirement: str) -> ModuleType:
-    try:
-        return import_module(module)
-    except ImportError:
-        raise BitaoError(f"The driver is not installed: pip install '{requirement}'") from None
 
 
 def _existing_file(url: DatabaseUrl) -> Path:
@@ -114,7 +114,7 @@ class PostgreSql(Database):
 
     def connect(self, url: DatabaseUrl | None) -> None:
         assert url is not None
-        psycopg = _driver("psycopg", "psycopg[binary]")
+        psycopg = driver("psycopg", "psycopg[binary]")
         timeout = url.options.get("connect_timeout", CONNECT_SECONDS)
         # One transaction that is never committed keeps to one session, even behind a connection pool.
         self.connection = psycopg.connect(
@@ -170,7 +170,7 @@ class MySql(Database):
 
     def connect(self, url: DatabaseUrl | None) -> None:
         assert url is not None
-        pymysql = _driver("pymysql", "pymysql[rsa]")
+        pymysql = driver("pymysql", "pymysql[rsa]")
         if not url.path or url.options.keys() - self.options:
             raise BitaoError(f"The URL must name a database, and its options are {', '.join(self.options)}.")
         self.connection = pymysql.connect(
@@ -212,12 +212,12 @@ class ClickHouse(Database):
 
     def connect(self, url: DatabaseUrl | None) -> None:
         requirement = "clickhouse-connect" if url else "clickhouse-connect[chdb]"
-        driver = _driver("clickhouse_connect", requirement)
+        client = driver("clickhouse_connect", requirement)
         if url is None:
-            _driver("chdb", requirement)
-            self.connection = driver.get_client(interface="chdb")
+            driver("chdb", requirement)
+            self.connection = client.get_client(interface="chdb")
         else:
-            self.connection = driver.get_client(
+            self.connection = client.get_client(
                 connect_timeout=CONNECT_SECONDS, **tls.clickhouse_arguments(url)
             )
         # One thread keeps the rows in order. A user who may only read may not change a setting either.
@@ -251,13 +251,13 @@ class Spark(Database):
     describe = "DESCRIBE QUERY SELECT * FROM {0}"
 
     def connect(self, url: DatabaseUrl | None) -> None:
-        self.arrow = _driver("pyarrow", "pyspark[connect]")
-        sessions = _driver("pyspark.sql", "pyspark[connect]").SparkSession
+        self.arrow = driver("pyarrow", "pyspark[connect]")
+        sessions = driver("pyspark.sql", "pyspark[connect]").SparkSession
         # It would print each error as well as raise it.
         import_module("pyspark.logger").PySparkLogger.getLogger("SQLQueryContextLogger").disabled = True
         if url:
             tls.check_spark(url)
-            _driver("grpc", "pyspark[connect]")
+            driver("grpc", "pyspark[connect]")
             self.connection, self.is_ours = sessions.builder.remote(url.text).create(), True
             # By default the client goes on trying for ten minutes.
             from pyspark.sql.connect.client.retries import DefaultPolicy
@@ -315,6 +315,7 @@ ENGINES: dict[str, type[Database]] = {
     "mariadb": MySql,
     "clickhouse": ClickHouse,
     "spark": Spark,
+    "trino": Trino,
 }
 
 

@@ -13,6 +13,7 @@ _ENGINES = {
     "mariadb": "mariadb",
     "clickhouse": "clickhouse",
     "sc": "spark",
+    "trino": "trino",
     "sqlite": "sqlite",
     "duckdb": "duckdb",
 }

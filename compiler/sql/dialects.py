@@ -293,7 +293,6 @@ DIALECTS = {
     ),
     "trino": Dialect(
         title="Trino",
-        is_run=False,
         number="IF(is_nan(TRY_CAST({0} AS DOUBLE)), NULL, TRY_CAST({0} AS DOUBLE))",
         text="CAST({0} AS VARCHAR)",
         is_text="typeof({0}) LIKE '%char%'",

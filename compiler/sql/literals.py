@@ -33,7 +33,7 @@ def ratio_double(value: float) -> str:
     return f"(CAST({numerator >> spare} AS REAL){factors}) /* {value!r} */"
 
 
-def _standard(text: str) -> str:
+def plain_string(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
@@ -45,7 +45,7 @@ def spliced_string(character: str, *, join: str = " || ", prefix: str = "") -> C
 
     def write(text: str) -> str:
         parts = re.findall(rf"([{_CONTROL}\\])|([^{_CONTROL}\\]+)", text) or [("", "")]
-        pieces = [character.format(ord(code)) if code else prefix + _standard(run) for code, run in parts]
+        pieces = [character.format(ord(code)) if code else prefix + plain_string(run) for code, run in parts]
         return pieces[0] if len(pieces) == 1 else f"({join.join(pieces)})"
 
     return write
@@ -67,12 +67,12 @@ def escaped_string(escape: str) -> Callable[[str], str]:
 def postgresql_string(text: str) -> str:
     """Means the same whatever `standard_conforming_strings` is."""
     if not re.search(rf"[{_CONTROL}\\]", text):
-        return _standard(text)
-    return "E" + re.sub(rf"[{_CONTROL}\\]", lambda found: f"\\x{ord(found[0]):02x}", _standard(text))
+        return plain_string(text)
+    return "E" + re.sub(rf"[{_CONTROL}\\]", lambda found: f"\\x{ord(found[0]):02x}", plain_string(text))
 
 
 def mysql_string(text: str) -> str:
     """Means the same whatever the connection's character set and NO_BACKSLASH_ESCAPES are."""
     if re.search(rf"[{_CONTROL}\\]", text):
         return f"_utf8mb4 x'{text.encode().hex()}'"
-    return _standard(text) if text.isascii() else f"_utf8mb4{_standard(text)}"
+    return plain_string(text) if text.isascii() else f"_utf8mb4{plain_string(text)}"

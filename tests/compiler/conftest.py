@@ -4,6 +4,7 @@ from contextlib import ExitStack
 import pytest
 
 from bitao.compiler.engines.databases import ENGINES
+from support.exports import TARGETS
 from support.needs import need
 from support.servers import absent, connected
 
@@ -34,6 +35,6 @@ def _quick_tools(monkeypatch):
     monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
 
 
-@pytest.fixture(params=ENGINES)
+@pytest.fixture(params=[engine for engine in ENGINES if engine in TARGETS])
 def database(request, reach):
     return reach(request.param)

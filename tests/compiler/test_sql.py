@@ -40,7 +40,6 @@ NOT_RUN = {
     "bigquery": "bigquery",
     "snowflake": "snowflake",
     "oracle": "oracle",
-    "trino": "trino",
 }
 
 
@@ -249,8 +248,11 @@ def test_a_scorecard_parses_in_a_dialect_that_is_not_run(dialect):
     (parsed,) = sqlglot.parse(sql, read=NOT_RUN[dialect])
     names = [name.lower() for name in parsed.named_selects]
     assert names == ["points", "prediction", "p_bad", "p_good", "reason_1", "reason_2"]
-    if dialect == "trino":
-        assert max(len(array.expressions) for array in parsed.find_all(sqlglot.exp.Array)) == 254
+
+
+def test_trino_gets_no_array_longer_than_it_takes():
+    parsed = sqlglot.parse_one(to_sql(random_scorecard(0, 9), dialect="trino"), "trino")
+    assert max(len(array.expressions) for array in parsed.find_all(sqlglot.exp.Array)) == 254
 
 
 @pytest.mark.parametrize("dialect", ["snowflake", "oracle"])

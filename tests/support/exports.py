@@ -16,9 +16,8 @@ from bitao.model.tree import Tree
 from support.needs import need
 from support.trees import decoded, model_of, random_encoded
 
-TARGETS = list(dict.fromkeys([*TRIALS, *ENGINES]))
-# It cannot take every double, so it has tests of its own.
-TARGETS.remove("c-integer")
+# Integer C cannot take every double, and Trino is very slow, so they have tests of their own.
+TARGETS = [name for name in TRIALS | ENGINES if name not in ("c-integer", "trino")]
 
 AWKWARD = (
     "it's",

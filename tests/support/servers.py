@@ -102,13 +102,13 @@ def serving(engine, certificates=None):
             assert subprocess.run(setup, **options).returncode == 0, (folder / "log").read_text()
             with subprocess.Popen(serve, **options) as server:
                 try:
-                    _wait_until_ready(server, url, folder / "log")
+                    wait_until_ready(server, url, folder / "log")
                     yield url
                 finally:
                     server.terminate()
 
 
-def _wait_until_ready(server, url, log):
+def wait_until_ready(server, url, log):
     parsed = DatabaseUrl.parse(url)
     for _ in range(600):
         try:
