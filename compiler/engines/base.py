@@ -15,6 +15,7 @@ from bitao.compiler.engines.url import DatabaseUrl
 from bitao.compiler.sql.columns import qualified, quoted
 from bitao.compiler.sql.dialects import DIALECTS
 from bitao.compiler.verification.artefacts import OutputColumns, Rejected
+from bitao.data.databases.totals import ColumnKind
 from bitao.errors import BitaoError
 
 SCRATCH_TABLE = "bitao_verify_rows"
@@ -50,6 +51,8 @@ class Database(ABC):
 
     connection: Any
     number_type, text_type = "DOUBLE", "TEXT"
+    # The type of 32-bit floats, where its driver gives them as the decimals that they print as.
+    printed_single_type: str | None = None
     version_query = "SELECT version()"
     drop = f"DROP TABLE {SCRATCH_TABLE}"
     # Gives a row for each column of the table {0}, starting with its name and type.
@@ -92,6 +95,14 @@ class Database(ABC):
             for row in self.execute(self.describe.format(qualified(self.dialect, table)))[1]
         }
 
+    def column(self, sql: str, type_name: str) -> str:
+        """A column, as the engine is to compute with it."""
+        return sql
+
+    def fetched(self, sql: str, type_name: str, kind: ColumnKind) -> str:
+        """A column as it is drawn. The engine writes the text, since Python lacks some types and dates."""
+        return sql if kind in ("number", "boolean") else self.dialect.text.format(sql)
+
     def streaming_cursor(self) -> Any:
         return self.connection.cursor()
 
@@ -126,7 +137,8 @@ class Database(ABC):
             values = column.astype(object)
             if column.dtype != object:
                 values[np.flatnonzero(np.isnan(column))[::2]] = None
-            types.append(self.text_type if column.dtype == object else self.number_type)
+            number_type = (column.dtype == np.float32 and self.printed_single_type) or self.number_type
+            types.append(self.text_type if column.dtype == object else number_type)
             lists.append(values.tolist())
         self.create(names, types)
         try:
@@ -136,6 +148,14 @@ class Database(ABC):
             # If the connection is lost, so is the table; the first error is the one to tell.
             with suppress(Exception):
                 self.execute(self.drop)
+
+    def as_singles(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """What a program fetches from a column of 32-bit floats that holds these."""
+        columns: dict[str, NDArray[Any]] = {
+            "place": np.arange(len(values), dtype=float),
+            "x": values.astype(np.float32),
+        }
+        return self.query_rows(f"SELECT x FROM {SCRATCH_TABLE} ORDER BY place", columns)["x"].astype(float)
 
     def query_rows(self, sql: str, columns: Mapping[str, NDArray[Any]]) -> OutputColumns:
         """Run a query over the scratch table, whose rows come back in the order that they went in."""

@@ -27,6 +27,7 @@ from bitao.compiler.engines.trino import Trino
 from bitao.compiler.engines.url import DatabaseUrl
 from bitao.compiler.sql.columns import qualified, quoted, string
 from bitao.compiler.sql.dialects import DIALECTS
+from bitao.data.databases.totals import ColumnKind
 from bitao.errors import BitaoError
 
 
@@ -65,6 +66,9 @@ class Sqlite(Database):
             or "text"
             for _, column, kind, *_ in declared
         }
+
+    def fetched(self, sql: str, type_name: str, kind: ColumnKind) -> str:
+        return sql
 
     def lots(self, seed: int) -> str:
         self.connection.create_function("bitao_lot", 0, random.Random(seed).random)
@@ -109,7 +113,7 @@ class DuckDb(Database):
 
 
 class PostgreSql(Database):
-    number_type = "float8"
+    number_type, printed_single_type = "float8", "float4"
     version_query = "SHOW server_version"
 
     def connect(self, url: DatabaseUrl | None) -> None:
@@ -124,6 +128,8 @@ class PostgreSql(Database):
             prepare_threshold=None,
             **tls.postgresql_arguments(url),
         )
+        for name in ("date", "timestamp", "timestamptz"):  # Python has no date for infinity.
+            self.connection.adapters.register_loader(name, import_module("psycopg.types.string").TextLoader)
         self.connection.execute(
             "SELECT set_config(name, CASE name WHEN 'jit' THEN 'off' ELSE '3' END, true) "
             "FROM pg_settings WHERE name IN ('jit', 'extra_float_digits')"
@@ -140,7 +146,8 @@ class PostgreSql(Database):
         # From the catalogue, since a user may have the right to only some of the columns.
         query = (
             "SELECT attname, CASE typcategory WHEN 'N' THEN 'numeric' WHEN 'B' THEN 'boolean' "
-            "WHEN 'S' THEN 'text' WHEN 'E' THEN 'text' WHEN 'D' THEN typname ELSE '' END "
+            "WHEN 'S' THEN 'text' WHEN 'E' THEN 'text' WHEN 'V' THEN 'text' "
+            "WHEN 'D' THEN typname ELSE '' END "
             "FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid "
             f"WHERE attrelid = {string(self.dialect, qualified(self.dialect, table))}::regclass "
             "AND attnum > 0 AND NOT attisdropped ORDER BY attnum"
@@ -163,7 +170,7 @@ class PostgreSql(Database):
 
 
 class MySql(Database):
-    text_type = "TEXT CHARACTER SET utf8mb4"
+    text_type, printed_single_type = "TEXT CHARACTER SET utf8mb4", "FLOAT"
     drop = f"DROP TEMPORARY TABLE {SCRATCH_TABLE}"
     describe = "DESCRIBE {0}"
     options = ("unix_socket", *tls.MYSQL_OPTIONS)
@@ -192,6 +199,14 @@ class MySql(Database):
 
     def only_read(self) -> None:
         self.execute("SET SESSION TRANSACTION READ ONLY")
+
+    def column(self, sql: str, type_name: str) -> str:
+        return f"({sql} + 0)" if type_name.startswith("bit") else sql  # Its driver gives bytes.
+
+    def fetched(self, sql: str, type_name: str, kind: ColumnKind) -> str:
+        if type_name.startswith("float"):  # Its text has only six digits, even of a whole number.
+            return self.dialect.number.format(sql)
+        return sql if kind == "other" else super().fetched(sql, type_name, kind)
 
     def streaming_cursor(self) -> Any:
         return self.connection.cursor(import_module("pymysql.cursors").SSCursor)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from decimal import Decimal
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from bitao.compiler.sql.terms import Misread, Terms, Unknown
 from bitao.compiler.sql.totals import Aggregates, Pass, planned
 from bitao.compiler.sql.trees import Expressions
 from bitao.data.databases.totals import (
+    CHANCE,
     Bin,
     ColumnKind,
     Encoded,
@@ -34,6 +36,7 @@ from bitao.data.databases.totals import (
     PerLeaf,
     Term,
 )
+from bitao.data.files.formats.header import Names
 from bitao.errors import BitaoError, BitaoWarning, DataError, suggest
 from bitao.formatting import counted
 from bitao.model.levels import listed, means_missing, shown
@@ -49,6 +52,8 @@ _KINDS: dict[str, ColumnKind] = {
 }
 # A column of names or notes has a spelling for every row. Those beyond the commonest stay unseen.
 _MOST_SPELLINGS = 10_000
+# Of groupings, sums and ranges in one query. Engines limit a query's columns, and the parts of a UNION.
+_MOST_AT_ONCE = 250
 
 
 @contextmanager
@@ -69,7 +74,8 @@ class SqlTable:
         with self._reading():
             database.only_read()
             types = database.column_types(self._parts)
-        self._dialect = database.dialect
+        self._dialect, self._types = database.dialect, types
+        self._names = Names(tuple(types), f"the table {self._title}")
         if not types:
             raise BitaoError(f"There is no table {self._title} in {database.place}.")
         self.columns: dict[str, ColumnKind] = {
@@ -89,14 +95,18 @@ class SqlTable:
             said = self._database.message(error)
             raise BitaoError(f"Cannot read {self._title} in {self._database.place}: {said}") from None
 
-    def _find(self, name: str) -> tuple[str, ColumnKind]:
-        alike = [
-            own for own in self.columns if self._dialect.names_ignore_case and own.lower() == name.lower()
-        ]
-        found = name if name in self.columns else next(iter(alike), None)
-        if found is None:
+    def _own_name(self, name: str) -> str:
+        """As in a file, a name matches whatever its case or spacing."""
+        if name in self.columns:
+            return name
+        if (position := self._names.find(name)) is None:
             raise DataError(f"The table {self._title} has no column {name!r}.{suggest(name, self.columns)}")
-        return f"source.{quoted(self._dialect, found)}", self.columns[found]
+        return self._names.names[position]
+
+    def _find(self, name: str) -> tuple[str, ColumnKind]:
+        own = self._own_name(name)
+        column = f"source.{quoted(self._dialect, own)}"
+        return self._database.column(column, self._types[own]), self.columns[own]
 
     def totals(
         self,
@@ -105,9 +115,20 @@ class SqlTable:
         sums: Mapping[str, Term] | None = None,
         ranges: Mapping[str, Term] | None = None,
     ) -> list[GroupTotals]:
-        if not groupings:
-            return []
-        aggregates, program = Aggregates(sums or {}, ranges or {}), None if model is None else Program(model)
+        program = None if model is None else Program(model)
+        parts = zip_longest(
+            _in_parts([*(sums or {}).items()]), _in_parts([*(ranges or {}).items()]), fillvalue=()
+        )
+        asked = [Aggregates(dict(added), dict(ranged)) for added, ranged in parts] or [Aggregates({}, {})]
+        found: list[GroupTotals] = []
+        for some in _in_parts(groupings):
+            passes = [self._totals(program, some, aggregates) for aggregates in asked]
+            found += map(_side_by_side, zip(*passes, strict=True))
+        return found
+
+    def _totals(
+        self, program: Program | None, groupings: Sequence[Sequence[Key]], aggregates: Aggregates
+    ) -> list[GroupTotals]:
         if program is None:
             return self._cells(None, groupings, aggregates)
         read = {
@@ -203,18 +224,23 @@ class SqlTable:
         by: str | None = None,
         shares: Mapping[Any, float] | None = None,
     ) -> Iterator[dict[str, NDArray[Any]]]:
-        dialect, found = self._dialect, [self._find(name) for name in columns]
+        dialect, names = self._dialect, [self._own_name(name) for name in columns]
+        kinds = {name: self.columns[own] for name, own in zip(columns, names, strict=True)}
+        fetched = {
+            f"column_{at}": self._database.fetched(self._find(own)[0], self._types[own], self.columns[own])
+            for at, own in enumerate(names)
+        }
         whens = [
             (self._has(by, value), dialect.double(float(own))) for value, own in (shares or {}).items() if by
         ]
+        chance = case(whens, dialect.double(float(share)))
+        if by:
+            kinds[CHANCE], fetched["chance"] = "number", chance
         with self._reading():
-            kept = f"{self._database.lots(seed % 2**31)} < {case(whens, dialect.double(float(share)))}"
-            query = select(
-                [column for column, _ in found], {}, lines(from_clause(dialect, self._parts), kept)
-            )
+            kept = f"{self._database.lots(seed % 2**31)} < {chance}"
+            query = select((), fetched, lines(from_clause(dialect, self._parts), kept))
             for batch in self._database.batches(finished(query)):
-                typed = (_typed(values, kind) for values, (_, kind) in zip(batch, found, strict=True))
-                yield dict(zip(columns, typed, strict=True))
+                yield {name: _typed(values, kinds[name]) for name, values in zip(kinds, batch, strict=True)}
 
     def _has(self, name: str, value: Any) -> str:
         """The test for one of the values that `Value(name)` gives."""
@@ -229,6 +255,22 @@ class SqlTable:
         if value is None:
             return f"{column} IS NULL"
         return f"{column} = {Expressions(self._dialect, Schema(()), {}).constant(value)}"
+
+
+def _in_parts(items: Sequence[Any]) -> list[Sequence[Any]]:
+    return [items[at : at + _MOST_AT_ONCE] for at in range(0, len(items), _MOST_AT_ONCE)]
+
+
+def _side_by_side(passes: Sequence[GroupTotals]) -> GroupTotals:
+    """One grouping's cells, with the sums and ranges of every pass."""
+    first = passes[0]
+    if any(len(own.rows) != len(first.rows) for own in passes):
+        raise DataError("The table changed while it was being read.")
+    sums, least, most = (
+        {name: values for own in passes for name, values in getattr(own, part).items()}
+        for part in ("sums", "least", "most")
+    )
+    return GroupTotals(first.keys, first.rows, sums, least, most)
 
 
 def _features(term: object, program: Program) -> Iterator[int]:

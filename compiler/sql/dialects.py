@@ -95,7 +95,10 @@ _MYSQL = Dialect(
     title="MySQL",
     number=(
         # The first condition is the quick one for numbers; BIT needs the second.
-        "CASE WHEN COERCIBILITY({0}) = COERCIBILITY(0) OR CHARSET({0}) = 'binary' THEN CAST({0} AS DOUBLE) "
+        "CASE WHEN COERCIBILITY({0}) = COERCIBILITY(0) OR CHARSET({0}) = 'binary' THEN "
+        # A FLOAT is the decimal that it prints as, 0.7 and not 0.699999988, since drivers fetch it so.
+        "IF({0} <> FLOOR({0}) AND {0} = CAST({0} AS FLOAT), "
+        "CAST(CAST({0} AS CHAR) AS DOUBLE), CAST({0} AS DOUBLE)) "
         f"WHEN CAST({{0}} AS CHAR) REGEXP {_NUMERIC_TEXT} THEN CAST(CAST({{0}} AS CHAR) AS DOUBLE) END"
     ),
     text="CONVERT({0} USING utf8mb4)",
@@ -141,8 +144,11 @@ DIALECTS = {
     "postgresql": Dialect(
         title="PostgreSQL",
         number=(
+            # A real is the decimal that it prints as, 0.7 and not 0.699999988, since drivers fetch it so.
+            "NULLIF(CASE WHEN pg_typeof(CASE WHEN FALSE THEN {0} END) = CAST('float4' AS regtype) "
+            "THEN CAST(CAST({0} AS text) AS float8) "
             # '01' takes the column's type, and equals '1' only as a number. The planner folds this away.
-            "NULLIF(CASE WHEN (CASE WHEN FALSE THEN {0} ELSE '01' END) = '1' "
+            "WHEN (CASE WHEN FALSE THEN {0} ELSE '01' END) = '1' "
             f'OR CAST({{0}} AS text) COLLATE "C" ~ {_NUMERIC_TEXT} '
             "THEN CAST({0} AS float8) END, 'NaN')"
         ),

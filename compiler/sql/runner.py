@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bitao.compiler.engines.base import SCRATCH_TABLE, Database
 from bitao.compiler.engines.databases import ENGINES, connect
@@ -11,7 +13,7 @@ from bitao.compiler.sql.columns import other_columns
 from bitao.compiler.sql.dialects import DIALECTS, LOCAL_ENGINES, dialect_name
 from bitao.compiler.sql.query import from_clause, view_clause
 from bitao.compiler.verification.artefacts import Artefact, OutputColumns, Rejected, Runner
-from bitao.compiler.verification.probes import Probes
+from bitao.compiler.verification.probes import Probes, as_python_reads
 from bitao.errors import BitaoError
 
 
@@ -49,7 +51,21 @@ def _runner(artefact: Artefact, database: Database) -> Runner:
         # By position, since an engine may shorten a name.
         return dict(zip(artefact.output_names, found, strict=False))
 
-    return Runner(database.version, predict)
+    def narrowed(sample: Probes) -> Probes:
+        """Python must agree with the SQL on what it would fetch from such a table."""
+        numbers = {name: _in_range(column) for name, column in sample.given.items() if column.dtype != object}
+        fetched = {name: database.as_singles(column) for name, column in numbers.items()}
+        singles = {name: column.astype(np.float32) for name, column in numbers.items()}
+        return replace(
+            as_python_reads(model, sample.given | fetched, len(sample)), given=sample.given | singles
+        )
+
+    return Runner(database.version, predict, narrowed=narrowed if database.printed_single_type else None)
+
+
+def _in_range(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Without what a 32-bit float cannot hold, nor whole numbers of more digits than every engine prints."""
+    return np.where(np.abs(values) < 1e-30, 0.0, np.clip(values, -999_999, 999_999))
 
 
 def _replace_last(sql: str, old: str, new: str) -> str:

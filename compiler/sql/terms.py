@@ -16,6 +16,7 @@ from bitao.data.databases.totals import (
     Encoded,
     Key,
     Leaf,
+    Length,
     Month,
     Number,
     Operation,
@@ -95,6 +96,8 @@ class Terms:
                 return self._input(
                     dialect.number.format(column) if kind == "number" else number_or_truth(dialect, column)
                 )
+            case Length(name):
+                return self._input(f"LENGTH({dialect.text.format(self._find(name)[0])})")
             case Value(name):
                 return self._input(self.value(name))
             case Month(name):

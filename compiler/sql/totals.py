@@ -160,7 +160,7 @@ def _column(key: Key, values: list[Any]) -> NDArray[Any]:
     if isinstance(key, Term):
         return np.array(values, float)
     if isinstance(key, Month):
-        values = [value and str(value)[:7] for value in values]
+        values = [value and str(value)[: None if "infinity" in str(value) else 7] for value in values]
     # MySQL gives exact text as bytes.
     plain = (v.decode(errors="replace") if isinstance(v, bytes) else v if v == v else None for v in values)
     return np.fromiter(plain, object, len(values))

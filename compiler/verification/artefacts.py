@@ -28,6 +28,8 @@ class Runner:
     predict: Callable[[Probes], OutputColumns]
     # For an export that cannot take every double: the nearest rows that it can, and then any of its own.
     adapted: Callable[[Probes], Probes] = lambda sample: sample
+    # For an export that may be given 32-bit floats: some of these rows as such, to be tried as well.
+    narrowed: Callable[[Probes], Probes] | None = None
     # For an export whose probabilities or values are rounded: by how much at most.
     tolerance: float = 0.0
 

@@ -1,6 +1,6 @@
 """Columns as databases really hold them: any type, any collation, gaps in every form."""
 
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from decimal import Decimal
 
@@ -9,6 +9,15 @@ import pytest
 
 from bitao.compiler import to_sql
 from bitao.compiler.engines.databases import SCRATCH_TABLE
+from bitao.compiler.engines.table import SqlTable
+from bitao.compiler.sql.dialects import DIALECTS
+from bitao.compiler.verification.probes import probes
+from bitao.compiler.verification.proof import ExportTrial
+from bitao.data.databases.totals import Month, Number
+from bitao.data.files import read_training
+from bitao.data.files.large import Bounded
+from bitao.errors import DataError
+from bitao.explanation.outputs import Outputs
 from bitao.model.schema import Feature, Schema
 from bitao.model.splits import IsMissing, Leaf, Line
 from bitao.model.statistics import ColumnSummary
@@ -118,12 +127,59 @@ def text(value):
     ],
 )
 def test_a_number_of_any_type_becomes_the_same_double(database, kind, values):
+    if kind == "float" and database.printed_single_type:  # Its driver gives 0.1.
+        values = [float(str(np.float32(value))) for value in values]
     model = pinning([float(value) for value in values])
     as_text = database.engine == "clickhouse"  # It would read a bare decimal as a double.
     literals = [text(value) if as_text else str(value) for value in values]
     assert (
         leaves_in(database, model, kind, [*literals, "NULL"]) == model.apply({"x": [*values, None]}).tolist()
     )
+
+
+def read_for_training(database, kind, literals):
+    """A column as `train` gets it, and as the engine counts it."""
+    with typed_table(database, kind, literals), ExitStack() as stack, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(database, "only_read", lambda: None)
+        table = SqlTable(database, "typed")
+        typed = read_training(Bounded(table, "typed", 10**9, 0, stack), "id")
+        is_number = isinstance(typed.columns.by_name.get("x"), np.ndarray)
+        return typed, table.totals(None, [Number("x") if is_number else Month("x")])[0].keys[0].tolist()
+
+
+def test_training_gets_the_numbers_that_the_engine_computes_with(database):
+    kinds = {"float": ["0.1", "0.7", "1234567", "12345.67"]}
+    kinds |= (
+        {"BIT(1)": ["b'0'", "b'1'", "b'1'"]} if database.engine in ("postgresql", "mysql", "mariadb") else {}
+    )
+    for kind, literals in kinds.items():
+        typed, computed = read_for_training(database, kind, literals)
+        assert np.unique(typed.columns.by_name["x"]).tolist() == computed
+
+
+@pytest.mark.parametrize("engine", ["duckdb", "postgresql"])
+@pytest.mark.parametrize("kind", ["DATE", "TIMESTAMPTZ"])
+def test_an_infinite_date_is_a_date(reach, engine, kind):
+    days = [f"CAST('{day}' AS {kind})" for day in ("infinity", "2024-01-15", "-infinity")]
+    with pytest.raises(DataError, match="'x': dates"):
+        read_for_training(reach(engine), kind, days)
+
+
+def test_verify_sees_sql_that_reads_32_bit_floats_otherwise_than_their_driver(database, monkeypatch):
+    model, engine = pinning([0.7]), database.engine
+    trial = ExportTrial(made := probes(model), len(made))
+    assert trial.fresh(engine, Outputs(model), database).status == "passed"
+    if database.printed_single_type:
+        monkeypatch.setitem(
+            DIALECTS,
+            engine,
+            replace(
+                DIALECTS[engine],
+                number="NULLIF({0} + 0e0, 'NaN')" if engine == "postgresql" else "({0} + 0e0)",
+            ),
+        )
+        found = trial.fresh(engine, Outputs(model), database)
+        assert (found.status, found.note) == ("failed", "It differs on columns of 32-bit floats.")
 
 
 def test_numbers_stored_as_text_are_read_and_blanks_are_never_zero(database):

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 import duckdb
 import numpy as np
@@ -15,6 +15,8 @@ from bitao.compiler.engines.databases import connect
 from bitao.compiler.engines.table import SqlTable, open_table
 from bitao.data.databases.dataset import TableDataset
 from bitao.data.databases.totals import Bin, Encoded, Leaf, Month, Number, PerLeaf, Value
+from bitao.data.files import read_training
+from bitao.data.files.large import Bounded
 from bitao.evaluation.evaluation import evaluate_dataset
 from bitao.evaluation.monitoring import monitor_table
 from support.cli import bitao
@@ -104,6 +106,35 @@ def test_a_sample_is_seeded_and_keeps_each_share(database):
     np.testing.assert_array_equal(first["w"], ROWS["w"][first["id"].astype(int)])
     assert (first["target"] == "bad").sum() == (ROWS["target"] == "bad").sum()
     assert 50 < (first["target"] == "good").sum() < 105
+
+
+def test_a_thinned_class_keeps_its_weight_whatever_its_type(database, tmp_path):
+    own = {"sqlite": "TEXT", "clickhouse": "Int64", "spark": "DECIMAL(3, 1)", "duckdb": "DECIMAL(3, 1)"}
+    label = f"CAST(CASE WHEN id < 60 THEN 1.1 ELSE 0.1 END AS {own.get(database.engine, 'CHAR(8)')})"
+    kind = "VIEW" if database.engine == "spark" else "TABLE"
+    with stored(database, {"id": np.arange(6000.0)}), ExitStack() as stack:
+        if database.engine == "clickhouse":  # As every server did before version 25.8.
+            database.connection.set_client_setting("output_format_json_quote_64bit_integers", 1)
+        database.execute(f"CREATE TEMPORARY {kind} labelled AS SELECT id, {label} AS y FROM {SCRATCH_TABLE}")
+        stack.callback(database.execute, f"DROP {kind} labelled")
+        if database.engine == "clickhouse":
+            stack.callback(
+                database.connection.set_client_setting, "output_format_json_quote_64bit_integers", 0
+            )
+        with pytest.warns(BitaoWarning, match="Drawing a sample"):
+            typed = read_training(
+                Bounded(SqlTable(database, "labelled"), "t", 10**5, 0, stack), "y", use=["id"]
+            )
+    assert typed.columns.n_rows < 3000
+    assert min(typed.class_rows.values()) == pytest.approx(60, rel=0.1)
+
+
+def test_any_number_of_totals_can_be_asked_for(database):
+    terms = {str(n): Number("id") + n for n in range(700)}
+    with stored(database) as table:
+        (found,) = table.totals(None, [Value("target")], sums=terms, ranges=terms)
+    assert [found.most[name].max() for name in terms] == list(range(599, 1299))
+    assert found.sums["699"].sum() == 600 * 699 + ROWS["id"].sum()
 
 
 def test_dates_count_by_month(database):

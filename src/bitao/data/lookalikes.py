@@ -152,7 +152,7 @@ def are_dates(texts: Sequence[str]) -> bool:
             n_dates += 1
             # Alone, `Gen 2` or `Set 1` is no month.
             months |= {words[0], "" if len("".join(numbers)) > 3 else words[0]}
-        elif not words and _STARTS_AS_DATE(key):
+        elif (not words and _STARTS_AS_DATE(key)) or key in ("infinity", "-infinity"):
             n_dates += 1
     return n_dates >= 0.9 * len(texts[:1000]) and len(months) != 1
 

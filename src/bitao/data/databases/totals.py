@@ -13,6 +13,8 @@ from bitao.model.ensemble import Ensemble
 from bitao.model.links import RateLink, StepLink
 
 ColumnKind = Literal["number", "boolean", "text", "date", "other"]
+# The name, which no column has, under which `Table.draw` gives each row's chance of being drawn.
+CHANCE = "\0chance"
 
 
 class Term:
@@ -54,6 +56,13 @@ class Operation(Term):
 @dataclass(frozen=True)
 class Number(Term):
     """Any column as a number. NULL, NaN and text that is no number are missing."""
+
+    column: str
+
+
+@dataclass(frozen=True)
+class Length(Term):
+    """The length of any column's text."""
 
     column: str
 
@@ -152,6 +161,7 @@ class Table(Protocol):
     ) -> Iterator[dict[str, NDArray[Any]]]:
         """Batches of rows, each kept with the chance `shares[its value of by]`, or else `share`.
 
+        With `by`, that chance comes too, as `CHANCE`: a driver may spell a value otherwise than its key.
         Numbers come as doubles with NaN, or as int64 where all are whole; all else as objects with None.
         """
 

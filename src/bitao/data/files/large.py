@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from bitao.columns import is_null
 from bitao.data.classes import MAX_CLASSES
-from bitao.data.databases.totals import Table, Value
+from bitao.data.databases.totals import CHANCE, Length, Table, Value
 from bitao.data.files.formats.cells import Cells
 from bitao.data.files.formats.header import Names
 from bitao.data.files.typing.numbers import literal
@@ -26,6 +26,8 @@ from bitao.model.levels import shown
 OWN_BYTES, _LEAST_BYTES = 450 * 10**6, 64 * 10**6
 # The peak of reading, training and scoring, measured on tables of 5 to 100 columns.
 _BYTES_PER_CELL, _BYTES_PER_ROW = 80, 400
+# Text beyond what a cell's share covers is held several times over, by the driver, the engine and us.
+_SHORT_CELL, _COPIES_OF_TEXT = 16, 8
 # More rows than this hardly improve the tests of a tree that can be read, and the search costs by the row.
 _USUAL_SAMPLE, _LEAST_SAMPLE, _ROWS_PER_SAMPLED = 100_000, 2_000, 1_000
 _PILOT_ROWS = 20_000
@@ -67,9 +69,9 @@ class Bounded:
 
     def sample_size(self, n_rows: int, n_columns: int, n_bytes: int = 0) -> int | None:
         """The rows to draw, or None if all fit."""
-        fitting = self.spare_bytes // (
-            _BYTES_PER_CELL * n_columns + _BYTES_PER_ROW + n_bytes // max(n_rows, 1)
-        )
+        length = n_bytes // max(n_rows, 1)
+        text = length + _COPIES_OF_TEXT * max(length - _SHORT_CELL * n_columns, 0)
+        fitting = self.spare_bytes // (_BYTES_PER_CELL * n_columns + _BYTES_PER_ROW + text)
         if n_rows <= max(fitting, _LEAST_SAMPLE):
             return None
         # The engine has the other half.
@@ -166,7 +168,9 @@ def copy_of_table(
     label = names.names[names.require(target, " for --target")]
     dropped = {names.names[names.require(name, " for --drop")] for name in names.split(drop)} - {label}
     wanted = [name for name in names.names if name not in dropped]
-    n_rows = int(table.totals(None, [])[0].rows.sum())
+    lengths = {name: Length(name) for name in wanted if table.columns[name] in ("text", "other")}
+    (whole,) = table.totals(None, [], sums=lengths)
+    n_rows, n_bytes = int(whole.rows.sum()), int(np.nansum([*whole.sums.values()]))
 
     def pilot(share: float) -> list[Any]:
         return [
@@ -177,13 +181,13 @@ def copy_of_table(
         (cells,) = table.totals(None, [Value(label)])
         return dict(zip(cells.keys[0].tolist(), cells.rows.tolist(), strict=True))
 
-    size = bounded.sample_size(n_rows, len(wanted))
+    size = bounded.sample_size(n_rows, len(wanted), n_bytes)
     found = Plan(1.0, {}, None, 1) if size is None else plan(n_rows, size, pilot, count)
     if size is not None:
         bounded.announce(n_rows)
     parts, repeats = [], []
     for batch in table.draw(wanted, found.share, seed=seed, by=label, shares=found.shares):
-        repeats.append(np.where(batch[label] == found.commonest, found.thinning, 1.0))
+        repeats.append(np.where(batch.pop(CHANCE) < found.share * (1 - 1e-9), found.thinning, 1.0))
         parts.append({name: _as_arrow(values, table.columns[name]) for name, values in batch.items()})
     if not sum(map(len, repeats)):
         raise DataError(f"There are no rows in {bounded.name}.")
