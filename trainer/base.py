@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
@@ -32,6 +32,7 @@ from bitao.trainer.prepare.features import infer_schema
 from bitao.trainer.prepare.rows import encode_data
 from bitao.trainer.prepare.settings import resolve
 from bitao.trainer.prepare.weights import weigh_classes, weight_unit
+from bitao.trainer.score.single import single_score
 from bitao.trainer.select.folds import keeping_to_time
 
 _RECODED = (
@@ -51,18 +52,25 @@ class Estimator(CommonArguments, BaseEstimator):
         y: Any,
         sample_weight: Any = None,
         *,
+        counts: Any = None,
         exposure: Any = None,
         groups: Any = None,
         time: Any = None,
         target_name: str | None = None,
     ) -> Dataset:
         """The arguments of `fit`, read and checked. With `time`, folds hold out later rows."""
-        warn_if_misaligned(X=X, y=y, sample_weight=sample_weight, groups=groups, time=time, exposure=exposure)
+        warn_if_misaligned(
+            X=X, y=y, sample_weight=sample_weight, counts=counts, groups=groups, time=time, exposure=exposure
+        )
         columns = to_columns(inputs.checked_table(X))
         inputs.check_size(columns)
         if isinstance(getattr(self, "teacher", None), FrozenEstimator):
             columns = replace(columns, source=SourceTable(X, np.arange(columns.n_rows)))
-        return Dataset.of(columns, self._read_outcome(y, exposure, target_name), sample_weight, groups, time)
+        outcome = self._read_outcome(y, None if exposure is False else exposure, target_name)
+        data = Dataset.of(columns, outcome, sample_weight, groups, time, counts)
+        if counts is None:
+            data.ask_if_weights_are_counts()
+        return data
 
     def fit_dataset(self, data: Dataset, progress: Progress | None = None) -> Self:
         """As `fit`, for rows that have been read."""
@@ -77,6 +85,23 @@ class Estimator(CommonArguments, BaseEstimator):
         """Each row's class, or its value."""
         table = self._checked(X)
         return self.model_.predict(table)
+
+    def score(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        counts: Any = None,
+        exposure: Any = None,
+    ) -> float:
+        """Accuracy for classes, R² for numbers, the deviance explained with an exposure, or the C-index.
+
+        The rows need the weights and the exposure that training had, as in `bitao.evaluate`.
+        """
+        table = self._checked(X)
+        sides = {"sample_weight": sample_weight, "counts": counts, "exposure": exposure}
+        return single_score(self.model_, table, y, **sides)
 
     def apply(self, X: Any) -> NDArray[np.int32]:
         """The number of the leaf that each row reaches."""
@@ -162,16 +187,18 @@ class Estimator(CommonArguments, BaseEstimator):
             missing=arguments["missing_values"],
             fold_levels=arguments["fold_levels"],
         )
-        data = replace(data, outcome=outcome, weight=weight)
+        source = replace(data, outcome=outcome)
+        data = replace(source, weight=weight)
         given = encode_data(data, inputs.encode(columns, schema))
         settings, constraints = resolve(arguments, schema, outcome.target, given)
         return TrainingContext(
             data=data,
+            source=source,
             given=given,
             settings=settings,
             job=Job(thread_count(arguments["n_jobs"])),
             cv=keeping_to_time(arguments["cv"], data, arguments["random_state"]),
-            groups=data.groups if groups is None else groups,
+            groups=data.groups if groups is None else _written_out(groups, data),
             cutoff=arguments["cutoff"],
             min_sensitivity=arguments["min_sensitivity"],
             weight_unit=unit,
@@ -185,7 +212,13 @@ class Estimator(CommonArguments, BaseEstimator):
             print(f"[bitao] {stage}: {done} of {total}", file=sys.stderr)
 
 
+class Regressor(RegressorMixin):
+    score = Estimator.score
+
+
 class Classifier(ClassifierArguments, ClassifierMixin, Estimator):
+    score = Estimator.score
+
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """`[rows, classes]` probabilities, in the order of `classes_`."""
         table = self._checked(X)
@@ -202,6 +235,10 @@ class Classifier(ClassifierArguments, ClassifierMixin, Estimator):
     def _outcome_to_fit(self, data: Dataset) -> Outcome:
         outcome = super()._outcome_to_fit(data)
         return replace(outcome, target=_with_event(outcome.target, self._arguments(), is_bare=False))
+
+
+def _written_out(groups: Any, data: Dataset) -> Any:
+    return groups if data.line is None else np.asarray(groups)[data.line]
 
 
 def _with_event(target: Target, arguments: dict[str, Any], is_bare: bool) -> Target:

@@ -6,7 +6,7 @@ from functools import cached_property
 from numbers import Integral
 from typing import Any
 
-from bitao.data.dataset import REMEMBERED_ROLES, Dataset, warn_of_few_groups
+from bitao.data.dataset import Dataset, warn_of_few_groups
 from bitao.model.statistics import ColumnSummary, summarise_column
 from bitao.trainer.jobs import Job
 from bitao.trainer.prepare.rows import EncodedData
@@ -23,6 +23,8 @@ Progress = Callable[[str, int, int], None]
 class TrainingContext:
     # Its weights are in units of one row, and include those of the classes.
     data: Dataset
+    # The same rows with the weights that the user gave.
+    source: Dataset
     given: EncodedData
     settings: Settings
     job: Job
@@ -39,11 +41,10 @@ class TrainingContext:
 
     def provenance(self, training: dict[str, Any]) -> dict[str, Any]:
         """How a model was made, given what its own `training` found."""
-        names = {role: name for role, name in self.data.names.items() if role in REMEMBERED_ROLES}
         provenance = {
             "arguments": self.arguments,
             "constraints": self.constraints,
-            "training": training | names,
+            "training": training | self.source.remembered,
         }
         return provenance | ({"skipped": dict(self.data.skipped)} if self.data.skipped else {})
 

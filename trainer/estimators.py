@@ -5,13 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import RegressorMixin, clone
+from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from bitao.data.dataset import Dataset
 from bitao.errors import BitaoError
 from bitao.faces import Model
-from bitao.trainer.base import Classifier, Estimator
+from bitao.trainer.base import Classifier, Estimator, Regressor
 from bitao.trainer.context import Progress, TrainingContext
 from bitao.trainer.prepare.arguments import (
     SearchArguments,
@@ -32,6 +32,7 @@ class _BivariateTree(TreeArguments, Estimator):
         y: Any,
         sample_weight: Any = None,
         *,
+        counts: Any = None,
         exposure: Any = None,
         groups: Any = None,
         target_name: str | None = None,
@@ -40,9 +41,12 @@ class _BivariateTree(TreeArguments, Estimator):
         """Fit the tree. `X` is an array or a pandas, polars or Arrow frame, with text and nulls as they are.
 
         No group in `groups` is split between folds. `progress(stage, done, total)` hears how far the fit is.
+        Each row stands for as many identical ones as `counts` says. `sample_weight` adds no evidence.
         With `exposure`, such as years insured, `y` is a count or an amount and the prediction is its rate.
         """
-        data = self.dataset(X, y, sample_weight, exposure=exposure, groups=groups, target_name=target_name)
+        data = self.dataset(
+            X, y, sample_weight, counts=counts, exposure=exposure, groups=groups, target_name=target_name
+        )
         return self._fit(self._context(data, progress, groups))
 
     def path(
@@ -51,13 +55,16 @@ class _BivariateTree(TreeArguments, Estimator):
         y: Any,
         sample_weight: Any = None,
         *,
+        counts: Any = None,
         exposure: Any = None,
         groups: Any = None,
         target_name: str | None = None,
         progress: Progress | None = None,
     ) -> RegularisationPath:
         """Every size of tree, from lambda 0 to one leaf, each cross-validated. The estimator is unchanged."""
-        data = self.dataset(X, y, sample_weight, exposure=exposure, groups=groups, target_name=target_name)
+        data = self.dataset(
+            X, y, sample_weight, counts=counts, exposure=exposure, groups=groups, target_name=target_name
+        )
         return Training(self._context(data, progress, groups)).path()
 
     def path_of_dataset(self, data: Dataset, progress: Progress | None = None) -> RegularisationPath:
@@ -70,6 +77,7 @@ class _BivariateTree(TreeArguments, Estimator):
         y: Any,
         sample_weight: Any = None,
         *,
+        counts: Any = None,
         alphas: Sequence[float] | None = None,
         costs: Sequence[float] | None = None,
         exposure: Any = None,
@@ -83,7 +91,7 @@ class _BivariateTree(TreeArguments, Estimator):
         if not (len(alpha_grid) and len(cost_grid) and (alpha_grid >= 0).all() and (cost_grid > 0).all()):
             raise BitaoError("A phase diagram needs alphas from 0, and costs above 0.")
         context = self._context(
-            self.dataset(X, y, sample_weight, exposure=exposure, groups=groups), groups=groups
+            self.dataset(X, y, sample_weight, counts=counts, exposure=exposure, groups=groups), groups=groups
         )
         return Training(context).phase_diagram(alpha_grid, cost_grid)
 
@@ -172,7 +180,7 @@ class BivariateTreeClassifier(TreeClassifierArguments, SearchArguments, Classifi
 
 
 @takes_arguments
-class BivariateTreeRegressor(TreeRegressorArguments, SearchArguments, RegressorMixin, _BivariateTree):
+class BivariateTreeRegressor(TreeRegressorArguments, SearchArguments, Regressor, _BivariateTree):
     """A regression tree whose nodes test at most two features.
 
     Its parameters are those of `BivariateTreeClassifier` that do not speak of classes, and these.

@@ -1,12 +1,10 @@
 """The scikit-learn estimator of time to an event."""
 
-import math
 from dataclasses import replace
 from typing import Any, Self
 
 from bitao.data.dataset import Dataset
 from bitao.data.outcome import Outcome, SurvivalOutcome
-from bitao.evaluation.evaluation import evaluate
 from bitao.faces import Model
 from bitao.trainer.estimators import _BivariateTree
 from bitao.trainer.losses.hazards import check_follow_up
@@ -32,11 +30,6 @@ class BivariateSurvivalTree(_BivariateTree):
 
     horizon: float | None = argument(default=None, must_be=_TIME.or_none())
     pos_label: Any = None
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Harrell's C-index."""
-        found = evaluate(self, self._checked(X), y, sample_weight=sample_weight).measures["c_index"].value
-        return math.nan if found is None else found
 
     def sized_as(self, model: Model) -> Self:
         return super().sized_as(model).set_params(horizon=model.history.training.horizon)

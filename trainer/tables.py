@@ -10,6 +10,9 @@ from typing import Any
 from sklearn.base import clone
 
 from bitao.compiler.engines.table import open_table
+from bitao.data.counts import ask_if_counts
+from bitao.data.databases.counted import CountedTable
+from bitao.data.databases.totals import Table
 from bitao.data.dataset import Dataset
 from bitao.data.files import ReadOptions, TypedTable, read_for_model, read_training
 from bitao.data.files.formats.source import source_name
@@ -17,6 +20,7 @@ from bitao.data.files.large import OWN_BYTES, Bounded, bytes_of
 from bitao.data.files.typing.advice import loss_notices, time_notices
 from bitao.data.files.typing.labels import Task
 from bitao.data.files.typing.leaks import leak_notices
+from bitao.data.roles import ColumnChoice
 from bitao.errors import BitaoError, BitaoWarning, DataError, Message, Option
 from bitao.model.ensemble import Ensemble
 from bitao.trainer.context import Progress
@@ -37,6 +41,7 @@ def open_data(
     table: str | None = None,
     task: Task | None = None,
     weight: str | None = None,
+    count: ColumnChoice = None,
     group: str | None = None,
     time: str | None = None,
     exposure: str | None = None,
@@ -61,7 +66,8 @@ def open_data(
         if table is None:
             bounded = Bounded(source, source_name(source), limit, seed, stack)
         else:
-            stored = stack.enter_context(open_table(source, table))
+            stored: Table = stack.enter_context(open_table(source, table))
+            stored = CountedTable(stored, count) if count else stored
             bounded = Bounded(stored, f"the table {table}", limit, seed, stack)
         typed = read_training(
             bounded,
@@ -74,11 +80,18 @@ def open_data(
             numeric=numeric,
             missing={name: list(map(str, codes)) for name, codes in (missing or {}).items()},
             weight=weight,
+            count=count if count and table is None else None,
             group=group,
             time=time,
             exposure=exposure,
             duration=duration,
         )
+        if count and table is not None:
+            typed = replace(typed, side_names=typed.side_names | {"count": count})
+        elif weight is not None and count is None and typed.sample is None:
+            features = list(typed.columns.by_name.values())
+            labels = [typed.target, *([typed.sides["duration"]] if duration else [])]
+            ask_if_counts(typed.sides["weight"], features, labels, typed.side_names["weight"])
         doubts = leak_notices(typed) + time_notices(typed)
         _warn([*typed.notices, *doubts])
         yield replace(typed, doubts=doubts)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.errors import BitaoWarning, DataError
+from bitao.evaluation.population import with_weighted_rows
 from bitao.faces import Model
 from bitao.model.tree import Tree
 from bitao.trainer.context import TrainingContext
@@ -275,4 +276,4 @@ class Training:
             record["teacher_agreement"] = agreement(self._distillation.real, tree, self._taught)
         model = finish(self.context, self._distillation.real, tree, validation, **record)
         marked = {"path": [step | {"chosen": step["alpha"] == alpha} for step in path]} if path else {}
-        return replace(model, provenance=model.provenance | marked)
+        return with_weighted_rows(replace(model, provenance=model.provenance | marked), self.context.source)

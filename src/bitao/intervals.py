@@ -7,6 +7,8 @@ import msgspec
 from msgspec.structs import asdict, force_setattr
 
 Z = NormalDist().inv_cdf(0.975)
+# From this shape on, the approximation to the gamma's quantiles is right to eight digits.
+_LARGE_SHAPE = 10_000
 
 
 class Estimate(msgspec.Struct, frozen=True):
@@ -51,7 +53,7 @@ def mean_interval(mean: float, std: float, rows: int) -> Estimate:
 
 
 def exposed_interval(rate: float, error: float, exposure: float, is_count: bool) -> Estimate:
-    """Garwood's interval by Byar's formula, on as many events as would give this standard error.
+    """Garwood's exact interval, on as many events as would give this standard error.
 
     Counts are taken to vary at least as Poisson's do. Amounts have no least variance to fall back on.
     """
@@ -63,11 +65,29 @@ def exposed_interval(rate: float, error: float, exposure: float, is_count: bool)
     events = min(events, rate * exposure) if is_count else events
     if not 0 < events < math.inf:
         return Estimate(rate)
-    low, high = (
-        k * max(1 - 1 / (9 * k) + z / (3 * math.sqrt(k)), 0.0) ** 3
-        for k, z in ((events, -Z), (events + 1, Z))
-    )
+    low, high = gamma_quantile(events, 0.025), gamma_quantile(events + 1, 0.975)
     return Estimate(rate, rate * low / events, rate * high / events)
+
+
+def gamma_quantile(shape: float, share: float) -> float:
+    """By Newton's method on the logarithms, from Wilson and Hilferty's approximation."""
+    root = 1 - 1 / (9 * shape) + NormalDist().inv_cdf(share) / (3 * math.sqrt(shape))
+    if shape > _LARGE_SHAPE:
+        return shape * root**3
+    # The second is the quantile if the density is taken as it is near zero.
+    log_x = math.log(shape * root**3) if shape >= 1 else (math.log(share) + math.lgamma(shape + 1)) / shape
+    for _ in range(50):
+        x, term, series, n = math.exp(log_x), 1.0, 1.0, shape
+        while term > 1e-16 * series:
+            n += 1
+            term *= x / n
+            series += term
+        log_share = shape * log_x - x - math.lgamma(shape + 1) + math.log(series)
+        step = (log_share - math.log(share)) * series / shape
+        log_x -= step
+        if abs(step) < 1e-11:
+            break
+    return math.exp(log_x)
 
 
 def student_quantile(freedom: int) -> float:

@@ -54,7 +54,8 @@ def survival_leaves(
     The risk is that of proportional hazards, which all the follow-up informs, kept within the curve's band.
     `guide` holds better-ranked relative hazards, such as denoised ones, which are only stretched to fit.
     """
-    curves = count_survival(tree, leaves, duration, is_event, totals.weight, horizon, totals.rows)
+    sizes = totals.rows, totals.sums.get("ww")
+    curves = count_survival(tree, leaves, duration, is_event, totals.weight, horizon, *sizes)
     ratios, weight = np.ones(tree.n_leaves), totals.weight
     # The baseline of all rows together understates how the leaves differ, so the two are fitted in turn.
     for _ in range(BASELINE_ROUNDS):

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from bitao.data.dataset import Dataset
 from bitao.data.outcome import Reals
 from bitao.errors import BitaoError, BitaoWarning, DataError
+from bitao.evaluation.priors import PriorChoice, prior_shares
 from bitao.explanation.wording.parsing import parse_split
 from bitao.formatting import counted
 from bitao.model.ensemble import Ensemble, ensemble_of
@@ -35,21 +36,26 @@ def edit(
     prune: Pruned = (),
     split: Splits = (),
     sample_weight: Any = None,
+    counts: Any = None,
     exposure: Any = None,
+    prior: PriorChoice = None,
 ) -> Revision:
     """Prune nodes, or give them new conditions typed as the rules print them: `split={3: "age < 25"}`.
 
     A node is named by its number in `model`, or by the rule that leads to it. Splitting a leaf makes two.
     In a tree, the leaves below a change are fitted to these rows, and the others keep their predictions
     unless a monotone constraint moves them. A scorecard's nodes are numbered on from tree to tree, pruning
-    a root removes its tree, and all the points are fitted again.
+    a root removes its tree, and all the points are fitted again. The other arguments are as in `refit`.
     """
     model = ensemble_of(model)
-    data = Dataset.for_model(model, X, y, sample_weight=sample_weight, exposure=exposure, all_features=True)
-    return edit_dataset(model, data, prune=prune, split=split)
+    sides = {"sample_weight": sample_weight, "counts": counts, "exposure": exposure}
+    data = Dataset.for_model(model, X, y, all_features=True, **sides)
+    return edit_dataset(model, data, prune=prune, split=split, prior=prior)
 
 
-def edit_dataset(model: Ensemble, data: Dataset, *, prune: Pruned = (), split: Splits = ()) -> Revision:
+def edit_dataset(
+    model: Ensemble, data: Dataset, *, prune: Pruned = (), split: Splits = (), prior: PriorChoice = None
+) -> Revision:
     """As `edit`, for rows that have been read."""
     edits, data = _planned_edits(model, prune, split), data.without_weightless_rows()
     encoded = _encoded(model, data, {feature for new in edits.values() for feature in new.features})
@@ -68,7 +74,7 @@ def edit_dataset(model: Ensemble, data: Dataset, *, prune: Pruned = (), split: S
             changes.append(f"Removed {counted(removed, 'tree')} with no condition left.")
         trees = tuple(tree for tree in trees if tree.n_leaves > 1)
         changes.append(f"Renewed the points from {counted(len(data), 'row')}.")
-    totals = row_leaf_totals(model, data, encoded, trees, model.history.training.prior)
+    totals = row_leaf_totals(model, data, encoded, trees, prior_shares(model, prior))
     with warnings.catch_warnings(action="ignore", category=BitaoWarning):  # Encoding has said it all.
         columns = column_summaries(model, data, {feature for tree in trees for feature in tree.used_features})
     new, notes = renewed(totals, model.target, columns, old_leaf)

@@ -13,7 +13,7 @@ from bitao.formatting import listed, number_text
 from bitao.model.ensemble import Ensemble
 from bitao.model.links import OddsLink, StepLink
 from bitao.model.statistics import ColumnSummary
-from bitao.model.target import Target
+from bitao.model.target import Predictions, Target
 from bitao.trainer.losses.hazards import check_follow_up, survival_leaves
 from bitao.trainer.losses.leaves import fitted_leaves, leaf_values
 from bitao.trainer.revise.totals import LeafTotals, loss_of
@@ -48,7 +48,7 @@ def _with_new_leaves(
     if outcome.duration is None:
         values = leaf_values(loss, tree, target, reached, totals.fitted, outcome.y if len(outcome) else None)
         # Rates are pooled by their exposure, so that they still predict the events that were seen.
-        exposed = totals.counted.sums.get("we", totals.counted.weight)
+        exposed = totals.fitted.sums.get("we", totals.fitted.weight)
         weight = np.bincount(reached, exposed, tree.n_leaves).astype(np.float64)
     else:
         assert outcome.horizon is not None
@@ -56,18 +56,25 @@ def _with_new_leaves(
         check_follow_up(*follow_up, (target.name, outcome.duration_name or "time"), are_rows=False)
         values, curves = survival_leaves(loss, tree, reached, totals.fitted, *follow_up)
         statistics, weight = replace(statistics, survival=curves), statistics.weight[tree.leaf_nodes]
-    if totals.lift is not None:
-        # Bayes' rule: sampling by class multiplied every leaf's odds by one factor.
-        values = values * totals.lift / (values @ totals.lift)[:, None]
     old_leaf = np.full(tree.n_leaves, -1) if old_leaf is None else old_leaf
     kept = old_leaf >= 0
-    values[kept] = _leaf_table(parent)[old_leaf[kept]]
-    predictions = fitted_leaves(tree, parent.schema, target, values, weight, _directions(parent))
+
+    def ordered(values: Reals) -> Predictions:
+        return fitted_leaves(tree, parent.schema, target, values, weight, _directions(parent))
+
+    if (lift := totals.lift) is None:
+        start = values
+    else:
+        # Bayes' rule: sampling by class multiplied all odds by one factor. Pooling first keeps it one.
+        start = _lifted(values if kept.any() else _leaf_table(ordered(values)), lift)
+        values = _lifted(values, lift)
+    values[kept] = start[kept] = _leaf_table(parent.predictions)[old_leaf[kept]]
+    predictions = ordered(start)
     model = Ensemble.of_tree(parent.schema, tree, target, predictions, statistics, parent.provenance)
     if len(empty := np.flatnonzero(~kept & (statistics.rows[tree.leaf_nodes] == 0))):
         message = f"No row reaches {_leaf_list(empty)}, so the prediction there is that of the node above."
         warnings.warn(message, BitaoWarning, stacklevel=5)
-    pooled = np.flatnonzero(~np.isclose(_leaf_table(model), values, rtol=1e-12, atol=1e-15).all(axis=1))
+    pooled = np.flatnonzero(~np.isclose(_leaf_table(predictions), values, rtol=1e-12, atol=1e-15).all(axis=1))
     return model, [f"Pooled {_leaf_list(pooled)} to keep the monotone effects."] if len(pooled) else []
 
 
@@ -100,8 +107,11 @@ def _directions(model: Ensemble) -> dict[int, int]:
     return {model.schema.index(name): way for name, way in model.monotonic_cst.items()}
 
 
-def _leaf_table(model: Ensemble) -> Reals:
-    leaves = model.predictions
+def _lifted(probabilities: Reals, lift: Reals) -> Reals:
+    return probabilities * lift / (probabilities @ lift)[:, None]
+
+
+def _leaf_table(leaves: Predictions) -> Reals:
     return leaves.prediction[:, None] if leaves.probabilities is None else leaves.probabilities
 
 

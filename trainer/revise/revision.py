@@ -9,15 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.data.databases.dataset import LabelledRows
-from bitao.errors import BitaoWarning
+from bitao.errors import BitaoWarning, DataError
 from bitao.evaluation.evaluation import evaluate_dataset
+from bitao.evaluation.population import with_weighted_rows
 from bitao.evaluation.results import Evaluation
 from bitao.faces import Model, Scorecard, face_of
-from bitao.formatting import counted, level_text, listed, percent_text, rounded_text
+from bitao.formatting import counted, level_text, listed, number_text, percent_text, rounded_text
 from bitao.model.ensemble import Ensemble
 from bitao.model.target import Target
 from bitao.trainer.revise.leaves import MOST_LISTED
 from bitao.trainer.revise.totals import LeafTotals
+
+# What a model records of how many each of its rows stood for.
+_OF_SIZES = ("weight", "count", "count_lines")
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,14 +60,11 @@ def revision(
     totals: LeafTotals,
     model: Ensemble,
     changes: list[str],
-    is_kept: bool = False,
 ) -> Revision:
-    """Compare a model of `totals.trees` with its parent. `is_kept` says that its leaves are the parent's."""
+    """Compare a model of `totals.trees` with its parent."""
     parent, n_rows = totals.parent, totals.n_rows
     was = parent.predictions.prediction[totals.parent_index]
     now = model.predictions.prediction[model.prediction_index(totals.leaves)]
-    if data.weight is None and _was_weighted(parent):
-        warnings.warn("The model was fitted on weighted rows, and these have no weights.", BitaoWarning, 4)
     if model.classes is not None and np.ptp(now) == 0 < np.ptp(was):
         message = f"Every leaf now predicts {model.classes[now[0]]!r}."
         if model.target.event is not None:
@@ -71,18 +72,31 @@ def revision(
         warnings.warn(message, BitaoWarning, 4)
     changed, sentence = _changed_decisions(model.target, was, now, totals.counted.rows)
     record = {"action": action, "changes": [*changes, sentence], "rows": n_rows, "changed": changed}
-    model = replace(model, provenance=_provenance(totals, record, is_kept))
+    _check_follow_up(parent, model)
+    model = with_weighted_rows(replace(model, provenance=_provenance(totals, data, record)), data)
+    prior = model.history.training.prior or False
     with warnings.catch_warnings(action="ignore", category=BitaoWarning):  # The totals have said it all.
-        before, after = (evaluate_dataset(one, data, class_weight=totals.lift) for one in (parent, model))
+        before, after = (evaluate_dataset(one, data, prior=prior) for one in (parent, model))
     return Revision(face_of(model), face_of(parent), (*changes, sentence), changed, n_rows, before, after)
 
 
-def _was_weighted(model: Ensemble) -> bool:
-    """Whether its rows had weights of their own, and not those of their classes."""
-    if model.history.arguments.get("class_weight") or model.history.training.prior:
-        return False
-    weight, rows = model.statistics.weight, model.statistics.rows
-    return not np.allclose(weight / (weight[0] or 1), rows / (rows[0] or 1))
+def _check_follow_up(parent: Ensemble, model: Ensemble) -> None:
+    """Rows that mostly left before the horizon say little of the risk by then."""
+    if (survival := model.statistics.survival) is None or parent.statistics.survival is None:
+        return
+    followed, horizon = survival.at_horizon.at_risk, number_text(survival.horizon)
+    if not survival.enough[0] and followed[0] < parent.statistics.survival.at_horizon.at_risk[0]:
+        raise DataError(
+            f"There is too little follow-up: the horizon of {horizon} is reached by only "
+            f"{counted(int(followed[0]), 'row')} of {model.statistics.rows[0]:,}. "
+            "Wait for longer follow-up, or train a model with an earlier horizon."
+        )
+    nodes = model.bands.leaf_nodes
+    if len(short := np.flatnonzero(~survival.enough[nodes] & (model.statistics.rows[nodes] > 0))):
+        where = f"{'leaf' if model.is_single_tree else 'band'} {listed(map(str, short), MOST_LISTED)}"
+        warnings.warn(
+            f"There is too little follow-up to the horizon of {horizon} in {where}.", BitaoWarning, 5
+        )
 
 
 def _changed_decisions(
@@ -107,14 +121,15 @@ def _changed_decisions(
     return changed, f"{text}: {listed(moved, MOST_LISTED)}."
 
 
-def _provenance(totals: LeafTotals, record: dict[str, Any], is_kept: bool) -> dict[str, Any]:
+def _provenance(totals: LeafTotals, data: LabelledRows, record: dict[str, Any]) -> dict[str, Any]:
     """The parent's, without the figures that were measured on the parent."""
     parent = totals.parent
-    kept = {key: value for key, value in parent.provenance.items() if key not in ("scores", "path")}
-    stale = {"cutoff", "prior", "weight_unit", "sampled_rows", "larger"}
-    if not is_kept:
-        stale.add("denoising")
+    kept = {
+        key: value for key, value in parent.provenance.items() if key not in ("scores", "path", "weighted")
+    }
+    stale = {"cutoff", "prior", "weight_unit", "sampled_rows", "larger", "denoising", *_OF_SIZES}
     training = {key: value for key, value in (kept.get("training") or {}).items() if key not in stale}
+    training |= {key: value for key, value in data.remembered.items() if key in _OF_SIZES}
     training["rows"] = record["rows"]
     if totals.prior is not None:
         training["prior"] = dict(zip(parent.target.class_texts, totals.prior.tolist(), strict=True))

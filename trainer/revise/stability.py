@@ -11,8 +11,8 @@ from joblib import Parallel, delayed
 from numpy.typing import NDArray
 from sklearn.base import clone
 
-from bitao.columns import to_columns
-from bitao.data.dataset import Dataset
+from bitao.columns import Columns, to_columns
+from bitao.data.dataset import Dataset, side_values
 from bitao.data.outcome import outcome_of
 from bitao.errors import BitaoError, BitaoWarning, DataError
 from bitao.evaluation import bands
@@ -25,6 +25,7 @@ from bitao.trainer.base import Estimator
 from bitao.trainer.estimators import BivariateTreeClassifier, BivariateTreeRegressor
 from bitao.trainer.jobs import one_blas_thread
 from bitao.trainer.prepare.weights import weight_unit
+from bitao.trainer.revise.refit import refit_dataset
 from bitao.trainer.scorecard.estimators import ScorecardClassifier, ScorecardRegressor
 from bitao.trainer.survival import BivariateSurvivalTree
 
@@ -46,6 +47,7 @@ def stability(
     n_resamples: int = 30,
     model: Ensemble | None = None,
     sample_weight: Any = None,
+    counts: Any = None,
     exposure: Any = None,
     groups: Any = None,
     random_state: int | None = 0,
@@ -61,8 +63,14 @@ def stability(
         raise BitaoError(f"Expected one of bitao's estimators, got {type(estimator).__name__}.")
     if model is not None:
         model = ensemble_of(model)
-        X = X if to_columns(X).named else model.schema.select(X)
-    data = estimator.dataset(X, y, sample_weight, exposure=exposure, groups=groups)
+        table = X if to_columns(X, ()).named else model.schema.select(X)
+        given = {"weight": sample_weight, "count": counts, "exposure": exposure}
+        sides, _ = side_values(model, X, to_columns(table, ()).n_rows, given)
+        # These rows are read for the model, so the question of weights or counts is settled.
+        sample_weight, exposure = sides["weight"], sides["exposure"]
+        counts = False if sides["count"] is None else sides["count"]
+        X = _only_features(model, table)
+    data = estimator.dataset(X, y, sample_weight, counts=counts, exposure=exposure, groups=groups)
     return stability_of_dataset(
         estimator, model, data, n_resamples=n_resamples, seed=random_state, n_jobs=n_jobs, progress=progress
     )
@@ -92,8 +100,10 @@ def stability_of_dataset(
     serial = clone(estimator).set_params(n_jobs=1, verbose=0)
     if (horizon := outcome_of(model).horizon) is not None:
         serial.set_params(horizon=horizon)
+    if model.classes is not None and model.target.event is not None:
+        serial.set_params(pos_label=model.classes[model.target.event])
     seeds = np.random.default_rng(seed).integers(2**31, size=n_resamples).tolist()
-    jobs = (delayed(_resample)(serial, own, strata, data) for own in seeds)
+    jobs = (delayed(_resample)(serial, model, own, strata, data) for own in seeds)
     # The kernels release the GIL, and threads neither copy the table nor import scikit-learn again.
     parallel = Parallel(n_jobs or -1, prefer="threads", return_as="generator")
     # Fits that limit BLAS side by side would put back each other's limit, and not the user's.
@@ -124,6 +134,13 @@ def estimator_of(model: Ensemble) -> Estimator:
     return estimator.set_params(**known)
 
 
+def _only_features(model: Ensemble, X: Any) -> Columns:
+    """A column of weights, or any other that training did not see, must not become a feature."""
+    columns = to_columns(X, model.feature_names)
+    own = {name: column for name, column in columns.by_name.items() if name in model.feature_names}
+    return columns if len(own) == len(columns.by_name) else replace(columns, by_name=own, matrix=None)
+
+
 def _warn_of_absent_features(model: Ensemble, data: Dataset) -> None:
     for feature, summary in zip(model.schema, model.statistics.columns, strict=True):
         column = data.columns.by_name.get(feature.name)
@@ -141,7 +158,7 @@ def _fit(estimator: Estimator, seed: int | None, data: Dataset) -> Ensemble:
 
 
 def _resample(
-    estimator: Estimator, seed: int, strata: NDArray[Any], data: Dataset
+    estimator: Estimator, model: Ensemble, seed: int, strata: NDArray[Any], data: Dataset
 ) -> tuple[Ensemble, NDArray[np.intp]]:
     """A model fitted on one bootstrap draw, and the rows left out. Each class keeps its number of rows."""
     rng, unit = np.random.default_rng(seed), np.arange(len(strata)) if data.groups is None else data.groups
@@ -149,10 +166,11 @@ def _resample(
     drawn = np.concatenate([rng.choice(own, len(own)) for own in members])
     # A row drawn twice gets twice the weight. As two rows, it would leak across the estimator's own folds.
     times = np.bincount(drawn, minlength=unit.max() + 1)[unit]
+    rows = replace(data, weight=data.weight_or_ones * times).without_weightless_rows()
     try:
-        fitted = _fit(
-            estimator, seed, replace(data, weight=data.weight_or_ones * times).without_weightless_rows()
-        )
+        fitted = _fit(estimator, seed, rows)
+        if prior := model.history.training.prior:  # Otherwise the two would decide for different populations.
+            fitted = refit_dataset(fitted, rows, prior=prior, cutoff=model.target.cutoff).model
     except DataError as error:
         raise DataError("A resample could not be fitted. ", *error.parts) from None
     return fitted, np.flatnonzero(times == 0)

@@ -1,7 +1,9 @@
 """What new leaves are fitted to: the totals of labelled rows, wherever those are kept."""
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -11,14 +13,14 @@ from bitao.data.databases.dataset import LabelledRows, TableDataset
 from bitao.data.databases.totals import Leaf, Term
 from bitao.data.dataset import Dataset
 from bitao.data.outcome import Outcome, Reals
-from bitao.errors import DataError
+from bitao.errors import BitaoError, DataError
+from bitao.evaluation.priors import class_lift
 from bitao.model.ensemble import Ensemble
 from bitao.model.statistics import ColumnSummary, Totals, moments, summarise_column
 from bitao.model.tree import Tree, leaves_in
 from bitao.trainer.losses import LOSSES, Loss
 from bitao.trainer.losses.leaves import row_totals, weighted_moments
 from bitao.trainer.prepare.weights import as_evidence, weight_unit
-from bitao.trainer.revise.priors import Prior, class_shares, training_class_weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +41,7 @@ class LeafTotals:
     # What the leaves are fitted to, and what the statistics count. Only a prior sets the two apart.
     fitted: Totals
     counted: Totals
-    # Each class's share of the population, and how many times commoner it is there than in these rows.
+    # Each class's share of the population, and how many times commoner it is there than in `fitted`.
     prior: Reals | None = None
     lift: Reals | None = None
 
@@ -54,23 +56,36 @@ class LeafTotals:
         seen = set(np.unique(classes).tolist())
         return [name for index, name in enumerate(self.parent.target.class_texts) if index not in seen]
 
-    def with_classes_weighed(self, prior: Prior | None) -> Self:
-        """By the prior, or else as the parent's training weighed them."""
+    def with_classes_weighed(self, prior: Reals | None) -> Self:
+        """As the parent's training weighed them. A prior then moves all odds from there by one factor."""
         target, totals = self.parent.target, self.counted
-        shares = None if prior is None else class_shares(target, prior)
         if totals.classes is None:
             return self
         found = np.bincount(totals.classes, totals.weight, len(target.class_texts)).astype(np.float64)
-        if shares is None:
-            factors = as_evidence(training_class_weights(self.parent, found), found)
-            weighed = replace(totals, weight=totals.weight * factors[totals.classes])
-            return replace(self, fitted=weighed, counted=weighed)
-        if not found.all():
-            absent = target.class_texts[found.argmin()]
+        factors = as_evidence(_training_class_weights(self.parent, found), found)
+        fitted = replace(totals, weight=totals.weight * factors[totals.classes])
+        if prior is None:
+            return replace(self, fitted=fitted, counted=fitted)
+        if not (lift := class_lift(prior, totals.classes, fitted.weight)).all():
+            absent = target.class_texts[lift.argmin()]
             raise DataError(f"A prior needs rows of every class, and none is {absent!r}.")
-        lift = shares / (found / found.sum())
-        weighed = replace(totals, weight=totals.weight * lift[totals.classes])
-        return replace(self, counted=weighed, prior=shares, lift=lift)
+        counted = replace(fitted, weight=fitted.weight * lift[totals.classes])
+        return replace(self, fitted=fitted, counted=counted, prior=prior, lift=lift)
+
+
+def _training_class_weights(model: Ensemble, found: Reals) -> Reals:
+    """The factor that training would give each class, if its rows had these total weights."""
+    setting = model.history.arguments.get("class_weight")
+    if setting == "balanced":
+        return 1 / np.where(found > 0, found, 1.0)
+    factors = np.ones(len(found))
+    for label, factor in setting.items() if isinstance(setting, dict) else ():
+        if not isinstance(factor, Real) or not 0 <= float(factor) < math.inf:
+            raise BitaoError(f"The model's provenance gives class_weight as {factor!r}, not a number from 0.")
+        factors[model.target.class_index(label)] = factor
+    if not (factors * found).any():
+        raise DataError("The model's class weights leave these rows with no weight.")
+    return factors
 
 
 def loss_of(model: Ensemble) -> Loss:
@@ -80,7 +95,7 @@ def loss_of(model: Ensemble) -> Loss:
     return replace(loss, smoothing=training.smoothing or 0.0, class_shrinkage=training.class_shrinkage or 0.0)
 
 
-def leaf_totals(model: Ensemble, data: LabelledRows, prior: Prior | None = None) -> LeafTotals:
+def leaf_totals(model: Ensemble, data: LabelledRows, prior: Reals | None = None) -> LeafTotals:
     """Under the model's own trees."""
     if isinstance(data, TableDataset):
         return _table_totals(model, data).with_classes_weighed(prior)
@@ -89,7 +104,7 @@ def leaf_totals(model: Ensemble, data: LabelledRows, prior: Prior | None = None)
 
 
 def row_leaf_totals(
-    model: Ensemble, data: Dataset, encoded: Reals, trees: tuple[Tree, ...], prior: Prior | None
+    model: Ensemble, data: Dataset, encoded: Reals, trees: tuple[Tree, ...], prior: Reals | None
 ) -> LeafTotals:
     """Under any trees, for rows that all have weight."""
     outcome, weight = data.outcome, data.weight_or_ones
@@ -108,13 +123,15 @@ def _table_totals(model: Ensemble, data: TableDataset) -> LeafTotals:
         centre = 0.0 if loss.power else float(model.statistics.estimate(0, None).value or 0)
         y = data.y - centre
         sums |= moments(y, data.exposure) | weighted_moments(y, weight or 1.0, data.exposure)
+    if weight is not None and data.outcome.task == "survival":
+        sums["ww"] = weight * weight
     found = data.totals(model, [Leaf(tree) for tree in range(len(model.trees))], sums)
     rows, added, outcome = found.rows, found.sums, found.outcome
     if weight is not None:
         # As `weight_unit` does: whole weights are repeats, and others are relative to their mean.
         least, most, are_whole = data.weight_range
         factor = most / least if are_whole and most < 2**53 else rows.sum() / added["w"].sum()
-        added = {name: part * factor if name.startswith("w") else part for name, part in added.items()}
+        added = {name: part * factor ** name.count("w") for name, part in added.items()}
     if outcome.duration is not None:
         added |= dict.fromkeys(("y", "yy"), (rows * outcome.y).astype(np.float64))
     classes = outcome.y if model.is_classifier else None

@@ -53,6 +53,7 @@ def held_out_score(
     y: Any,
     *,
     sample_weight: Any = None,
+    counts: Any = None,
     groups: Any = None,
     time: Any = None,
     exposure: Any = None,
@@ -68,7 +69,7 @@ def held_out_score(
     rows to take in place of folds; without `refit`, the model that is kept is the very one that was scored.
     `baselines` sets CART, a linear model and boosting beside it.
     """
-    data = estimator.dataset(X, y, sample_weight, exposure=exposure, groups=groups, time=time)
+    data = estimator.dataset(X, y, sample_weight, counts=counts, exposure=exposure, groups=groups, time=time)
     return HeldOutScorer(estimator, data, baselines, progress).on_held_out(holdout, refit)
 
 

@@ -5,12 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import RegressorMixin, clone
+from sklearn.base import clone
 
 from bitao.errors import DataError
+from bitao.evaluation.population import with_weighted_rows
 from bitao.faces import Scorecard
 from bitao.model.links import OddsLink
-from bitao.trainer.base import Classifier, Estimator
+from bitao.trainer.base import Classifier, Estimator, Regressor
 from bitao.trainer.context import Progress, TrainingContext
 from bitao.trainer.prepare.arguments import OPTIONAL_CAP, Requirement, argument, is_between, takes_arguments
 from bitao.trainer.scorecard.training import ScorecardTraining
@@ -38,12 +39,13 @@ class _Scorecard(Estimator):
         y: Any,
         sample_weight: Any = None,
         *,
+        counts: Any = None,
         groups: Any = None,
         target_name: str | None = None,
         progress: Progress | None = None,
     ) -> Self:
         """Fit the scorecard. The arguments are those of `BivariateTreeClassifier.fit`."""
-        data = self.dataset(X, y, sample_weight, groups=groups, target_name=target_name)
+        data = self.dataset(X, y, sample_weight, counts=counts, groups=groups, target_name=target_name)
         return self._fit(self._context(data, progress, groups))
 
     def points(self, X: Any) -> NDArray[np.int64]:
@@ -61,7 +63,8 @@ class _Scorecard(Estimator):
         )
 
     def _train(self, context: TrainingContext) -> Scorecard:
-        return ScorecardTraining(context, self.max_tests, self._scale(context)).fit()
+        card = ScorecardTraining(context, self.max_tests, self._scale(context)).fit()
+        return with_weighted_rows(card, context.source)
 
     def _scale(self, context: TrainingContext) -> OddsLink | None:
         return None
@@ -104,7 +107,7 @@ class ScorecardClassifier(Classifier, _Scorecard):
 
 
 @takes_arguments
-class ScorecardRegressor(RegressorMixin, _Scorecard):
+class ScorecardRegressor(Regressor, _Scorecard):
     """A table of points for a number. Each point is worth a short step of the target's unit.
 
     Its parameters are those of `ScorecardClassifier` that speak neither of classes nor of odds.

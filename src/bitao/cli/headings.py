@@ -19,6 +19,7 @@ class Heading(StrEnum):
     CONSTRAINTS = "Constraints"
     VALIDATION = "Validation"
     FITTING = "Fitting"
+    AS_IN_TRAINING = "Where these rows differ from training"
     READING = "Reading the data"
     PAPER = "To reproduce the paper"
 

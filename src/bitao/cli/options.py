@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 from urllib.parse import unquote
 
 import typer
@@ -186,6 +186,13 @@ def _data(
 
 reads_tables = option_group("reading", _read_options)
 takes_data = option_group("data", _data)
+
+
+def column_choice(flag: str, name: str | None, is_declined: bool) -> str | Literal[False] | None:
+    """What `--FLAG COLUMN` and `--no-FLAG` say together."""
+    if name is not None and is_declined:
+        raise BitaoError(f"Pass --{flag} or --no-{flag}, not both.")
+    return False if is_declined else name
 
 
 def refuse_overwriting(output: Path | None, *inputs: Path | StoredTable | None) -> None:

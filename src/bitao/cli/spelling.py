@@ -5,6 +5,7 @@ from bitao.errors import Option
 
 # Any other option's flag is its name in Python, with dashes.
 _FLAGS = {
+    "counts": "--count",
     "groups": "--group",
     "monotonic_cst": "--increasing or --decreasing",
     "n_jobs": "--jobs",

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from bitao.cli.headings import Heading
-from bitao.cli.options import StoredTable, option_group
+from bitao.cli.options import StoredTable, column_choice, option_group
 from bitao.errors import BitaoError, Option, suggest
 from bitao.model.losses import LOSS_KINDS, losses_for
 
@@ -55,7 +55,11 @@ class TrainingFlags:
     ] = None
     duration: Annotated[str | None, _outcome("COLUMN", "The time to the event, or to censoring.")] = None
     horizon: Annotated[float | None, _outcome("T", "With --duration, predict the risk by this time.")] = None
-    weight: Annotated[str | None, _outcome("COLUMN", "Each row's weight.")] = None
+    weight: Annotated[str | None, _outcome("COLUMN", "Each row's sampling weight.")] = None
+    count: Annotated[str | None, _outcome("COLUMN", "Each row stands for this many identical ones.")] = None
+    no_count: Annotated[bool, _outcome(None, "Whole weights on a few rows are not counts.", "--no-count")] = (
+        False
+    )
 
     event: Annotated[str | None, _classes("CLASS", "Of two classes, the one whose risk matters.")] = None
     cutoff: Annotated[float | None, _classes("P", "Predict the event from this probability.")] = None
@@ -131,6 +135,7 @@ class TrainingFlags:
             table=table,
             task=self._task,  # type: ignore[arg-type]
             weight=self.weight,
+            count=column_choice("count", self.count, self.no_count),
             group=self.group,
             time=self.time,
             exposure=self.exposure,

@@ -9,8 +9,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from bitao.columns import Columns, TextColumn, as_column, is_null, series_name, warn_if_misaligned
+from bitao.columns import Columns, TextColumn, as_column, is_null, series_name, to_columns, warn_if_misaligned
+from bitao.data.counts import ask_if_counts, written_out
 from bitao.data.outcome import Outcome, Reals, outcome_of
+from bitao.data.roles import REMEMBERED_ROLES, RowSource, column_names
 from bitao.errors import BitaoWarning, DataError, Option
 from bitao.formatting import counted
 from bitao.model.ensemble import Ensemble
@@ -18,10 +20,8 @@ from bitao.model.schema import Feature, as_text_column
 
 # With fewer, a group is more likely a category that was taken for one, such as a region or a sex.
 FEW_GROUPS = 10
-# A model records the names of these columns, and later reads them without being asked.
-REMEMBERED_ROLES = ("exposure", "duration")
 # The fields of a dataset that hold a value for each row, or are None.
-_SIDES = ("weight", "groups", "time", "by")
+_SIDES = ("weight", "groups", "time", "by", "line")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,9 @@ class Dataset:
     time: Reals | None = None
     # The values for which figures are also wanted apart.
     by: TextColumn | None = None
-    # The columns that those four came from, where known, under the roles weight, group, time and by.
+    # In a table of counts that has been written out: the line of it that each row came from.
+    line: NDArray[np.integer] | None = None
+    # The columns that those came from, where known, under the roles weight, group, time, by and count.
     side_names: Mapping[str, str] = field(default_factory=dict)
     # Why each of its source's other columns is not a feature.
     skipped: Mapping[str, str] = field(default_factory=dict)
@@ -58,19 +60,29 @@ class Dataset:
         sample_weight: Any = None,
         groups: Any = None,
         time: Any = None,
+        counts: Any = None,
     ) -> Self:
         """From an outcome that has been read, and the other arguments as a user gives them."""
         labelled, n_rows = cls(columns, outcome), columns.n_rows
         if not n_rows:
             raise DataError("There are no labelled rows.")
-        given = {"weight": sample_weight, "group": groups, "time": time}
-        return replace(
+        sample_weight, counts = (None if values is False else values for values in (sample_weight, counts))
+        names = {"group": series_name(groups), "time": series_name(time)}
+        if (weight := read_weights(sample_weight, n_rows)) is not None:
+            names["weight"] = labelled._own_name(sample_weight) or "sample_weight"
+        if counts is not None:
+            names["count"] = labelled._own_name(counts) or "counts"
+        data = replace(
             labelled,
-            weight=read_weights(sample_weight, n_rows),
+            weight=weight,
             groups=read_groups(groups, n_rows),
             time=read_times(time, n_rows),
-            side_names={role: name for role, values in given.items() if (name := series_name(values))},
+            side_names={role: name for role, name in names.items() if name},
         )
+        if counts is None:
+            return data
+        line = read_counts(counts, columns)
+        return replace(data.take(line), line=line)
 
     @classmethod
     def for_model(
@@ -80,6 +92,7 @@ class Dataset:
         y: Any,
         *,
         sample_weight: Any = None,
+        counts: Any = None,
         exposure: Any = None,
         groups: Any = None,
         all_features: bool = False,
@@ -88,9 +101,15 @@ class Dataset:
 
         The features that the model uses must be there. `all_features` adds those others that are usable.
         """
-        warn_if_misaligned(X=X, y=y, sample_weight=sample_weight, exposure=exposure, groups=groups)
+        warn_if_misaligned(
+            X=X, y=y, sample_weight=sample_weight, counts=counts, exposure=exposure, groups=groups
+        )
         columns = _features(model, X, range(len(model.schema)) if all_features else ())
-        return cls.of(columns, outcome_of(model).read(y, exposure), sample_weight, groups)
+        given = {"weight": sample_weight, "count": counts, "exposure": exposure}
+        sides, names = side_values(model, X, columns.n_rows, given)
+        outcome = outcome_of(model).with_roles_settled().read(y, sides["exposure"])
+        data = cls.of(columns, outcome, sides["weight"], groups, counts=sides["count"])
+        return replace(data, side_names={**data.side_names, **names})
 
     def __len__(self) -> int:
         return self.columns.n_rows
@@ -99,6 +118,22 @@ class Dataset:
     def names(self) -> dict[str, str]:
         """The known name of each column that is no feature, by its role."""
         return self.outcome.names | dict(self.side_names)
+
+    @property
+    def remembered(self) -> dict[str, Any]:
+        """What a model of these rows records, so that later rows are read as these were."""
+        record: dict[str, Any] = {role: self.names[role] for role in REMEMBERED_ROLES if role in self.names}
+        if not self.has_unequal_weights or "weight" not in record:
+            record["weight"] = None
+        if self.line is not None:
+            record["count_lines"] = len(np.unique(self.line))
+        if self.outcome.censored is not None:
+            record["censored"] = list(self.outcome.censored)
+        return record
+
+    @property
+    def has_unequal_weights(self) -> bool:
+        return self.weight is not None and bool(np.ptp(self.weight))
 
     @property
     def weight_or_ones(self) -> Reals:
@@ -122,14 +157,44 @@ class Dataset:
     def without_weightless_rows(self) -> Self:
         return self if self.weight is None or self.weight.all() else self.take(self.weight > 0)
 
+    def ask_if_weights_are_counts(self) -> None:
+        if self.weight is not None and "count" not in self.side_names:
+            outcome = [part for part in (self.outcome.y, self.outcome.duration) if part is not None]
+            ask_if_counts(self.weight, list(self.columns.by_name.values()), outcome, self.names["weight"])
 
-def column_names(model: Ensemble, **given: str | None) -> dict[str, str]:
-    """The column to read for each role, from a file or a table: the one given, or else that of training."""
-    names = {"target": model.target.name}
-    names |= {role: name for role in REMEMBERED_ROLES if (name := getattr(model.history.training, role))}
-    names |= {role: name for role, name in given.items() if name is not None}
-    outcome_of(model).check_roles(names.get("exposure"), names.get("duration"))
-    return names
+    def _own_name(self, values: Any) -> str | None:
+        """A series that was worked out from the target or a feature keeps that name, which is not its own."""
+        name = series_name(values)
+        if name is None or name == self.outcome.target.name:
+            return None
+        column = self.columns.by_name.get(name)
+        return name if column is None or np.array_equal(np.asarray(column), np.asarray(values)) else None
+
+
+def side_values(
+    model: Ensemble, X: Any, n_rows: int, given: Mapping[str, Any]
+) -> tuple[dict[str, Any], dict[str, str]]:
+    """Each role's values: those given, none for False, or else the column of `X` that training used.
+
+    The second result has the names of those that were found in `X`.
+    """
+
+    def column(name: str) -> Any:
+        table = to_columns(X, [name], model.feature_names)
+        return table.by_name.get(name) if table.named else None
+
+    source = RowSource(lambda name: column(name) is not None, lambda: n_rows)
+    names = column_names(model, source, {}, tuple(role for role in given if given[role] is None))
+    values = {role: None if own is False else own for role, own in given.items()}
+    return values | {role: column(name) for role, name in names.items()}, names
+
+
+def read_counts(counts: Any, columns: Columns) -> NDArray[np.intp]:
+    """The index of each row, as many times as its count says."""
+    name = series_name(counts) or "counts"
+    counts = np.full(columns.n_rows, counts) if np.isscalar(counts) else counts
+    numbers = Feature(name).encode(_one_per_row(counts, columns.n_rows, "count"))
+    return written_out(numbers, len(columns.by_name), name)
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> Reals | None:

@@ -6,26 +6,36 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.columns import Column, TextColumn, as_column, to_columns
-from bitao.errors import DataError
+from bitao.errors import DataError, Option
+from bitao.model.levels import listed
 from bitao.model.schema import Feature, as_level, as_text_column
 
 _YES_OR_NO = dict.fromkeys(("1", "1.0", "true"), "yes") | dict.fromkeys(("0", "0.0", "false"), "no")
 
 
-def read_follow_up(y: Any, event: Any = None) -> tuple[NDArray[np.bool_], NDArray[np.float64]]:
-    """Whether each row had the event, and for how long it was followed.
+def read_follow_up(
+    y: Any, event: Any = None, censored: tuple[str, ...] | None = None
+) -> tuple[NDArray[np.bool_], NDArray[np.float64], tuple[str, ...]]:
+    """Whether each row had the event, for how long it was followed, and the values that mean no event.
 
     `y` is a record array, a table, or a tuple of two columns: the event, then the time. `event` is the value
-    that marks an event, for a column that does not say yes or no.
+    that marks an event, for a column that does not say yes or no. If the `censored` values are known
+    from training, any other is refused.
     """
     (event_name, marks), (time_name, times) = follow_up_columns(y).items()
     duration = Feature(time_name).encode(as_column(times, time_name))
-    is_event = _events(as_text_column(marks), event_name, event)
+    is_event, censored = _events(as_text_column(marks), event_name, event, censored)
     if not (duration >= 0).all():
         raise DataError(
             f"Row {np.argmin(duration >= 0) + 1} has a missing or negative time in {time_name!r}."
         )
-    return is_event, duration
+    return is_event, duration, censored
+
+
+def event_text(event: Any) -> str | None:
+    """The value that marks an event, unless it is a way to say yes."""
+    text = as_level(event) if not isinstance(event, bool | np.bool_) else str(event).lower()
+    return None if not text or _meaning(text) == "yes" else text
 
 
 def follow_up_columns(y: Any) -> dict[str, Column]:
@@ -44,17 +54,37 @@ def follow_up_columns(y: Any) -> dict[str, Column]:
     return table.by_name if table.named else dict(zip(("event", "time"), table.by_name.values(), strict=True))
 
 
-def _events(marks: TextColumn, name: str, event: Any) -> NDArray[np.bool_]:
-    def meaning(text: str) -> str:
-        return _YES_OR_NO.get(text.strip().casefold(), text.strip().casefold())
+def _meaning(text: str) -> str:
+    folded = text.strip().casefold()
+    return _YES_OR_NO.get(folded, folded)
 
-    meanings = np.array([meaning(text) for text in (*marks.values, "")])[marks.codes]
+
+def _events(
+    marks: TextColumn, name: str, event: Any, censored: tuple[str, ...] | None
+) -> tuple[NDArray[np.bool_], tuple[str, ...]]:
+    meanings = np.array([_meaning(text) for text in (*marks.values, "")])[marks.codes]
     if (meanings == "").any():
         raise DataError(f"Row {np.argmax(meanings == '') + 1} has no value for {name!r}.")
+
+    def first_of(rows: NDArray[np.bool_]) -> str:
+        return f"Row {rows.argmax() + 1} has {marks.values[marks.codes[rows.argmax()]]!r} for {name!r}"
+
+    own = _meaning(event_text(event) or "yes")
+    is_event, opposite = meanings == own, {"yes": ["no"], "no": ["yes"]}.get(own, [])
+    if censored is not None:
+        if (unknown := ~np.isin(meanings, [own, *opposite, *map(_meaning, censored)])).any():
+            others = f", and {listed(censored)} meant none" if censored else ""
+            raise DataError(
+                f"{first_of(unknown)}, which training never saw. The event was {own if event is None else event!r}{others}. "
+                "Write it as one of those."
+            )
+        return is_event, censored
     if event is None and (unclear := ~np.isin(meanings, ("yes", "no"))).any():
-        found = marks.values[marks.codes[unclear.argmax()]]
         raise DataError(
-            f"Row {unclear.argmax() + 1} has {found!r} for {name!r}, which must say yes or no, or 1 or 0. "
-            "Give the event before the time, or name the value that marks an event."
+            f"{first_of(unclear)}, which must say yes or no, or 1 or 0. Give the event before the time, "
+            "or name the value that marks an event with ",
+            Option("pos_label"),
+            ".",
         )
-    return meanings == meaning("yes" if event is None else as_level(event) or "")
+    seen = sorted((marks.values[code].strip() for code in np.unique(marks.codes[~is_event])), reverse=True)
+    return is_event, tuple(sorted({_meaning(text): text for text in seen}.values()))

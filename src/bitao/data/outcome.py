@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from bitao.columns import as_column, series_name
 from bitao.data.classes import find_classes
-from bitao.data.follow_up import follow_up_columns, read_follow_up
+from bitao.data.follow_up import event_text, follow_up_columns, read_follow_up
 from bitao.errors import BitaoError, DataError, Option
 from bitao.model.ensemble import Ensemble
 from bitao.model.losses import LOSS_KINDS
@@ -37,6 +37,8 @@ class Outcome:
     exposure_name: str | None = None
     duration_name: str | None = None
     horizon: float | None = None
+    # The values of a survival target that mean no event. Once these are known, any other is refused.
+    censored: tuple[str, ...] | None = None
 
     task: ClassVar[Literal["classification", "regression", "survival"]]
     # What the average of some rows is called.
@@ -54,6 +56,11 @@ class Outcome:
     def is_number(self) -> bool:
         """Whether a prediction is an amount, and not a class or a risk."""
         return self.task == "regression"
+
+    @property
+    def event_text(self) -> str | None:
+        """The value of the target that is the event, unless the target's name says it all."""
+        return None if self.target.event is None else self.target.class_texts[self.target.event]
 
     @property
     def names(self) -> dict[str, str]:
@@ -80,6 +87,10 @@ class Outcome:
             raise BitaoError(Option("exposure"), " needs the poisson, gamma or tweedie loss.")
         if duration is not None:
             raise BitaoError(Option("duration"), " needs a model of the time to an event.")
+
+    def with_roles_settled(self) -> Self:
+        """For rows whose columns have been found by `data.roles`, which lets a user do without one."""
+        return self
 
     def named(
         self, target: str | None = None, exposure: str | None = None, duration: str | None = None
@@ -167,6 +178,9 @@ class RateOutcome(Outcome):
     def strata(self) -> NDArray[np.intp]:
         return (self.y > 0).astype(np.intp)
 
+    def with_roles_settled(self) -> Self:
+        return replace(self, needs_exposure=False)
+
     def check_roles(self, exposure: Any = None, duration: Any = None) -> None:
         super().check_roles(duration=duration)
         if exposure is None and self.needs_exposure:
@@ -211,6 +225,10 @@ class SurvivalOutcome(Outcome):
     task = "survival"
     average_name = "risk"
 
+    @property
+    def event_text(self) -> str | None:
+        return event_text(self.event_label)
+
     def check_roles(self, exposure: Any = None, duration: Any = None) -> None:
         if exposure is not None:
             raise BitaoError("A survival tree takes no ", Option("exposure"), ": each row's time is its own.")
@@ -222,9 +240,9 @@ class SurvivalOutcome(Outcome):
     def read(self, y: Any, exposure: Any = None) -> Self:
         self.check_roles(exposure, duration=y)
         event_name, duration_name = follow_up_columns(y)
-        is_event, duration = read_follow_up(y, self.event_label)
+        is_event, duration, censored = read_follow_up(y, self.event_label, self.censored)
         named = self.named(self.target.name or event_name, duration=self.duration_name or duration_name)
-        return replace(named, y=is_event, duration=duration)
+        return replace(named, y=is_event, duration=duration, censored=censored)
 
     def for_training(self) -> Self:
         if self.horizon is not None:
@@ -245,6 +263,7 @@ def outcome_of(model: Ensemble) -> Outcome:
             model.target,
             duration_name=training.duration,
             horizon=statistics.survival.horizon,
+            censored=training.censored,
             event_label=model.history.arguments.get("pos_label"),
         )
     kind = LOSS_KINDS.get(training.loss or "")

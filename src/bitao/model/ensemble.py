@@ -19,7 +19,7 @@ from bitao.model.schema import Schema
 from bitao.model.splits import Leaf, Line
 from bitao.model.stand_ins import NO_STAND_INS
 from bitao.model.statistics import ColumnSummary, Statistics, Totals, impurity_shares, points_shares
-from bitao.model.target import ClassLabel, Predictions, Target
+from bitao.model.target import ClassLabel, Predictions, Target, customary_event
 from bitao.model.tree import Tree
 
 
@@ -198,8 +198,13 @@ class Ensemble:
 
     @property
     def event_is_guessed(self) -> bool:
-        """Whether there are two classes, and training took the last for the event without being told."""
+        """Whether there are two classes, and training chose the event without being told."""
         return self.target.event is not None and self.history.arguments.get("pos_label", "unknown") is None
+
+    @property
+    def event_is_unclear(self) -> bool:
+        """Whether the event was guessed, and is not 1, true or yes."""
+        return self.event_is_guessed and customary_event(self.target.class_texts) is None
 
     @property
     def definition(self) -> Definition:

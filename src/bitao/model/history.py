@@ -2,8 +2,9 @@
 
 from typing import Annotated, Any, Self
 
-from msgspec import Meta, Struct, field
+from msgspec import UNSET, Meta, Struct, UnsetType, field
 
+from bitao.intervals import Estimate
 from bitao.model.links import MAX_POINTS_RANGE
 from bitao.model.losses import LOSS_KINDS
 from bitao.model.records.base import Size, converted, inside, require
@@ -53,7 +54,27 @@ class TrainingRecord(Struct, frozen=True):
     # The names of these columns, where they are known.
     exposure: str | None = None
     duration: str | None = None
+    count: str | None = None
+    # None says that the rows all weighed the same. Earlier releases did not say.
+    weight: str | UnsetType | None = UNSET
+    # The length of the table of counts.
+    count_lines: Count | None = None
     horizon: float | None = None
+    # The values of a survival target that meant a row had left without the event.
+    censored: tuple[str, ...] | None = None
+
+
+class WeightedRows(Struct, frozen=True):
+    """The population that weights or a prior made of the training rows.
+
+    Its counts are scaled to add up to as many unweighted rows as would be equally informative.
+    """
+
+    bands: tuple[Size, ...]
+    # Each band's rate, mean or risk.
+    estimates: tuple[Estimate, ...]
+    # For each used feature: the missing values, the unseen levels, and each level or bin.
+    features: dict[str, tuple[Size, ...]]
     # A scorecard's budget of points, which a refit keeps to.
     max_points: Annotated[int, Meta(ge=1, le=MAX_POINTS_RANGE)] | None = None
 
@@ -94,6 +115,7 @@ class History(Struct, frozen=True):
     path: tuple[PathPoint, ...] = ()
     # Ours first, then any baselines.
     scores: tuple[EvaluationRecord, ...] = ()
+    weighted: WeightedRows | None = None
     # The columns that training left out, and why.
     skipped: dict[str, str] = field(default_factory=dict)
     # The fingerprint of the model that this one was refitted or edited from.

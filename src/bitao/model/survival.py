@@ -69,28 +69,50 @@ def risk_sets(duration: Reals, is_event: NDArray[Any], weight: NDArray[Any]) -> 
 
 
 def kaplan_meier(
-    duration: Reals, is_event: NDArray[Any], weight: Reals, times: Reals, rows: Any = None
+    duration: Reals,
+    is_event: NDArray[Any],
+    weight: Reals,
+    times: Reals,
+    rows: Any = None,
+    squares: Any = None,
 ) -> Curve:
-    """The curve at `times`, with Greenwood's band on the log-log scale.
+    """The curve at `times`, with a band on the log-log scale that allows for sampling weights.
 
-    Weights are relative. An entry may stand for several `rows`, and then has their total weight.
+    Weights are relative. An entry may stand for several `rows`, and then has their total weight and the total
+    of its `squares`.
     """
     rows = np.ones(len(weight)) if rows is None else rows
-    distinct, events, followed = risk_sets(duration, is_event, weight * rows.sum() / (weight.sum() or 1))
-    passed = np.searchsorted(distinct, times, "right")
-    at_risk = np.append(risk_sets(duration, is_event, rows)[2], 0)[np.searchsorted(distinct, times)].astype(
-        np.int64
-    )
+    squares = weight * weight / rows if squares is None else squares
+    scale = rows.sum() / (weight.sum() or 1)
+    distinct, events, followed = risk_sets(duration, is_event, weight * scale)
+    _, event_squares, followed_squares = risk_sets(duration, is_event, squares * scale * scale)
+    passed, reached = np.searchsorted(distinct, times, "right"), np.searchsorted(distinct, times)
+    at_risk = np.append(risk_sets(duration, is_event, rows)[2], 0)[reached].astype(np.int64)
     spared = np.maximum(followed - events, 0)
     with np.errstate(divide="ignore", invalid="ignore"):
         survival = np.append(1.0, (spared / followed).cumprod())[passed]
-        variance = np.append(0.0, (events / (followed * spared)).cumsum())[passed]
+        variance = np.append(0.0, _log_variance(events, followed, event_squares, followed_squares))[passed]
         power = np.exp(Z * np.sqrt(variance) / -np.log(survival))
         # At 0 and 1 that band has no width, so there it is the exact one of so many rows that all agree.
-        low = np.where(survival < 1, survival**power, 0.025 ** (1 / at_risk))
-        high = np.where(survival > 0, survival ** (1 / power), 1 - 0.025 ** (1 / np.float64(events.sum())))
+        agreeing = np.append(followed**2 / followed_squares, 0.0)[reached]
+        low = np.where(survival < 1, survival**power, 0.025 ** (1 / agreeing))
+        none_left = 1 - 0.025 ** (event_squares.sum() / events.sum() ** 2)
+        high = np.where(survival > 0, survival ** (1 / power), none_left)
     # Once nobody is followed, the curve may have fallen to anything.
     return Curve(survival, np.where((at_risk > 0) & (survival > 0), low, 0.0), high, at_risk)
+
+
+def _log_variance(events: Reals, followed: Reals, event_squares: Reals, followed_squares: Reals) -> Reals:
+    """Of the curve's logarithm at each time: the sum of the rows' squared influences.
+
+    That is the infinitesimal jackknife. With equal weights it is Greenwood's formula.
+    """
+    spared = np.maximum(followed - events, 0)
+    greenwood = (events / (followed * spared)).cumsum()
+    later = np.append(followed_squares[1:], 0.0)
+    lost = np.maximum(followed_squares - later - event_squares, 0)
+    gone = event_squares * (1 / spared - greenwood) ** 2 + lost * greenwood**2
+    return gone.cumsum() + later * greenwood**2
 
 
 def count_survival(
@@ -101,14 +123,17 @@ def count_survival(
     weight: Reals,
     horizon: float,
     rows: Any = None,
+    squares: Any = None,
 ) -> Survival:
     """The curves of rows whose leaves are known."""
     # The horizon is a whole number of steps, so that halves and multiples of it have their numbers at risk.
     parts = 2.0 ** np.round(np.log2(CURVE_STEPS * horizon / max(duration.max(), horizon)))
     times = np.union1d(np.arange(int(duration.max() / horizon * parts) + 1) / parts * horizon, horizon)
     curves, rows = [], np.ones(len(weight)) if rows is None else rows
+    squares = weight * weight / rows if squares is None else squares
     for node in range(tree.n_nodes):
         below = np.isin(leaves, tree.leaf_number[tree.subtree(node)])
-        curves.append(kaplan_meier(duration[below], is_event[below], weight[below], times, rows[below]))
+        own = duration[below], is_event[below], weight[below]
+        curves.append(kaplan_meier(*own, times, rows[below], squares[below]))
     events = tree.sum_up(np.bincount(leaves, rows * is_event, tree.n_leaves).astype(np.int64))
     return Survival(horizon, times, Curve(*map(np.array, zip(*curves, strict=True))), events)

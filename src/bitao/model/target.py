@@ -1,5 +1,6 @@
 """What a model predicts, and a table of its predictions."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,6 +14,8 @@ from bitao.formatting import number_text
 from bitao.model.schema import UNSEEN, Feature, as_level, as_text_column
 
 ClassLabel = str | int | float | bool
+_YES = {"1", "+1", "true", "t", "yes", "y", "positive"}
+_NO = {"0", "-1", "false", "f", "no", "n", "negative"}
 
 
 def class_text(label: ClassLabel) -> str:
@@ -20,6 +23,12 @@ def class_text(label: ClassLabel) -> str:
     if isinstance(label, bool | np.bool_):
         return "true" if label else "false"
     return number_text(label) if isinstance(label, float) else str(label)
+
+
+def customary_event(classes: Sequence[str]) -> int | None:
+    """Of two classes that say yes and no, the index of the one that says yes."""
+    words = [text.strip().casefold().removesuffix(".0") for text in classes]
+    return next((own for own in (0, 1) if words[own] in _YES and words[1 - own] in _NO), None)
 
 
 @dataclass(frozen=True)

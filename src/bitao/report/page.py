@@ -5,6 +5,7 @@ from typing import Any
 from bitao.data.dataset import Dataset
 from bitao.errors import BitaoError, DataError
 from bitao.evaluation.evaluation import evaluate_dataset, labelled_rows
+from bitao.evaluation.priors import PriorChoice
 from bitao.evaluation.results import Stability
 from bitao.explanation import effects as monotone
 from bitao.explanation.overview import broken_directions, overview
@@ -48,24 +49,33 @@ def html_report(
     labels: Labels | None = None,
     by: Any = None,
     exposure: Any = None,
+    counts: Any = None,
+    prior: PriorChoice = None,
 ) -> str:
     """The report of a tree or a scorecard, as one self-contained page.
 
     Each decision shows the density of rows `X`; `density=False` draws each real row as a dot. With labels `y`
-    they are scored; `trained_on`, `sample_weight`, `groups`, `by` and `exposure` are as in `bitao.evaluate`.
+    they are scored; the arguments that `bitao.evaluate` also has mean the same here.
     A row is given up to `reasons` reasons, in the wording of `reason_codes`. `labels` names the columns in
     words. `stability` adds a section from the results of `bitao.trainer.stability`.
     """
     model = ensemble_of(model)
-    sides = {"sample_weight": sample_weight, "groups": groups, "by": by, "exposure": exposure}
-    if y is None and any(given is not None for given in (trained_on, *sides.values())):
+    sides = {
+        "sample_weight": sample_weight,
+        "groups": groups,
+        "by": by,
+        "exposure": exposure,
+        "counts": counts,
+    }
+    if y is None and any(given is not None for given in (trained_on, prior, *sides.values())):
         raise DataError(
-            "Weights, groups, exposure and whether rows were trained on apply only to labelled rows."
+            "Weights, counts, groups, exposure and whether rows were trained on apply only to labelled rows."
         )
     rows = columns_of(model, X, y) if X is None or y is None else labelled_rows(model, X, y, **sides)
     return report_of(
         Scene(model, rows, density, labels),
         trained_on=trained_on,
+        prior=prior,
         reasons=reasons,
         reason_codes=reason_codes,
         stability=stability,
@@ -81,6 +91,7 @@ def report_of(
     reason_codes: ReasonCodes | None,
     stability: Stability | None,
     title: str | None,
+    prior: PriorChoice = None,
 ) -> str:
     """As `html_report`, for rows that have been read."""
     model = scene.model
@@ -93,7 +104,9 @@ def report_of(
         )
     score = None
     if isinstance(scene.rows, Dataset):
-        score = evaluate_dataset(model, scene.rows, trained_on=trained_on, label="this report's data")
+        score = evaluate_dataset(
+            model, scene.rows, trained_on=trained_on, prior=prior, label="this report's data"
+        )
     scores, history = Scores.of(model, score, scene.density), model.history
     fresh = scores.fresh(model.statistics.rows[model.bands.leaf_nodes].tolist())
     bands = listings.band_rows(scene, fresh)

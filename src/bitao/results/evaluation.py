@@ -47,7 +47,7 @@ class GroupFigures(Record, frozen=True):
 
 
 class LeafFigures(Record, frozen=True):
-    """One leaf or band in raw counts: the rate of `rate_class`, or the target's mean, now and in training."""
+    """One leaf or band now and in training. Rows are raw; shares, rates and means follow any weights."""
 
     leaf: Count
     rows: Count
@@ -91,6 +91,8 @@ class EvaluationRecord(Record, frozen=True):
     # From the lowest predicted rate up: the running shares of exposure, and of events.
     lorenz: tuple[tuple[float, float], ...] = ()
     horizon: float | None = None
+    # The shares of the population that the classes were weighted to.
+    prior: tuple[float, ...] | None = None
     by: str | None = None
     groups: tuple[GroupFigures, ...] = ()
     # The least flagged group.

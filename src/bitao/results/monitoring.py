@@ -5,7 +5,8 @@ from typing import Literal
 from bitao.results.record import Count, Record
 
 # "gaps" is the share of missing values, and "unseen" that of levels which training never saw.
-ShiftKind = Literal["leaves", "bands", "values", "gaps", "unseen"]
+# "range" is the share of a number's values beyond those of training.
+ShiftKind = Literal["leaves", "bands", "values", "range", "gaps", "unseen"]
 
 
 class Shift(Record, frozen=True):

@@ -10,26 +10,18 @@ import typer
 
 from bitao.cli.options import Format, FormatOption, ModelPath, StoredTable, reads_tables, takes_data
 from bitao.cli.printing.console import notices, progress, result
+from bitao.cli.roles import Roles, takes_prior, takes_roles
 
 if TYPE_CHECKING:
     from bitao.data.databases.dataset import LabelledRows
     from bitao.data.dataset import Dataset
     from bitao.data.files import ReadOptions
+    from bitao.evaluation.priors import PriorChoice
     from bitao.model.ensemble import Ensemble
 
-TargetColumn = Annotated[
-    str | None, typer.Option("--target", metavar="COLUMN", help="The labels, if not named as in training.")
-]
-WeightColumn = Annotated[str | None, typer.Option("--weight", metavar="COLUMN", help="Each row's weight.")]
 GroupColumn = Annotated[
     str | None,
     typer.Option("--group", metavar="COLUMN", help="Rows that belong together, such as a patient's visits."),
-]
-ExposureColumn = Annotated[
-    str | None, typer.Option("--exposure", metavar="COLUMN", help="For rates, if not named as in training.")
-]
-DurationColumn = Annotated[
-    str | None, typer.Option("--duration", metavar="COLUMN", help="Follow-up, if not named as in training.")
 ]
 ByColumn = Annotated[
     str | None,
@@ -84,16 +76,16 @@ def labelled_rows(
 
 
 @reads_tables
+@takes_roles
+@takes_prior
 @takes_data
 def evaluate(
     model_path: ModelPath,
     *,
-    target: TargetColumn = None,
-    weight: WeightColumn = None,
+    roles: Roles,
+    prior: "PriorChoice",
     group: GroupColumn = None,
     by: ByColumn = None,
-    exposure: ExposureColumn = None,
-    duration: DurationColumn = None,
     trained_on: TrainedOnFlag = None,
     form: FormatOption = Format.text,
     data: "Path | StoredTable",
@@ -114,9 +106,8 @@ def evaluate(
     from bitao.evaluation.evaluation import evaluate_dataset
 
     model = load(model_path)
-    names = {"target": target, "weight": weight, "exposure": exposure, "duration": duration}
-    with labelled_rows(data, model, reading, all_features=False, **names, group=group, by=by) as rows:
-        figures = evaluate_dataset(model, rows, trained_on=claim_of(trained_on))
+    with labelled_rows(data, model, reading, all_features=False, **roles, group=group, by=by) as rows:
+        figures = evaluate_dataset(model, rows, trained_on=claim_of(trained_on), prior=prior)
     if trained_on is False and figures.trained_on == "yes":
         notices(["These rows are not held out: they match the training rows in every leaf."])
     if form == Format.json:

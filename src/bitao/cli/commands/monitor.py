@@ -9,6 +9,7 @@ import typer
 from bitao.cli.commands.evaluate import ByColumn, print_json
 from bitao.cli.options import ModelPath, OutputPath, StoredTable, reads_tables, refuse_overwriting, takes_data
 from bitao.cli.printing.console import notice, notices, progress, result
+from bitao.cli.roles import Roles, takes_sizes
 
 if TYPE_CHECKING:
     from bitao.data.files import ReadOptions
@@ -18,6 +19,7 @@ _SUFFIXES = {".json": MonitorFormat.json, ".html": MonitorFormat.html, ".htm": M
 
 
 @reads_tables
+@takes_sizes
 @takes_data
 def monitor(
     model_path: ModelPath,
@@ -33,6 +35,7 @@ def monitor(
     fail_on_drift: Annotated[
         bool, typer.Option("--fail-on-drift", help="End with status 1 if the alarm is raised.")
     ] = False,
+    roles: Roles,
     data: "Path | StoredTable",
     reading: "ReadOptions",
 ) -> None:
@@ -54,14 +57,17 @@ def monitor(
     model = load(model_path)
     if isinstance(data, StoredTable):
         with progress("Counting"), data.opened() as table:
-            found = monitoring.monitor_table(model, table, by=by, threshold=threshold)
+            found = monitoring.monitor_table(model, table, by=by, threshold=threshold, **roles)
     else:
         from bitao.data.files import read_for_model
+        from bitao.data.roles import SIZE_ROLES
 
         with progress("Reading"):
-            rows = read_for_model(data, model, reading, by=by)
+            rows = read_for_model(data, model, reading, roles=SIZE_ROLES, by=by, **roles)
         notices(rows.notices)
-        found = monitoring.monitor_columns(model, rows.columns, by, rows.by, threshold)
+        found = monitoring.monitor_columns(
+            model, rows.columns, by, rows.by, threshold, rows.sides.get("weight")
+        )
     form = form or _SUFFIXES.get(output.suffix.lower() if output else "", MonitorFormat.text)
     if form == MonitorFormat.json:
         print_json(found.to_dict(), output)

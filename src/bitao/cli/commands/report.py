@@ -2,18 +2,14 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from bitao.cli.commands.evaluate import (
     ByColumn,
-    DurationColumn,
-    ExposureColumn,
     GroupColumn,
-    TargetColumn,
     TrainedOnFlag,
-    WeightColumn,
     claim_of,
 )
 from bitao.cli.options import (
@@ -25,15 +21,19 @@ from bitao.cli.options import (
     refuse_overwriting,
 )
 from bitao.cli.printing.console import notice, notices, result
+from bitao.cli.roles import Roles, takes_prior, takes_roles
 from bitao.cli.wording_options import LabelsPath, labels_from
 from bitao.errors import BitaoError
 
 if TYPE_CHECKING:
     from bitao.data.files import ReadOptions
+    from bitao.evaluation.priors import PriorChoice
     from bitao.evaluation.results import Stability
 
 
 @reads_tables
+@takes_roles
+@takes_prior
 def report(
     model_path: ModelPath,
     data: OptionalDataPath = None,
@@ -45,12 +45,10 @@ def report(
         bool, typer.Option(help="Draw the density of the rows. With --no-density, each dot is a real row.")
     ] = True,
     trained_on: TrainedOnFlag = None,
-    target: TargetColumn = None,
-    weight: WeightColumn = None,
+    roles: Roles,
+    prior: "PriorChoice",
     group: GroupColumn = None,
     by: ByColumn = None,
-    exposure: ExposureColumn = None,
-    duration: DurationColumn = None,
     labels_path: LabelsPath = None,
     reasons: Annotated[int, typer.Option(metavar="N", min=0, help="How many reasons a row is given.")] = 3,
     codes_path: ReasonCodesPath = None,
@@ -77,11 +75,11 @@ def report(
     refuse_overwriting(output, model_path, data, codes_path, labels_path, stability)
     model = load(model_path)
     rows = None
-    scored = trained_on is not None or any((target, weight, group, by, exposure, duration))
+    scored = trained_on is not None or any((group, by, prior, *roles.values()))
     if data is not None:
-        names: dict[str, Any] = {"target": target, "weight": weight, "group": group, "by": by}
-        names |= {"exposure": exposure, "duration": duration}
-        read = read_for_model(data, model, reading, labelled=scored or "optional", **names)
+        read = read_for_model(
+            data, model, reading, labelled=scored or "optional", group=group, by=by, **roles
+        )
         notices(read.notices)
         rows = read.dataset or read.columns
         if read.dataset is None:
@@ -91,6 +89,7 @@ def report(
     page = report_of(
         Scene(model, rows, density, labels_from(labels_path, model)),
         trained_on=claim_of(trained_on),
+        prior=prior,
         reasons=reasons,
         reason_codes=reason_codes(codes_path, model, reasons) if codes_path else None,
         stability=_read_stability(stability) if stability else None,

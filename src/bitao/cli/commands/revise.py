@@ -6,11 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from bitao.cli.commands.evaluate import (
-    DurationColumn,
-    ExposureColumn,
     GroupColumn,
-    TargetColumn,
-    WeightColumn,
     labelled_rows,
     print_json,
     read_labelled,
@@ -29,37 +25,30 @@ from bitao.cli.options import (
     takes_data,
 )
 from bitao.cli.printing.console import notice, notices, progress, result
+from bitao.cli.roles import Roles, takes_prior, takes_roles
 from bitao.errors import BitaoError
 
 if TYPE_CHECKING:
     from bitao.data.files import ReadOptions
-    from bitao.model.ensemble import Ensemble
+    from bitao.evaluation.priors import PriorChoice
     from bitao.trainer import Revision
 
 _NEW_MODEL = typer.Option("--output", "-o", metavar="NEW", help="The new model file.", show_default=False)
 
 
 @reads_tables
+@takes_roles
+@takes_prior
 @takes_data
 def refit(
     model_path: ModelPath,
     *,
     output: Annotated[Path, _NEW_MODEL],
-    prior: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="[CLASS=]SHARE",
-            help="The event's share of the population, which corrects a case-control sample. "
-            "Repeat it as CLASS=SHARE for more classes.",
-        ),
-    ] = None,
     cutoff: Annotated[
         float | None, typer.Option(metavar="P", help="Predict the event from this probability from now on.")
     ] = None,
-    target: TargetColumn = None,
-    weight: WeightColumn = None,
-    exposure: ExposureColumn = None,
-    duration: DurationColumn = None,
+    roles: Roles,
+    prior: "PriorChoice",
     form: FormatOption = Format.text,
     data: "Path | StoredTable",
     reading: "ReadOptions",
@@ -78,18 +67,14 @@ def refit(
 
     model = load(model_path)
     refuse_overwriting(output, model_path, data)
-    if cutoff is not None and model.event_is_guessed:
-        raise BitaoError(
-            "A cut-off is the probability of one class, and this model names none. Train it with --event."
-        )
-    shares = _prior(prior, model) if prior else None
-    names = {"target": target, "weight": weight, "exposure": exposure, "duration": duration}
-    with labelled_rows(data, model, reading, all_features=True, **names) as rows:
-        revision = refit_dataset(model, rows, prior=shares, cutoff=cutoff)
+    with labelled_rows(data, model, reading, all_features=True, **roles) as rows:
+        revision = refit_dataset(model, rows, prior=prior, cutoff=cutoff)
     _finish(revision, output, form)
 
 
 @reads_tables
+@takes_roles
+@takes_prior
 def edit(
     model_path: ModelPath,
     data: OptionalDataPath = None,
@@ -105,10 +90,8 @@ def edit(
         ),
     ] = None,
     output: Annotated[Path | None, _NEW_MODEL] = None,
-    target: TargetColumn = None,
-    weight: WeightColumn = None,
-    exposure: ExposureColumn = None,
-    duration: DurationColumn = None,
+    roles: Roles,
+    prior: "PriorChoice",
     form: FormatOption = Format.text,
     reading: "ReadOptions",
 ) -> None:
@@ -140,10 +123,9 @@ def edit(
             "An edit needs DATA: labelled rows, to fit the leaves below it and to measure its cost."
         )
     refuse_overwriting(output, model_path, data)
-    names = {"target": target, "weight": weight, "exposure": exposure, "duration": duration}
-    rows = read_labelled(data, model, reading, all_features=True, **names)
+    rows = read_labelled(data, model, reading, all_features=True, **roles)
     conditions = list(zip(split[::2], split[1::2], strict=True)) if split else []
-    revision = edit_dataset(model, rows, prune=prune or (), split=conditions)
+    revision = edit_dataset(model, rows, prune=prune or (), split=conditions, prior=prior)
     _finish(revision, output, form)
 
 
@@ -170,6 +152,7 @@ edit.cls = _EditCommand  # type: ignore[attr-defined]
 
 
 @reads_tables
+@takes_roles
 def stability(
     model_path: ModelPath,
     data: DataPath,
@@ -179,10 +162,7 @@ def stability(
     jobs: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Threads. The default is all cores.")
     ] = None,
-    target: TargetColumn = None,
-    weight: WeightColumn = None,
-    exposure: ExposureColumn = None,
-    duration: DurationColumn = None,
+    roles: Roles,
     group: GroupColumn = None,
     output: OutputPath = None,
     form: FormatOption = Format.text,
@@ -204,8 +184,7 @@ def stability(
     model = load(model_path)
     refuse_overwriting(output, model_path, data)
     estimator = estimator_of(model)
-    names = {"target": target, "weight": weight, "exposure": exposure, "duration": duration}
-    rows = read_labelled(data, model, reading, all_features=True, group=group, **names)
+    rows = read_labelled(data, model, reading, all_features=True, group=group, **roles)
     with progress("Fitting resamples") as update:
         found = stability_of_dataset(
             estimator,
@@ -222,23 +201,6 @@ def stability(
         print_stability(found)
     if output is not None and str(output) != "-":
         print_json(found.to_dict(), output)
-
-
-def _prior(texts: list[str], model: "Ensemble") -> float | dict[str, float]:
-    shares: dict[str, float] = {}
-    for text in texts:
-        name, _, number = text.rpartition("=")
-        try:
-            share = float(number.strip().removesuffix("%")) / (100 if "%" in number else 1)
-        except ValueError:
-            raise BitaoError(f"--prior takes a share, such as 0.03, 3% or bad=0.03, not {text!r}.") from None
-        if name in shares or (len(texts) > 1 and not name):
-            raise BitaoError("Give each --prior its own class, as in --prior bad=0.03.")
-        shares[name] = share
-    if "" in shares and model.event_is_guessed:
-        first, second = (f"--prior {name}={texts[0]}" for name in model.target.class_texts)
-        raise BitaoError(f"This model was trained without --event, so name the class: {first}, or {second}.")
-    return shares.get("", shares)
 
 
 def _finish(revision: "Revision", output: Path | None, form: Format) -> None:

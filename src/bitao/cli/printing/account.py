@@ -10,6 +10,7 @@ from bitao.cli.printing.console import print_table, result
 from bitao.cli.printing.evaluation import print_measures
 from bitao.columns import TextColumn
 from bitao.data.files import TypedTable
+from bitao.data.outcome import outcome_of
 from bitao.evaluation.results import Evaluation
 from bitao.explanation.wording.summary import size_text
 from bitao.formatting import (
@@ -110,10 +111,10 @@ def _of_model(model: Ensemble, has_score: bool) -> Iterator[tuple[str, str]]:
             size += f". A tree of about {larger.leaves:,} leaves would have {gain}: --max-leaves allows it"
         yield "Size", size
     if training.horizon is not None:
-        yield "Horizon", f"predicts the risk by {number_text(training.horizon)}. To choose, pass --horizon"
-    if model.event_is_guessed:
-        event = level_text(model.target.class_texts[-1])
-        yield "Event", f"{event}, the last class: rates speak of it. To choose, pass --event"
+        choice = "" if model.history.arguments.get("horizon") else ". To choose, pass --horizon"
+        yield "Horizon", f"predicts the risk by {number_text(training.horizon)}{choice}"
+    if (event := _event_text(model)) is not None:
+        yield "Event", event
     if (cutoff := training.cutoff) is not None and cutoff.value is not None:
         event = level_text(model.target.class_texts[model.target.event or 0])
         text = f"{event} from a probability of {number_text(cutoff.value)}"
@@ -127,6 +128,20 @@ def _of_model(model: Ensemble, has_score: bool) -> Iterator[tuple[str, str]]:
             for key, (rate, n) in rates.items()
         )
         yield "Cut-off", text if has_score else f"{text}; out of fold, {', '.join(met)}"
+
+
+def _event_text(model: Ensemble) -> str | None:
+    outcome, name = outcome_of(model), name_text(model.target.name)
+    if outcome.censored is not None:
+        text = (
+            f"{name} = {level_text(outcome.event_text)}" if outcome.event_text else f"{name} = yes, true or 1"
+        )
+        return f"{text}; censored: {_some(map(level_text, outcome.censored))}" if outcome.censored else text
+    if outcome.event_text is None:
+        return None
+    why = ", the rarer class" if model.event_is_unclear else ""
+    text = f"{level_text(outcome.event_text)}{why}: rates speak of it"
+    return f"{text}. To choose, pass --event" if model.event_is_guessed else text
 
 
 def _print_baselines(score: Evaluation, baselines: Sequence[Evaluation], has_cutoff: bool) -> None:

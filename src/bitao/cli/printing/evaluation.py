@@ -132,8 +132,7 @@ def _print_leaves(evaluation: EvaluationRecord) -> None:
         return
     kind, is_tree = words.calibration_kind(evaluation), evaluation.leaves[0].band is None
     title, unit = ("Leaves", "leaf") if is_tree else ("Bands of points", "band")
-    aside = " (unweighted)" if evaluation.weighted else ""
-    result(f"\n{title}, now and in training{aside}")
+    result(f"\n{title}, now and in training")
     noun = "risk" if evaluation.horizon is not None else "rate" if "deviance" in evaluation.measures else kind
     header = [unit, "rows", "share", "in training", f"{noun} of", f"{noun} now", "in training", ""]
     rows = (

@@ -10,7 +10,9 @@ from bitao.results.monitoring import Period
 def monitoring_text(found: Monitoring) -> str:
     """The verdict, what was compared over all rows, and a line for each value of `by`."""
     # Missing values and unseen levels that neither side has would only lengthen the list.
-    shown = [shift for shift in found.overall.shifts if shift.kind not in ("gaps", "unseen") or shift.psi]
+    shown = [
+        shift for shift in found.overall.shifts if shift.kind not in ("gaps", "unseen", "range") or shift.psi
+    ]
     rows = (
         [shift_title(one), figure_text("psi", one.psi), "drifted" if one.drifted else "", largest_change(one)]
         for one in shown

@@ -10,9 +10,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from bitao.data.databases.counted import CountedTable
 from bitao.data.databases.totals import Bin, Encoded, GroupTotals, Key, Number, Table, Term, Value, period_key
-from bitao.data.dataset import Dataset, column_names
+from bitao.data.dataset import Dataset
 from bitao.data.outcome import Outcome, Reals, outcome_of
+from bitao.data.roles import REMEMBERED_ROLES, ColumnChoice, RowSource, column_names
 from bitao.errors import BitaoWarning, DataError
 from bitao.formatting import counted
 from bitao.model.ensemble import Ensemble
@@ -44,12 +46,25 @@ class TableDataset:
 
     table: Table
     outcome: Outcome
-    # The table's column for each role: target, weight, exposure, duration, group and by.
+    # The table's column for each role: target, weight, count, exposure, duration, group and by.
     names: Mapping[str, str]
 
     @classmethod
-    def for_model(cls, model: Ensemble, table: Table, **given: str | None) -> Self:
-        return cls(table, outcome_of(model), column_names(model, **given))
+    def for_model(cls, model: Ensemble, table: Table, **given: ColumnChoice) -> Self:
+        table, names = table_for_model(model, table, given, REMEMBERED_ROLES)
+        outcome = outcome_of(model).with_roles_settled()
+        outcome.check_roles(names.get("exposure"), names.get("duration"))
+        return cls(table, outcome, {"target": model.target.name} | names)
+
+    @property
+    def remembered(self) -> dict[str, Any]:
+        """As `Dataset.remembered`."""
+        names = {role: self.names[role] for role in REMEMBERED_ROLES if role in self.names}
+        return {**names, "weight": names["weight"] if self.has_unequal_weights else None}
+
+    @property
+    def has_unequal_weights(self) -> bool:
+        return "weight" in self.names and self.weight_range.least < self.weight_range.most
 
     @property
     def y(self) -> Term:
@@ -69,14 +84,7 @@ class TableDataset:
 
     @cached_property
     def weight_range(self) -> "WeightRange":
-        name = self.names["weight"]
-        weight = Number(name)
-        ranges = {"weight": weight, "fraction": weight - weight.floor()}
-        (found,) = self.table.totals(None, [_sign(name)], ranges=ranges)
-        if not (positive := found.keys[0] > _ZERO).any():
-            raise DataError(f"No row has a {name!r} above zero.")
-        least, most = (float(end["weight"][positive][0]) for end in (found.least, found.most))
-        return WeightRange(least, most, are_whole=not found.most["fraction"][positive][0])
+        return weight_range(self.table, self.names["weight"])
 
     def totals(self, model: Ensemble, keys: Sequence[Key], sums: Mapping[str, Term]) -> LabelledTotals:
         """One GROUP BY, which also checks that the table holds nothing that a file may not."""
@@ -202,10 +210,35 @@ class WeightRange(NamedTuple):
     least: float
     most: float
     are_whole: bool
+    # The rows whose weight is missing or negative.
+    unusable: int
 
 
 # Labelled rows, wherever they are kept: what every verb that takes a model and rows works on.
 LabelledRows = Dataset | TableDataset
+
+
+def table_for_model(
+    model: Ensemble, table: Table, given: Mapping[str, ColumnChoice], roles: tuple[str, ...]
+) -> tuple[Table, dict[str, str]]:
+    """The table with any counts written out, and the column to read for each role."""
+    known = {name.casefold() for name in table.columns}
+    source = RowSource(
+        lambda name: name.casefold() in known, lambda: int(table.totals(None, [])[0].rows.sum())
+    )
+    names = column_names(model, source, given, roles)
+    return CountedTable(table, names["count"]) if "count" in names else table, names
+
+
+def weight_range(table: Table, name: str) -> WeightRange:
+    weight = Number(name)
+    ranges = {"weight": weight, "fraction": weight - weight.floor()}
+    (found,) = table.totals(None, [_sign(name)], ranges=ranges)
+    if not (positive := found.keys[0] > _ZERO).any():
+        raise DataError(f"No row has a {name!r} above zero.")
+    least, most = (float(end["weight"][positive][0]) for end in (found.least, found.most))
+    unusable = int(found.rows[~(found.keys[0] >= _ZERO)].sum())
+    return WeightRange(least, most, not found.most["fraction"][positive][0], unusable)
 
 
 def _sign(column: str) -> Term:

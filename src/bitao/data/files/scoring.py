@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.columns import Column, Columns, TextColumn
-from bitao.data.dataset import Dataset, column_names
+from bitao.data.dataset import Dataset
 from bitao.data.files.formats.cells import Cells
 from bitao.data.files.formats.opening import open_cells, require_rows
 from bitao.data.files.options import ReadOptions, Source
@@ -26,6 +26,7 @@ from bitao.data.files.typing.survey import (
     survey,
 )
 from bitao.data.outcome import outcome_of
+from bitao.data.roles import LABEL_ROLES, REMEMBERED_ROLES, ColumnChoice, RowSource, column_names
 from bitao.errors import DataError, Message
 from bitao.formatting import counted
 from bitao.model.ensemble import Ensemble
@@ -71,17 +72,17 @@ def read_for_model(
     raw: bool = False,
     keep: Sequence[str] = (),
     target: str | None = None,
-    **roles: str | None,
+    roles: tuple[str, ...] = (),
+    **given: ColumnChoice,
 ) -> FileRows:
     """Read all rows of a file for a model.
 
     Only the features that the tree tests are read, unless `all_features` asks for the others too; those may
     be absent. `labelled` reads the target as well, and drops the rows without one. `raw` leaves levels as
-    they are spelled. `target` and the `roles` name columns: weight, group, by, exposure and duration.
+    they are spelled. `target` and the others name columns: weight, count, group, by, exposure and duration.
+    Labelled rows bring those of training unasked, and others bring only these `roles`.
     """
     target = target or model.target.name
-    if labelled:
-        roles |= {role: name for role, name in column_names(model, **roles).items() if role != "target"}
     with open_cells(source, [*model.feature_names, target], options) as cells:
         label = None
         if labelled is True:
@@ -89,8 +90,13 @@ def read_for_model(
         elif labelled:
             label = cells.names.find(target, model.feature_names)
         if label is None:  # These only complete a label.
-            roles |= {"exposure": None, "duration": None}
-        sides = SideColumns(cells.names, roles)
+            given |= dict.fromkeys(LABEL_ROLES)
+        file = RowSource(lambda name: cells.names.find(name) is not None, lambda: cells.n_ids)
+        names = column_names(model, file, given, roles if label is None else REMEMBERED_ROLES)
+        outcome = outcome_of(model).with_roles_settled()
+        if label is not None:
+            outcome.check_roles(names.get("exposure"), names.get("duration"))
+        sides = SideColumns(cells.names, names)
         stream = RowStream(cells, model, keep, label=label, sides=sides, all_features=all_features, raw=raw)
         (rows,) = stream.batches(cells.n_ids)
         if not rows.columns.n_rows:
@@ -98,7 +104,7 @@ def read_for_model(
         rows = replace(rows, notices=stream.notices)
     if rows.target is None:
         return rows
-    names, outcome = {"target": target} | sides.names, outcome_of(model)
+    names = {"target": target} | sides.names
     return replace(
         rows, dataset=dataset_of(rows.columns, outcome, rows.target, rows.sides, names, rows.numbers)
     )
@@ -199,7 +205,7 @@ class RowStream:
             yield self._rows(range(start, start + size), stored)
 
     def _rows(self, ids: range, stored: Any) -> FileRows:
-        fetched, numbers = self._cells.fetch(self._sql, ids)
+        fetched, numbers = self._sides.written_out(*self._cells.fetch(self._sql, ids))
         target = None
         if self._label is not None:
             target = self._labels(fetched, numbers)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.columns import Column, Columns, TextColumn
+from bitao.data.counts import written_out
 from bitao.data.dataset import Dataset, read_weights
 from bitao.data.files.formats.cells import Cells
 from bitao.data.files.formats.header import Names
@@ -25,7 +26,7 @@ _ONE_READING = ["%Y-%m", "%Y/%m", "%m/%Y", "%d-%b-%y", "%d-%b-%Y", "%d %b %Y", "
 _ONE_READING += ["%b %Y", "%B %Y", "%b %d, %Y", "%B %d, %Y"]
 
 
-_AMOUNTS = {"weight": "a weight", "exposure": "an exposure", "duration": "a duration"}
+_AMOUNTS = {"weight": "a weight", "count": "a count", "exposure": "an exposure", "duration": "a duration"}
 
 
 class SideColumns:
@@ -58,6 +59,15 @@ class SideColumns:
             for role, position in self.roles.items()
         }
 
+    def written_out(
+        self, fetched: dict[Any, Column], numbers: NDArray[np.int64]
+    ) -> tuple[dict[Any, Column], NDArray[np.int64]]:
+        """The rows of a table of counts, each as many times as it stands for."""
+        if "count" not in self.roles:
+            return fetched, numbers
+        rows = written_out(self.values(fetched, numbers, None)["count"], len(fetched), self.names["count"])
+        return {key: column[rows] for key, column in fetched.items()}, numbers[rows]
+
     def values(
         self, fetched: dict[Any, Column], numbers: NDArray[np.int64], target: Column | None
     ) -> dict[str, Any]:
@@ -75,6 +85,8 @@ class SideColumns:
             need = f"{_AMOUNTS[role]} of 0 or more" if role in _AMOUNTS else f"a {role}"
             unusable = ~np.isfinite(values) | ((values < 0) & (role in _AMOUNTS))
             refuse_rows(name, numbers, unusable, f"every row needs {need}")
+            if role == "count":
+                refuse_rows(name, numbers, values != np.rint(values), "a count must be a whole number")
             if role == "exposure" and isinstance(target, np.ndarray):
                 refuse_rows(name, numbers, (values == 0) & (target > 0), "there are events, but no exposure")
             found[role] = np.unique(values, return_inverse=True)[1] if role == "group" else values
@@ -102,6 +114,7 @@ def dataset_of(
         groups=sides.get("group"),
         time=sides.get("time"),
         by=sides.get("by"),
+        line=numbers if "count" in sides else None,
         side_names={role: name for role, name in names.items() if role not in ("target", *named.names)},
     )
 

@@ -135,6 +135,8 @@ def read_training(
             and not stored
             and (size := bounded.sample_size(cells.n_ids, len(names.names) - len(dropped), cells.n_bytes))
         ):
+            if "count" in sides.roles:
+                raise DataError(f"The counts of {bounded.name} do not fit in memory. Put them in a database.")
             bounded.announce(cells.n_ids)
             cells.bound_memory(len(names.names), bounded.spare_bytes // 2)
             cells.in_place = True
@@ -291,7 +293,7 @@ class _ColumnTyper:
         numbers = numbers_sql(cells, self.surveys, [*numeric, *self.sides.numeric(cells, self.surveys)])
         sql: dict[Any, str] = {p: numbers[p] if p in numeric else f"c{p}" for p in positions}
         sql |= {"written": f"c{self.label}", **self.sides.sql(cells, numbers)}
-        fetched, row_numbers = cells.fetch(sql)
+        fetched, row_numbers = self.sides.written_out(*cells.fetch(sql))
         return fetched | {
             p: as_text_column(fetched[p]) for p in positions if p in self.categorical
         }, row_numbers

@@ -10,6 +10,7 @@ from bitao.formatting import (
     measure_text,
     name_text,
     number_text,
+    percent_text,
     sentences,
 )
 from bitao.results.evaluation import EvaluationRecord
@@ -37,6 +38,10 @@ _SENTENCES = {
 def caption(evaluation: EvaluationRecord) -> str:
     """`test file: 890 rows, not trained on`."""
     rows = counted(evaluation.rows, "weighted row" if evaluation.weighted else "row")
+    if evaluation.prior is not None:
+        shares = zip(evaluation.prior, evaluation.classes or (), strict=False)
+        share, name = next((one for one in shares if evaluation.event in (None, one[1])), (0.0, ""))
+        rows = f"{counted(evaluation.rows, 'row')} weighted to a prior of {percent_text(share)} {level_text(name)}"
     text = f"{rows}, {TRAINED_ON_TEXTS[evaluation.trained_on]}"
     return f"{evaluation.label}: {text}" if evaluation.label else text
 
@@ -59,7 +64,8 @@ def calibration_kind(evaluation: EvaluationRecord) -> str:
 def calibration_subject(evaluation: EvaluationRecord) -> str:
     target, event = name_text(evaluation.target), evaluation.event
     if evaluation.horizon is not None:
-        return f"risk of {target} by {number_text(evaluation.horizon)}"
+        what = target if event is None else f"{target} = {level_text(event)}"
+        return f"risk of {what} by {number_text(evaluation.horizon)}"
     if evaluation.classes is not None:
         return f"probability of {'the predicted class' if event is None else level_text(event)}"
     return f"{target} for each unit of exposure" if "deviance" in evaluation.measures else f"mean {target}"

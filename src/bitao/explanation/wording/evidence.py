@@ -62,6 +62,8 @@ class Evidence:
     def subject(self) -> str:
         """`status`, `risk of death by 1825 days`."""
         name = self.wording.column(self.model.target.name)
+        if self.horizon and (event := self._outcome.event_text) is not None:
+            name += f" = {level_text(event)}"
         return f"risk of {name} by {self.horizon}" if self.horizon else name
 
     @property

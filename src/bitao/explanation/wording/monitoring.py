@@ -7,6 +7,7 @@ _TITLES = {
     "leaves": "the leaves",
     "bands": "the bands of points",
     "values": "{}",
+    "range": "the range of {}",
     "gaps": "missing values in {}",
     "unseen": "unseen levels of {}",
 }
@@ -20,6 +21,8 @@ def shift_title(shift: Shift) -> str:
 def largest_change(shift: Shift) -> str:
     """The bin that changed most: `under 1200: from 10.0% to 31.5%`."""
     changes = [abs(new - old) for new, old in zip(shift.now, shift.training, strict=True)]
+    if shift.kind == "range":  # What left the range says more than the range's own loss.
+        changes[1] = -1.0
     most = 0 if shift.kind in ("gaps", "unseen") else changes.index(max(changes))
     return (
         f"{shift.labels[most]}: from {percent_text(shift.training[most])} to {percent_text(shift.now[most])}"

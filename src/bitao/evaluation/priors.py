@@ -1,34 +1,44 @@
-"""What each class weighs in a refit: as it did in training, or by its share of the population."""
+"""Each class's share of the population, for rows that were sampled by class."""
 
-import math
 from collections.abc import Mapping
 from numbers import Real
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bitao.data.outcome import Reals
-from bitao.errors import BitaoError, DataError
+from bitao.errors import BitaoError, Option
 from bitao.model.ensemble import Ensemble
 from bitao.model.target import Target
 
 Prior = float | Mapping[Any, float]
+# None for the model's own, and False for none.
+PriorChoice = Prior | Literal[False] | None
 
 
-def training_class_weights(model: Ensemble, found: Reals) -> Reals:
-    """The factor that training would give each class, if its rows had these total weights."""
-    setting = model.history.arguments.get("class_weight")
-    if setting == "balanced":
-        return 1 / np.where(found > 0, found, 1.0)
-    factors = np.ones(len(found))
-    for label, factor in setting.items() if isinstance(setting, dict) else ():
-        if not isinstance(factor, Real) or not 0 <= float(factor) < math.inf:
-            raise BitaoError(f"The model's provenance gives class_weight as {factor!r}, not a number from 0.")
-        factors[model.target.class_index(label)] = factor
-    if not (factors * found).any():
-        raise DataError("The model's class weights leave these rows with no weight.")
-    return factors
+def prior_shares(model: Ensemble, prior: PriorChoice) -> Reals | None:
+    """Each class's share of the population: as given, or else as the model was corrected for."""
+    if prior is None:
+        prior = model.history.training.prior
+    if prior is None or prior is False:
+        return None
+    if not isinstance(prior, Mapping) and model.event_is_unclear:
+        first, second = (f"{name}={prior}" for name in model.target.class_texts)
+        raise BitaoError(
+            "This model was trained without ",
+            Option("pos_label"),
+            ", so name the class in ",
+            Option("prior"),
+            f": {first}, or {second}.",
+        )
+    return class_shares(model.target, prior)
+
+
+def class_lift(shares: Reals, classes: NDArray[Any], weight: Reals) -> Reals:
+    """How many times commoner each class is in the population than in these rows; 0 if it is absent."""
+    found = np.bincount(classes, weight, len(shares)) / weight.sum()
+    return np.divide(shares, found, out=np.zeros(len(shares)), where=found > 0)
 
 
 def class_shares(target: Target, prior: Prior) -> NDArray[np.float64]:
