@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from bitao import pickles
 from bitao.columns import SourceTable, series_name, to_columns, warn_if_misaligned
+from bitao.data.classes import likely_event
 from bitao.data.dataset import Dataset
 from bitao.data.outcome import ClassOutcome, Outcome, RateOutcome, ValueOutcome
 from bitao.errors import BitaoError, BitaoWarning, DataError, Option
@@ -40,6 +41,8 @@ _RECODED = (
     " classes as 0 and 1 in sorted order. Inside one, name the event by that number."
 )
 
+# The index of the second of two classes.
+_LAST = 1
 _ADOPTED = ("classes_", "feature_names_in_", "n_features_in_")
 
 
@@ -234,7 +237,24 @@ class Classifier(ClassifierArguments, ClassifierMixin, Estimator):
 
     def _outcome_to_fit(self, data: Dataset) -> Outcome:
         outcome = super()._outcome_to_fit(data)
-        return replace(outcome, target=_with_event(outcome.target, self._arguments(), is_bare=False))
+        target = _with_event(outcome.target, arguments := self._arguments(), is_bare=False)
+        if arguments["pos_label"] is None and target.event is not None:
+            guess = likely_event(target.class_texts, np.bincount(outcome.y, data.relative_weight, 2))
+            needs_event = any(arguments[name] is not None for name in ("cutoff", "min_sensitivity"))
+            if guess != _LAST and (needs_event or _has_direction(arguments["monotonic_cst"])):
+                guess = self._event_of_a_direction(target)
+            target = replace(target, event=guess)
+        return replace(outcome, target=target)
+
+    def _event_of_a_direction(self, target: Target) -> int:
+        """A direction or a cut-off without an event speaks of the last class, as in scikit-learn."""
+        return _LAST
+
+
+def _has_direction(monotonic_cst: Any) -> bool:
+    if hasattr(monotonic_cst, "items"):
+        return any(direction for _, direction in monotonic_cst.items())
+    return monotonic_cst is not None and any(monotonic_cst)
 
 
 def _written_out(groups: Any, data: Dataset) -> Any:

@@ -157,7 +157,7 @@ class BivariateTreeClassifier(TreeClassifierArguments, SearchArguments, Classifi
         Also learn from a stronger model's predictions on synthetic rows. An estimator is cloned and fitted,
         but one in scikit-learn's `FrozenEstimator` teaches as it is. See `teacher_agreement_`.
     pos_label : class, optional
-        The event, of two classes. By default it is the last in sorted order.
+        The event, of two classes. By default it is 1, true or yes, or else the rarer class.
     cutoff, min_sensitivity : float, optional
         The probability from which the event is predicted; or the sensitivity to meet out of fold.
     monotonic_cst : mapping, optional

@@ -129,7 +129,7 @@ def _table_totals(model: Ensemble, data: TableDataset) -> LeafTotals:
     rows, added, outcome = found.rows, found.sums, found.outcome
     if weight is not None:
         # As `weight_unit` does: whole weights are repeats, and others are relative to their mean.
-        least, most, are_whole = data.weight_range
+        least, most, are_whole, _ = data.weight_range
         factor = most / least if are_whole and most < 2**53 else rows.sum() / added["w"].sum()
         added = {name: part * factor ** name.count("w") for name, part in added.items()}
     if outcome.duration is not None:

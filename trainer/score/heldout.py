@@ -146,6 +146,7 @@ class HeldOutScorer:
             raise DataError(f"Only {counted(n_held, 'row')} can be held out.")
         if not refit:
             model = self.fit(rows.take(folds[0][0]))
+            target = model.target if model.classes == list(target.classes or ()) else target
         # The saved model's cut-off, on classes that only the held-out rows may have.
         judged = _judged_as(model, replace(target, cutoff=model.target.cutoff), rows)
         trial = Trial(model, judged, schema, encoded, _fit_weight(model, rows), folds)
@@ -165,6 +166,8 @@ class HeldOutScorer:
         """A model of this one's size for each fold. Its cut-off is set afterwards, to match."""
         estimator = self.estimator.sized_as(model)
         estimator.set_params(**dict.fromkeys({"cutoff", "min_sensitivity"} & estimator.get_params().keys()))
+        if model.classes is not None and model.target.event is not None:
+            estimator.set_params(pos_label=model.classes[model.target.event])
         for done, (fitted, _) in enumerate(folds):
             self._report("Scoring", done, len(folds))
             yield estimator.fit_dataset(rows.take(fitted)).model_

@@ -27,6 +27,6 @@ def single_score(model: Ensemble, X: Any, y: Any, sample_weight: Any, counts: An
     weight = read_weights(sides["weight"], columns.n_rows)
     if sides["count"] is not None:
         repeats = np.bincount(read_counts(sides["count"], columns), minlength=columns.n_rows)
-        weight = repeats * (1.0 if weight is None else weight)
+        weight = repeats.astype(np.float64) if weight is None else weight * repeats
     measure = accuracy_score if model.is_classifier else r2_score
     return float(measure(y, model.predict(X), sample_weight=weight))

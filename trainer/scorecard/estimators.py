@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 
-from bitao.errors import DataError
+from bitao.errors import BitaoError, DataError, Option
 from bitao.evaluation.population import with_weighted_rows
 from bitao.faces import Scorecard
 from bitao.model.links import OddsLink
+from bitao.model.target import Target
 from bitao.trainer.base import Classifier, Estimator, Regressor
 from bitao.trainer.context import Progress, TrainingContext
 from bitao.trainer.prepare.arguments import OPTIONAL_CAP, Requirement, argument, is_between, takes_arguments
@@ -96,6 +97,17 @@ class ScorecardClassifier(Classifier, _Scorecard):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
+
+    def _event_of_a_direction(self, target: Target) -> int:
+        """The last class is here the usual one, so taking it would give the best scores to the worst rows."""
+        first, second = target.classes or ()
+        raise BitaoError(
+            "A direction or a cut-off speaks of the risk of one class. Pass ",
+            Option("pos_label", first),
+            " or ",
+            Option("pos_label", second),
+            ".",
+        )
 
     def _scale(self, context: TrainingContext) -> OddsLink:
         if (target := context.settings.target).event is None:

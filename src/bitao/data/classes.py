@@ -1,5 +1,6 @@
 """The classes that a column of labels holds."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,16 @@ from numpy.typing import NDArray
 from bitao.columns import TextColumn, is_interval, is_null
 from bitao.errors import DataError
 from bitao.model.schema import is_number
-from bitao.model.target import ClassLabel
+from bitao.model.target import ClassLabel, customary_event
 
 MAX_CLASSES = 1000
+
+
+def likely_event(classes: Sequence[str], weight: NDArray[Any]) -> int:
+    """Of two classes: the one that says yes, or else the rarer, or else the last."""
+    if (event := customary_event(classes)) is not None:
+        return event
+    return 0 if weight[0] < weight[1] * (1 - 1e-9) else 1
 
 
 def find_classes(y: Any, name: str) -> tuple[tuple[ClassLabel, ...], NDArray[np.int32]]:

@@ -75,8 +75,8 @@ def _events(
         if (unknown := ~np.isin(meanings, [own, *opposite, *map(_meaning, censored)])).any():
             others = f", and {listed(censored)} meant none" if censored else ""
             raise DataError(
-                f"{first_of(unknown)}, which training never saw. The event was {own if event is None else event!r}{others}. "
-                "Write it as one of those."
+                f"{first_of(unknown)}, which training never saw. "
+                f"The event was {own if event is None else event!r}{others}. Write it as one of those."
             )
         return is_event, censored
     if event is None and (unclear := ~np.isin(meanings, ("yes", "no"))).any():

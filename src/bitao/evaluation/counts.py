@@ -14,6 +14,7 @@ from bitao.data.databases.totals import (
     Bin,
     Encoded,
     GroupTotals,
+    Key,
     Table,
     Term,
     Value,
@@ -109,8 +110,9 @@ def count_rows(
         if cuts is not None:
             own = np.where(np.isnan(own), np.nan, np.searchsorted(cuts, own, "right"))
         values.append(own)
-    weights = (None, None) if weight is None else (weight / weight.max(), (weight / weight.max()) ** 2)
-    entries = [_Entries(own, None, *weights, None if by is None else by.codes) for own in values]
+    share = None if weight is None else weight / weight.max()
+    squared, period = None if share is None else share**2, None if by is None else by.codes
+    entries = [_Entries(own, None, share, squared, period) for own in values]
     return _counted(model, () if by is None else by.values, entries)
 
 
@@ -145,7 +147,7 @@ def weigh_labelled(model: Ensemble, data: LabelledRows, lift: Reals | None) -> B
     if not isinstance(data, TableDataset):
         weight = data.relative_weight * (1.0 if lift is None else lift[data.outcome.y])
         return count_rows(model, data.columns, weight=weight)
-    label = [] if lift is None else [Value(data.names["target"])]
+    label: list[Key] = [] if lift is None else [Value(data.names["target"])]
     found = data.grouped(model, *([term, *label] for term in _terms(model)), sums=_weight_sums(data.weight))
 
     def lifted(cells: GroupTotals) -> GroupTotals:
@@ -179,9 +181,8 @@ def _weight_sums(weight: Term | None) -> dict[str, Term]:
 
 
 def _entries_of(cells: GroupTotals) -> _Entries:
-    return _Entries(
-        cells.keys[0], *(cells.sums.get(name, cells.rows) for name in ("rows", "weight", "squared"))
-    )
+    rows = cells.sums.get("rows", cells.rows.astype(np.float64))
+    return _Entries(cells.keys[0], rows, cells.sums.get("weight", rows), cells.sums.get("squared", rows))
 
 
 def _counted(model: Ensemble, periods: Sequence[str], entries: list[_Entries]) -> BinCounts:

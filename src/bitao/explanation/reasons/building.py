@@ -32,9 +32,9 @@ def reason_table(
     """With `codes`, and for a scorecard, a reason names one feature. Otherwise it is a condition."""
     if not 1 <= count <= MAX_REASONS:
         raise BitaoError(f"The number of reasons must be from 1 to {MAX_REASONS}, not {count}.")
-    # Of 0 and 1 the last is the event by custom; of bad and good it is the wrong one.
-    if model.event_is_guessed and isinstance(last := (model.classes or [])[-1], str):
-        advice = f"These reasons say what made {last!r} likelier, as training was not told the event."
+    if model.event_is_unclear:
+        guess = model.target.class_texts[model.target.event or 0]
+        advice = f"These reasons say what made {guess!r} likelier, as training was not told the event."
         warnings.warn(BitaoWarning(f"{advice} Name it with ", Option("pos_label"), "."), stacklevel=3)
     charges = charges_of(model)
     writer = _ReasonWriter(model, codes or {}, labels, charges)

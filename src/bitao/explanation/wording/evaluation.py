@@ -41,7 +41,8 @@ def caption(evaluation: EvaluationRecord) -> str:
     if evaluation.prior is not None:
         shares = zip(evaluation.prior, evaluation.classes or (), strict=False)
         share, name = next((one for one in shares if evaluation.event in (None, one[1])), (0.0, ""))
-        rows = f"{counted(evaluation.rows, 'row')} weighted to a prior of {percent_text(share)} {level_text(name)}"
+        prior = f"{percent_text(share)} {level_text(name)}"
+        rows = f"{counted(evaluation.rows, 'row')} weighted to a prior of {prior}"
     text = f"{rows}, {TRAINED_ON_TEXTS[evaluation.trained_on]}"
     return f"{evaluation.label}: {text}" if evaluation.label else text
 
