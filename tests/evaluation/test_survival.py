@@ -55,7 +55,7 @@ def test_outcomes_are_read_from_each_usual_form():
     record = np.array(list(zip(event, time, strict=True)), [("died", "?"), ("days", "f8")])
     frame = pd.DataFrame({"died": ["Yes", "no", "TRUE"], "days": time})
     for y in (record, frame, (event, time), np.column_stack([event, time]), record.tolist()):
-        assert [part.tolist() for part in read_follow_up(y)] == [event, time]
+        assert [part.tolist() for part in read_follow_up(y)[:2]] == [event, time]
     assert read_follow_up(([2, 1, 2], time), event=2)[0].tolist() == event
 
 

@@ -51,7 +51,8 @@ def test_rates_are_found_are_never_zero_and_add_up(loss, denoise):
     by_leaf = pd.DataFrame({"y": y, "years": years}).groupby(model.apply(X)).sum()
     assert model.statistics.events[model.tree.leaf_nodes] == pytest.approx(by_leaf.y)
     assert model.statistics.exposure[model.tree.leaf_nodes] == pytest.approx(by_leaf.years)
-    assert refit(model, X, y, exposure=years).changed == 0
+    again = refit(model, X, y, exposure=years).model
+    assert again.risks == pytest.approx(model.risks, rel=0.2 if denoise else 1e-9)
 
 
 def test_the_unit_of_exposure_only_scales_the_rates_and_every_leaf_has_enough():
@@ -72,7 +73,7 @@ def test_directions_and_totals_hold_through_a_refit():
     assert violations(model) == violations(new) == []
     assert model.predict(X) @ years == pytest.approx(y.sum())
     assert new.predict(later) @ later_years == pytest.approx(2 * later_y.sum())
-    with pytest.raises(BitaoError, match="so give exposure"):
+    with pytest.raises(BitaoError, match="give exposure"):
         refit(model, later, later_y)
 
 

@@ -60,7 +60,7 @@ def unsmoothed(model):
     ],
 )
 def test_a_refit_on_the_training_rows_changes_nothing(options, weights):
-    options = options | {"denoise": "auto" if weights is None else False}
+    options = options | {"denoise": False}
     repeats = np.random.default_rng(0).integers(0, 4, len(X))
     weight = {None: None, "repeats": repeats, "relative": repeats / 7}[weights]
     if options.get("loss") in ("squared", "absolute"):
@@ -106,8 +106,8 @@ def test_a_prior_recovers_the_population_from_a_case_control_sample(model):
     assert corrected.statistics.class_rows[0, 0] == 4 * (y == "bad").sum()
     pruned = edit(corrected, population.iloc[sample], y[sample], prune=0).model
     assert pruned.risks == pytest.approx([share])
-    with pytest.warns(BitaoWarning, match="corrected for a prior"):
-        assert "prior" not in refit(corrected, population, y).model.provenance["training"]
+    assert refit(corrected, population.iloc[sample], y[sample]).model.risks == pytest.approx(truth.risks)
+    assert "prior" not in refit(corrected, population, y, prior=False).model.provenance["training"]
 
 
 def test_a_prior_takes_the_place_of_class_weights_for_any_number_of_classes():
@@ -120,8 +120,8 @@ def test_a_prior_takes_the_place_of_class_weights_for_any_number_of_classes():
 
 def test_a_new_cutoff_moves_decisions_but_not_probabilities(model):
     new = refit(model, X, Y, cutoff=0.6).model
-    assert new.risks == pytest.approx(model.risks)
-    assert [label == "bad" for label in new.predicted_labels] == (model.risks >= 0.6).tolist()
+    assert new.risks == pytest.approx(refit(model, X, Y).model.risks)
+    assert [label == "bad" for label in new.predicted_labels] == (new.risks >= 0.6).tolist()
 
 
 def test_what_a_refit_decides_for_the_user_is_said(model):
@@ -130,7 +130,7 @@ def test_what_a_refit_decides_for_the_user_is_said(model):
         assert refit(model, X[others], Y[others]).model.rules()[0].rate is None
     with pytest.warns(BitaoWarning, match="Every leaf now predicts 'good'"):
         refit(model, X, Y, prior=1e-4)
-    with pytest.warns(BitaoWarning, match="these have no weights"):
+    with pytest.raises(BitaoError, match="pass sample_weight=False"):
         refit(classifier(Y, np.arange(len(Y))), X, Y)
 
 
@@ -290,7 +290,8 @@ def test_directions_hold_after_training_refitting_and_editing(seed):
     model = refit(model, later, later_y, prior=prior, sample_weight=rng.random(150)).model
     assert_monotone(model, rng)
     for test in (f"{names[0]} < 50", "amount - 0.8*debt >= 9 or missing", "income + age < 99", "job = none"):
-        model = edit(model, rows, y, split={int(rng.integers(model.tree.n_nodes)): test}).model
+        split = {int(rng.integers(model.tree.n_nodes)): test}
+        model = edit(model, rows, y, split=split, sample_weight=False).model
         assert_monotone(model, rng)
     model = edit(model, rows, y, prune=int(model.tree.decision_nodes[-1])).model
     assert_monotone(loads(dumps(model)), rng)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from numbers import Real
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,19 @@ Prior = float | Mapping[Any, float]
 PriorChoice = Prior | Literal[False] | None
 
 
+class ClassShare(NamedTuple):
+    """One class's share in a message: `bad=0.1` after a flag, and a mapping in Python."""
+
+    name: str
+    share: float
+
+    def __str__(self) -> str:
+        return f"{self.name}={self.share}"
+
+    def __repr__(self) -> str:
+        return repr({self.name: self.share})
+
+
 def prior_shares(model: Ensemble, prior: PriorChoice) -> Reals | None:
     """Each class's share of the population: as given, or else as the model was corrected for."""
     if prior is None:
@@ -24,14 +37,9 @@ def prior_shares(model: Ensemble, prior: PriorChoice) -> Reals | None:
     if prior is None or prior is False:
         return None
     if not isinstance(prior, Mapping) and model.event_is_unclear:
-        first, second = (f"{name}={prior}" for name in model.target.class_texts)
-        raise BitaoError(
-            "This model was trained without ",
-            Option("pos_label"),
-            ", so name the class in ",
-            Option("prior"),
-            f": {first}, or {second}.",
-        )
+        first, second = (Option("prior", ClassShare(name, prior)) for name in model.target.class_texts)
+        untold = "This model was trained without ", Option("pos_label")
+        raise BitaoError(*untold, ", so name the class: ", first, ", or ", second, ".")
     return class_shares(model.target, prior)
 
 

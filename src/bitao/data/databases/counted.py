@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bitao.data.databases.totals import Bin, ColumnKind, GroupTotals, Key, Number, Table, Term
+from bitao.data.databases.totals import CHANCE, Bin, ColumnKind, GroupTotals, Key, Number, Table, Term
 from bitao.errors import DataError
 from bitao.formatting import counted
 from bitao.model.ensemble import Ensemble
@@ -67,7 +67,8 @@ class CountedTable:
             if by and shares:
                 chance = np.array([shares.get(value, share) for value in batch[by].tolist()])
             rows = np.repeat(np.arange(len(counts)), rng.binomial(counts, chance))
-            yield {name: batch[name][rows] for name in columns}
+            drawn = {name: batch[name][rows] for name in columns}
+            yield drawn | {CHANCE: np.broadcast_to(chance, len(counts))[rows]} if by else drawn
 
 
 def _written_out(cells: GroupTotals) -> GroupTotals:

@@ -125,7 +125,7 @@ class TableDataset:
         return list(map(usable, self.table.totals(model, *([*marks, *keys] for keys in groupings), **asked)))
 
     def summaries(self, model: Ensemble, needed: Collection[int]) -> dict[int, ColumnSummary]:
-        """Of the `needed` features, and of the others that have values here. The bins stay the model's."""
+        """Of the `needed` features, and of the others that have values here. Bins and decimals stay."""
         schema, old = model.schema, model.statistics.columns
         there = [i for i, name in enumerate(schema.names) if i in needed or name in self.table.columns]
         sums: dict[str, Term] = {}
@@ -262,12 +262,14 @@ def _number_summary(
     if not (present := sum(bin_rows)):
         return ColumnSummary(missing)
     mean, square = (float(np.nansum(whole.sums[key])) / present for key in (name, f"{name} squared"))
+    is_whole = not np.nanmax(whole.most[f"{name} fraction"])
     return ColumnSummary(
         missing,
         float(np.nanmin(whole.least[name])),
         float(np.nanmax(whole.most[name])),
         math.sqrt(max(square - mean * mean, 0)) * (old.largest or 1.0),
-        not np.nanmax(whole.most[f"{name} fraction"]),
+        is_whole,
+        decimals=None if is_whole else old.decimals,
         cuts=old.cuts,
         bin_rows=tuple(bin_rows) if old.bin_rows else (),
     )
