@@ -55,7 +55,12 @@ def running(artefact: Artefact) -> Iterator[Runner]:
         else:
             # Half a unit, and a little for the division.
             tolerance = 0.500001 / compiled.fixed_point
-            yield Runner(version, compiled.predict, lambda rows: whole_rows(model, units, rows)[0], tolerance)
+            yield Runner(
+                version,
+                compiled.predict,
+                adapted=lambda rows: whole_rows(model, units, rows)[0],
+                tolerance=tolerance,
+            )
 
 
 def _library(artefact: Artefact, command: list[str], folder: Path) -> ctypes.CDLL:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from numpy.typing import NDArray
@@ -26,6 +26,7 @@ class Runner:
 
     version: str
     predict: Callable[[Probes], OutputColumns]
+    _: KW_ONLY
     # For an export that cannot take every double: the nearest rows that it can, and then any of its own.
     adapted: Callable[[Probes], Probes] = lambda sample: sample
     # For an export that may be given 32-bit floats: some of these rows as such, to be tried as well.

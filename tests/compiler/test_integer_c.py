@@ -16,6 +16,7 @@ import pytest
 from bitao import BitaoError
 from bitao.compiler import to_c, to_c_header, verify
 from bitao.compiler.c.units import LARGEST, MISSING
+from bitao.compiler.program import Program
 from bitao.compiler.verification.exports import artefact_of
 from bitao.model.schema import Feature, Schema
 from bitao.model.splits import Leaf, Line
@@ -106,13 +107,18 @@ def test_it_is_freestanding_and_draws_no_warning(case, tmp_path):
 @pytest.mark.parametrize("board", [on_cortex_m0, on_avr])
 @pytest.mark.parametrize("case", ["tree", "wide sums", "scorecard", "regression scorecard"])
 def test_it_is_right_on_a_device(case, board, tmp_path):
-    model, source = exported(case, self_test=True, text=False, reasons=0)
-    # One row for the tables of predictions, which the self-test does not read.
+    model, source = exported(case, self_test=True, text=False)
+    # One row for the tables of predictions and reasons, which the self-test does not read.
     nothing = np.full((1, len(model.schema)), np.nan)
     if model.is_classifier:
         check = f"model_proba(x, 1) != {round(model.predict_proba(nothing)[0, 1] * 2**15)}"
     else:
         check = f"model_predict(x) != {round(model.predict(nothing)[0] * 10)}"
+    if count := CASES[case][1].get("reasons"):
+        texts = Program(model, reasons=count).ranking.texts
+        for rank, text in enumerate(model.reasons(nothing, count)[0], 1):
+            numbers = (f"model_reason_number(x, {rank}) != {n}" for n, own in enumerate(texts) if own == text)
+            check += f" || ({' && '.join(numbers)})"
     row = ", ".join(["MODEL_MISSING"] * len(model.schema))
     main = f"int main(void) {{ static const int32_t x[] = {{{row}}}; return model_self_test() || {check}; }}"
     (tmp_path / "main.c").write_text(source + main)
@@ -192,7 +198,10 @@ def test_no_text_leaves_no_string(integer):
     model = exported("tree")[0]
     source = to_c(model, integer=integer, text=False, self_test=True, reasons=2)
     code = re.sub(
-        r'/\*.*?\*/|(#error|#define MODEL_FINGERPRINT|__asm__)[^\n]*|extern "C"', "", source, flags=re.DOTALL
+        r'/\*.*?\*/|(#error|#pragma|#define MODEL_FINGERPRINT|__asm__)[^\n]*|extern "C"',
+        "",
+        source,
+        flags=re.DOTALL,
     )
     assert '"' not in code
     assert "#define MODEL_L_job_part_time 2" in source
@@ -239,3 +248,14 @@ def test_the_command_line(tmp_path, monkeypatch):
         to_c_header(model, **options),
     )
     assert bitao("verify", "m.json", "--file", "m.c").code == 0
+
+
+def test_typing_a_refused_split_again_is_a_way_out(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = np.random.default_rng(0).integers(0, 60, (200, 2))
+    one_line(Line(0, 1, 1.0, 0.1, 30.0), rows.astype(float)).save("m.json")
+    lines = (f"{x},{y},{'bad' if 10 * x + y < 300 else 'good'}" for x, y in rows)
+    Path("rows.csv").write_text("\n".join(["x0,x1,target", *lines]))
+    assert "bitao edit" in bitao("export", "m.json", "--to", "c", "--integer").err
+    assert bitao("edit", "m.json", "rows.csv", "--split", 0, "x0 + 0.1*x1 < 30", "-o", "new.json").code == 0
+    assert bitao("verify", "new.json", "--target", "c-integer").code == 0

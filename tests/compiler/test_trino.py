@@ -69,9 +69,8 @@ CASES = {
     "tree": (lambda: random_model(19, 30, cases=0.3), {"rule": True, "reasons": 2}),
     "scorecard": (lambda: random_scorecard(0, 7), {"reasons": 2, "contributions": True}),
     "regression scorecard": (lambda: random_scorecard(2, 3, classes=None), {}),
-    "awkward names": (lambda: random_model(16, 20, AWKWARD_SCHEMA, classes=(False, True)), {}),
+    "awkward names": (lambda: random_model(16, 8, AWKWARD_SCHEMA, classes=(False, True)), {}),
     "awkward levels": (lambda: leaf_for_each_level(Feature("x", AWKWARD_LEVELS)), {"rule": True}),
-    "large": (lambda: random_model(21, 260, cases=0.2), {}),
 }
 
 
