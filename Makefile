@@ -3,8 +3,8 @@ VENV ?= .venv
 MARKS ?= not slow
 BIN := $(abspath $(VENV))/bin
 KERNELS := setup.py trainer/search/_kernels.pyx $(wildcard trainer/search/kernels/*)
-WITH_DATA := "noisy.py --all-peers" accuracy.py rounding.py "scorecards.py --peers" rates.py monotone.py \
-	speed.py frontier.py paper.py prediction.py serving.py
+WITH_DATA := "noisy.py --all-peers" accuracy.py rounding.py "scorecards.py --peers" reasons.py rates.py \
+	monotone.py speed.py frontier.py paper.py prediction.py serving.py
 WITHOUT_DATA := promises.py growth.py "reading.py reading large sampled" exports.py database.py
 
 .PHONY: demo test lint bench clean

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from bitao.explanation.reasons import Gate, ReasonTable
+from bitao.explanation.reasons.table import PARTS_OF_A_POINT
 
 
 @dataclass
@@ -25,8 +26,8 @@ class Ranking:
     """A table of reasons in whole numbers. Wording 0 is none.
 
     A subject's loss is the sum of the `rises` of the wordings in its slots, and its text is that of the
-    highest-numbered one. Subjects with a loss rank by it, and then in order. Where one leaf holds all of
-    a row's reasons they are ranked beforehand, so a subject is a place in that list, and every rise is 1.
+    highest-numbered one. Subjects with a loss above 0 rank by it, and then in order. Where one leaf holds all
+    of a row's reasons they are ranked beforehand, so a subject is a place in that list, and every rise is 1.
     """
 
     def __init__(self, table: ReasonTable) -> None:
@@ -40,7 +41,9 @@ class Ranking:
                 seen, certain = Counter[int](), 0
                 ordered_reasons = sorted(reasons, key=lambda reason: (-reason.rise, reason.subject))
                 for place, reason in enumerate(ordered_reasons if is_ranked else reasons):
-                    subject, rise = (place, 1) if is_ranked else (reason.subject, int(reason.rise))
+                    subject, rise = (
+                        (place, 1) if is_ranked else (reason.subject, int(reason.rise * PARTS_OF_A_POINT))
+                    )
                     if not is_ranked or certain < table.count:
                         found.append(
                             ((subject, tree, seen[subject]), leaf, (rise, -tree, -place), reason.wordings)
@@ -60,6 +63,8 @@ class Ranking:
         for (subject, tree, repeat), leaf, weight, wordings in found:
             slot = subjects[subject].setdefault((tree, repeat), ReasonSlot(tree))
             slot.by_leaf[leaf] = tuple((gate, number[weight, text]) for gate, text in wordings)
+        # Whether a subject can have a wording and yet no loss.
+        self.has_offsets = min(self.rises) < 0
         self.subjects = [list(subjects[subject].values()) for subject in sorted(subjects)]
 
     @property

@@ -119,9 +119,9 @@ def _described(query: Query, name: str) -> dict[str, Any]:
         (f"The probability of {text}." for text in model.target.class_texts),
         strict=True,
     )
-    meanings |= dict.fromkeys(
-        outputs.reason_names, "What counted against the row, by rank. Empty where it has fewer reasons."
-    )
+    if table := outputs.reason_table:
+        meaning = f"A reason for {table.purpose}, by rank. Empty where the row has fewer reasons."
+        meanings |= dict.fromkeys(outputs.reason_names, meaning)
     meanings |= dict.fromkeys(outputs.contribution_names, "The points that this characteristic gave.")
     columns: list[dict[str, Any]] = [
         {"name": _inert(column), "description": _inert(meanings[output])}

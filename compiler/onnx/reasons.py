@@ -38,7 +38,10 @@ def ranked_wordings(
         found = [wording(slot) for slot in slots]
         loss = graph.reduce("Add", [graph.look_up(ranking.rises, number) for number in found])
         standing = graph("Add", graph("Mul", loss, n_subjects), n_subjects - 1 - subject)
-        keys.append(graph("Add", graph("Mul", standing, n_wordings), graph.reduce("Max", found)))
+        key = graph("Add", graph("Mul", standing, n_wordings), graph.reduce("Max", found))
+        if ranking.has_offsets:
+            key = graph("Mul", key, graph("Cast", graph("Greater", loss, 0), to=INT64))
+        keys.append(key)
     n_ranked, top = min(ranking.count, n_subjects), graph.name("top")
     graph.add("TopK", [graph("Concat", *keys, axis=0), [n_ranked]], [top, graph.name("subjects")], axis=0)
     numbers = graph("Mod", top, n_wordings)

@@ -11,7 +11,7 @@ from bitao.compiler.ranking import Ranking, ReasonSlot
 
 
 class Baselines(NamedTuple):
-    """PMML ranks characteristics by how far a row's points fall on the risky side of each one's baseline."""
+    """PMML ranks characteristics by how far a row's points fall on the bad side of each one's baseline."""
 
     algorithm: str
     # By tree, in the order that breaks ties.
@@ -20,8 +20,8 @@ class Baselines(NamedTuple):
 
 def baselines(program: Program) -> Baselines | None:
     """None unless PMML's ranking would be exactly the model's."""
-    table, sign = program.outputs.reason_table, program.model.link.risk_sign
-    if table is None or table.always or not sign:
+    table = program.outputs.reason_table
+    if table is None or table.always or not (sign := table.sign):
         return None
     found, texts, subjects = {}, dict[str, int](), {}
     for tree, (by_leaf, values) in enumerate(zip(table.by_leaf, program.leaf_values, strict=False)):
@@ -35,7 +35,7 @@ def baselines(program: Program) -> Baselines | None:
         if (
             len(own) > 1
             or len(subjects[tree]) > 1
-            or max(map(len, by_leaf)) > 1
+            or any(reason.rise < 0 for reason, _ in given)
             or any(sign * (value - baseline) > 0 for value in idle)
             or any(reason.wordings[-1][0] for reason, _ in given)
             # An engine adds up the points of characteristics that give one text.
@@ -67,6 +67,8 @@ class RankedReasons:
             loss = apply("sum", *self._terms(slots, lambda n: ranking.rises[n] * n_subjects * n_wordings))
             tie = _number((n_subjects - 1 - subject) * n_wordings)
             standing = apply("sum", loss, tie, apply("max", *self._terms(slots, int)))
+            if ranking.has_offsets:
+                standing = apply("if", apply("greaterThan", loss, _number(0)), standing, _number(0))
             standings.append(field(self._step(f"subject_{subject}", standing)))
         self.texts, behind = [], standings
         for rank in range(1, ranking.count + 1):

@@ -178,7 +178,7 @@ class Query:
         if ranking:
             reasons = ReasonColumns(ranking, self.sql, leaves, scoring.spare, bool(self.barrier))
             layers, results = layers + reasons.layers, results + reasons.ranked
-            gated = {part.features[0] for gate in ranking.gates for part in gate}
+            gated = {feature for gate in ranking.gates for part in gate for feature in part.features}
             passed += [scoring.values[feature] for feature in sorted(gated)]
 
         reads_once = sum(tree.n_leaves for tree in program.trees) >= self.dialect.reads_once_from

@@ -37,16 +37,18 @@ class ReasonColumns:
             )
             found = {name: self._text(slots, None) for name, slots in zip(texts, subjects, strict=True)}
             if self._are_level():
-                ahead = [[f"{text} IS NOT NULL" for text in texts[:at]] for at in range(len(texts))]
+                given = [f"{text} IS NOT NULL" for text in texts]
+                ahead = [given[:at] for at in range(len(texts))]
             else:
                 found |= {name: self._loss(slots) for name, slots in zip(losses, subjects, strict=True)}
                 ahead = [
                     [f"{other} {'>=' if k < at else '>'} {own}" for k, other in enumerate(losses) if k != at]
                     for at, own in enumerate(losses)
                 ]
+                given = [f"{loss} > 0" for loss in losses]
             places = {
-                rank: case([(f"{text} IS NOT NULL", _place(rivals))], None)
-                for rank, text, rivals in zip(ranks, texts, ahead, strict=True)
+                rank: case([(is_given, _place(rivals))], None)
+                for rank, is_given, rivals in zip(ranks, given, ahead, strict=True)
             }
             self.layers = [found, places]
             self.ranked = [
@@ -94,7 +96,10 @@ class ReasonColumns:
         if len(slots) == 1:
             return self._by_leaf(slots[0], text, otherwise)
         lists = [
-            (wordings, slot.tree, leaves) for slot in slots for wordings, leaves in slot.merged().items()
+            (wordings, slot.tree, leaves)
+            for slot in slots
+            for wordings, leaves in slot.merged().items()
+            if self._ranking.rises[wordings[0][1]] > 0
         ]
         whens = (
             (self._gate(gate, f"{self._leaves[tree]} IN ({', '.join(map(str, leaves))})"), text(number))

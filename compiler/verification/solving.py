@@ -93,7 +93,8 @@ class Maker:
             for part in dict.fromkeys(part for gate in gates for part in gate):
                 if isinstance(part, Bounds):
                     ends = (end for end in (part.low, part.high) if math.isfinite(end))
-                    parts[0][1].extend(Line(part.features[0], -1, part.weights[0], 0.0, end) for end in ends)
+                    (first, second), (w1, w2) = (*part.features, -1)[:2], (*part.weights, 0.0)[:2]
+                    parts[0][1].extend(Line(first, second, w1, w2, end) for end in ends)
                 elif not schema[part.features[0]].is_numeric:
                     changes += [{part.features[0]: level} for level in schema[part.features[0]].levels or ()]
         elif isinstance(node, Cases):

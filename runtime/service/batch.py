@@ -9,7 +9,7 @@ import numpy as np
 
 from bitao.columns import TextColumn
 from bitao.errors import DataError, suggest
-from bitao.explanation.reasons import ReasonTable
+from bitao.explanation.outputs import Outputs
 from bitao.explanation.results import Row
 from bitao.model.levels import TRUTH_VALUES, fold, shown
 from bitao.model.schema import UNSEEN, Feature, as_level
@@ -28,10 +28,12 @@ class Batch:
     about as much as their JSON did. No encoded row is kept, so memory does not follow the model's width.
     """
 
-    def __init__(self, served: Served, records: Iterable[Any], reasons: ReasonTable | None = None) -> None:
+    def __init__(self, served: Served, records: Iterable[Any], outputs: Outputs | None = None) -> None:
+        reasons, with_points = (outputs.reason_table, outputs.contributions) if outputs else (None, False)
         self._served, self._records = served, records
         self.indices: list[int] = []
         self.reasons: list[list[str]] = []
+        self.contributions: list[list[int]] = []
         # Rows by feature.
         self.missing: dict[int, int] = {}
         self.unseen: dict[int, int] = {}
@@ -43,6 +45,8 @@ class Batch:
             self.indices.append(served.model.prediction_index_of(encoded))
             if reasons:
                 self.reasons.append(reasons.for_row(encoded, served.model.leaves_of(encoded)))
+            if with_points:
+                self.contributions.append(served.contributions(encoded))
             if missing := [index for index, code in encoded.items() if code != code]:
                 self._n_blank += len(missing) == len(encoded)
                 for index in missing:

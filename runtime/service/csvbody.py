@@ -89,7 +89,8 @@ def predict(call: Call, body: bytes, given: GivenOptions) -> Response:
     """CSV in, CSV out. The reply is made whole first, so that a fault cannot cut it short."""
     served, reply = call.served, io.BytesIO()
     options, writing = given.read(PredictOptions), given.read(CsvWriting)
-    outputs, writer = served.outputs(options.rule, options.reasons), CsvWriter(reply, raw=writing.raw)
+    outputs = served.outputs(options.rule, options.reasons, options.contributions)
+    writer = CsvWriter(reply, raw=writing.raw)
     numbers, missing, unseen = Counter[int](), Counter[int](), Counter[int]()
     to_log = []
     with _opened(call, body, given.read(CsvReading), writing.keep) as stream:

@@ -29,6 +29,7 @@ _BARE_POINT = re.compile(r"^(-?)(\.\d+)$")
 class PredictOptions(Struct, frozen=True, forbid_unknown_fields=True):
     reasons: Reasons = None
     rule: Annotated[bool, Meta(description="Add each row's rule.")] = False
+    contributions: Annotated[bool, Meta(description="Add a scorecard's points by characteristic.")] = False
 
 
 class ExplainOptions(Struct, frozen=True, forbid_unknown_fields=True):

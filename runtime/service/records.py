@@ -71,7 +71,7 @@ class RulesReply(Struct, Generic[Item], kw_only=True):
 
 
 class RowPrediction(Struct, kw_only=True, frozen=True, gc=False):
-    """A tree gives the `leaf`, and a scorecard the `points`. `rule` and `reasons` are there if asked for."""
+    """A tree gives the `leaf`, and a scorecard the `points`. What follows `probabilities` is optional."""
 
     prediction: ClassLabel
     leaf: int | UnsetType = UNSET
@@ -79,6 +79,7 @@ class RowPrediction(Struct, kw_only=True, frozen=True, gc=False):
     probabilities: dict[str, float] | None
     rule: str | UnsetType = UNSET
     reasons: list[str] | UnsetType = UNSET
+    contributions: dict[str, int] | UnsetType = UNSET
 
 
 class PredictReply(Struct, omit_defaults=True):

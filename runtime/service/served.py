@@ -1,6 +1,6 @@
 """One version of one model, with what its requests need at hand."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -11,13 +11,14 @@ from bitao.explanation.narrator import Narrator
 from bitao.explanation.outputs import Outputs
 from bitao.explanation.reasons import ReasonCodes
 from bitao.explanation.wording.labels import Labels
+from bitao.model.characteristics import characteristics_of
 from bitao.model.ensemble import Ensemble
 from bitao.model.storage.modelfile import load
 from bitao.runtime.service.records import RowPrediction
 from bitao.runtime.service.settings import ServiceOptions
 from bitao.runtime.service.tensors import Datatype, TensorMetadata
 
-_REASON_BYTES = 100
+_REASON_BYTES, _POINTS_BYTES = 100, 8
 _DATATYPES: dict[str, Datatype] = {"text": "BYTES", "integer": "INT64", "number": "FP64", "boolean": "BOOL"}
 
 
@@ -30,7 +31,7 @@ class Served:
         self.features = [(index, model.schema[index]) for index in model.used_indices]
         # Several models share the settings, so one that can give no reasons is served without them.
         self.n_reasons = 0 if self.why_no_reasons else settings.reasons
-        self._outputs: dict[tuple[bool, int], Outputs] = {}
+        self._outputs: dict[tuple[bool, int, bool], Outputs] = {}
         try:
             self._codes, self.labels = _wording(
                 model, settings.reason_codes if self.n_reasons else None, settings.labels
@@ -50,14 +51,23 @@ class Served:
             return "Reasons say what raised the risk of one class: train the model with --event."
         return None
 
-    def outputs(self, rule: bool = False, reasons: int | None = None) -> Outputs:
+    def outputs(self, rule: bool = False, reasons: int | None = None, contributions: bool = False) -> Outputs:
         """What a request asks for. Unless it says how many reasons, the service's setting does."""
         if (reasons := self.n_reasons if reasons is None else reasons) and self.why_no_reasons:
             raise BitaoError(self.why_no_reasons)
-        if (rule, reasons) not in self._outputs:
+        if (key := (rule, reasons, contributions)) not in self._outputs:
             codes = self._codes if reasons else None
-            self._outputs[rule, reasons] = Outputs(self.model, rule, reasons, codes, self.labels)
-        return self._outputs[rule, reasons]
+            self._outputs[key] = Outputs(self.model, rule, reasons, codes, self.labels, contributions)
+        return self._outputs[key]
+
+    def contributions(self, encoded: Mapping[int, float]) -> list[int]:
+        """One row's points by characteristic."""
+        reached = zip(self.model.leaf_values, self.model.leaves_of(encoded), strict=True)
+        return [int(points[leaf]) for points, leaf in reached]
+
+    @cached_property
+    def characteristic_names(self) -> list[str]:
+        return [] if self.model.is_single_tree else [one.name for one in characteristics_of(self.model)]
 
     @cached_property
     def rule_texts(self) -> list[str]:
@@ -76,12 +86,15 @@ class Served:
             tensors.append(TensorMetadata("probabilities", "FP64", [-1, len(classes)]))
         texts = ["rule", *outputs.reason_names] if self.rule_texts else outputs.reason_names
         tensors += [TensorMetadata(name, "BYTES", [-1]) for name in texts]
+        if self.characteristic_names:
+            tensors.append(TensorMetadata("contributions", "INT32", [-1, len(self.characteristic_names)]))
         return {tensor.name: tensor for tensor in tensors}
 
     def bytes_a_row(self, outputs: Outputs) -> int:
         """About the most that one row adds to a reply."""
         prediction, rule = self._longest
-        return prediction + (rule if outputs.rule else 0) + outputs.reasons * _REASON_BYTES
+        points = sum(len(name.encode()) + _POINTS_BYTES for name in outputs.contribution_names)
+        return prediction + (rule if outputs.rule else 0) + outputs.reasons * _REASON_BYTES + points
 
     @cached_property
     def _longest(self) -> tuple[int, int]:

@@ -113,9 +113,9 @@ def predict(call: Call, name: str) -> Response:
             return csvbody.predict(call, body, given)
         records, in_body = _records(call, body)
         options = GivenOptions(call.request, PredictOptions, in_body=in_body).read(PredictOptions)
-        outputs = served.outputs(options.rule, options.reasons)
+        outputs = served.outputs(options.rule, options.reasons, options.contributions)
         call.require_room(len(records), served.bytes_a_row(outputs))
-        batch = Batch(served, records, outputs.reason_table)
+        batch = Batch(served, records, outputs)
         call.record(batch)
         predictions = list(map(served.prediction, batch.indices))
         if options.rule:
@@ -124,6 +124,11 @@ def predict(call: Call, name: str) -> Response:
         if batch.reasons:
             predictions = [
                 replace(one, reasons=own) for one, own in zip(predictions, batch.reasons, strict=True)
+            ]
+        if options.contributions:
+            named = (dict(zip(served.characteristic_names, own, strict=True)) for own in batch.contributions)
+            predictions = [
+                replace(one, contributions=own) for one, own in zip(predictions, named, strict=True)
             ]
         return json_reply(PredictReply(predictions, served.fingerprint, batch.notices))
 

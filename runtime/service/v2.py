@@ -75,10 +75,10 @@ def infer(call: Call, name: str, version: str | None = None) -> Response:
         in_binary = _asked_outputs(request, served.output_tensors)
         values = read_values(request.inputs, memoryview(body)[split:], max_rows)
         records = _TensorRows(served, request.inputs, values)
-        outputs = served.outputs("rule" in in_binary)
+        outputs = served.outputs("rule" in in_binary, contributions="contributions" in in_binary)
         is_short = in_binary.keys() <= {"prediction", served.model.link.total_name}
         call.require_room(records.n_rows, 1 if is_short else served.bytes_a_row(outputs))
-        batch = Batch(served, records, outputs.reason_table)
+        batch = Batch(served, records, outputs)
         call.record(batch)
         return _reply(served, batch, in_binary, request.id)
 
@@ -148,6 +148,8 @@ def _values(served: Served, batch: Batch, output: str) -> list[Any]:
     predictions = map(served.prediction, batch.indices)
     if output == "probabilities":
         return [share for one in predictions for share in (one.probabilities or {}).values()]
+    if output == "contributions":
+        return [points for own in batch.contributions for points in own]
     if output == "rule":
         return [served.rule_texts[index] for index in batch.indices]
     if output.startswith("reason_"):

@@ -8,19 +8,17 @@ import pytest
 from bitao.errors import BitaoError, BitaoWarning
 from bitao.explanation.reasons import ReasonCode, reason_table
 from bitao.model.links import LeafLink
-from bitao.model.splits import Leaf, Line
+from bitao.model.splits import Case, Cases, Leaf, LevelSet, Line
 from bitao.model.target import Predictions
 from bitao.model.tree import Tree
 from support.loans import loans_model
 from support.trees import (
     MIXED,
-    counted_scorecard,
     decoded,
     model_of,
     numeric_schema,
     random_encoded,
     random_model,
-    random_scorecard,
 )
 
 MODEL = loans_model()
@@ -36,8 +34,8 @@ def test_reasons_are_the_steps_that_raised_the_risk_largest_first():
         [0.25, 0.15, 0.1125]
     )
     assert MODEL.reasons([APPLICANT, APPLICANT | {"age": 60}, APPLICANT | {"debt": 0}], 2) == [
-        ["-age >= -25.5", "job != fixed"],
-        ["job != fixed", "debt - 0.42*income >= 1250.5"],
+        ["age <= 25.5", "job != fixed"],
+        ["job != fixed", "debt relative to income (debt >= 1250.5 + 0.42*income)"],
         [],
     ]
 
@@ -95,7 +93,7 @@ def test_one_text_is_not_used_for_both_too_high_and_too_low():
 def random_models(seed):
     model = random_model(seed, 3 * seed, cases=0.3)
     cutoff = float(np.random.default_rng(seed).uniform(0, 0.6))
-    return [with_risks(model, model.risks, cutoff), random_scorecard(seed, seed, cutoff=cutoff)]
+    return [with_risks(model, model.risks, cutoff)]
 
 
 def worsens(model, row, feature, way):
@@ -126,23 +124,25 @@ def test_coded_reasons_name_a_feature_once_by_its_own_value_and_no_flagged_row_l
                 assert way not in ("high", "low") or worsens(model, row, int(code), way)
 
 
-def test_a_scorecards_reasons_are_the_features_that_lost_most_points():
-    card = random_scorecard(0, 0)
-    trees = tuple(Tree([Line(feature, threshold=0.0), Leaf(), Leaf()]) for feature in (0, 1, 1, 3))
-    points = [np.array(own) for own in ([0, -25], [0, -15], [5, -10], [-9, 0])]
+def test_a_split_by_cases_is_worded_as_the_rows_own_case():
+    cases = (Case(LevelSet(2, (0,)), Line(3, threshold=30.0)), Case(None, Line(3, threshold=np.inf)))
     encoded = random_encoded(np.random.default_rng(0), MIXED, 99)
-    card = counted_scorecard(
-        MIXED,
-        trees,
-        card.target,
-        points,
-        600,
-        card.link,
-        card.statistics.columns,
-        encoded,
-        np.arange(99) % 2,
-    )
-    assert card.reasons([{"income": 1, "debt": 1, "age": 1}], 3) == [["debt >= 0", "income >= 0"]]
+    model = with_risks(model_of(MIXED, Tree([Cases(cases), Leaf(), Leaf()]), encoded=encoded), [0.9, 0.1])
+    rows = [{"job": "fixed", "age": 20}, {"job": "freelance", "age": 50}, {"job": "fixed", "age": 50}]
+    assert model.reasons(rows, 1) == [["job = fixed and age < 30"], ["job in {freelance, part time}"], []]
+    assert reason_table(model, 1).purpose == "bad"
+
+
+def test_a_regression_trees_reasons_say_which_way_they_moved_it():
+    model = random_model(0, 6, classes=None)
+    texts = {
+        text
+        for own in model.reasons(decoded(MIXED, random_encoded(np.random.default_rng(0), MIXED, 99)), 3)
+        for text in own
+    }
+    assert texts
+    assert all(text.endswith(", which raises the predicted target") for text in texts)
+    assert reason_table(model, 1).purpose == "a higher target"
 
 
 @pytest.mark.parametrize(

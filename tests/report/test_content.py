@@ -29,7 +29,7 @@ def test_leaves_have_intervals_and_reasons():
     assert texts(page, "#rule-0 .estimate") == ["0.0% 0.0% to 8.8%"]
     assert texts(page, "#rule-1 .reasons li") == [
         "amount < 900.5 (risk up by 25.0 percentage points)",
-        "amount - 0.5*price >= 0.25 (risk up by 16.7 percentage points)",
+        "amount relative to price (amount >= 0.25 + 0.5*price) (risk up by 16.7 percentage points)",
     ]
     page = show(
         *loans(), reasons=1, reason_codes={"amount": ReasonCode("A1", "", "", "Size of loan", "Size of loan")}

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from bitao.faces import face_of
 from bitao.model.links import OddsLink, StepLink
 from bitao.model.schema import Feature, Schema
 from bitao.model.splits import Line
@@ -148,3 +149,33 @@ def test_every_route_gives_the_same_points_and_reasons(tmp_path, classes):
     assert client.get("/v1/models/card/rules").json["start"] == card.rules().start
     assert f'leaf="{card.rules().band_text(card.band_of(points[0]))}"' in client.get("/metrics").text
     assert "/v1/models/card:explain" in client.get("/openapi.json").json["paths"]
+
+
+def test_contributions_are_the_same_by_every_route(tmp_path):
+    card = face_of(random_scorecard(0, 3))
+    card.save(path := tmp_path / "card.json")
+    frame = pd.DataFrame(decoded(MIXED, random_encoded(np.random.default_rng(0), MIXED, 20, gaps=0)))
+    frame.to_csv(data := tmp_path / "rows.csv", index=False)
+    expected, names = card.contributions(frame).tolist(), [one.name for one in card.characteristics]
+    client, url = create_app(path).test_client(), "/v1/models/card:predict?contributions=true"
+
+    answers = client.post(url, json={"instances": frame.to_dict("records")}).json["predictions"]
+    assert [one["contributions"] for one in answers] == [
+        dict(zip(names, own, strict=True)) for own in expected
+    ]
+    inputs = [
+        {
+            "name": one.name,
+            "shape": [20],
+            "datatype": "FP64" if one.is_numeric else "BYTES",
+            "data": frame[one.name].tolist(),
+        }
+        for one in MIXED
+    ]
+    matrix = client.post("/v2/models/card/infer", json={"inputs": inputs}).json["outputs"][-1]
+    assert np.reshape(matrix["data"], matrix["shape"]).tolist() == expected
+    bitao("predict", path, data, "--contributions", "-o", scored := tmp_path / "scored.csv")
+    for text in (scored.read_text(), client.post(url, data=data.read_bytes(), content_type="text/csv").text):
+        assert (
+            pd.read_csv(io.StringIO(text))[[f"points_{name}" for name in names]].values.tolist() == expected
+        )

@@ -9,6 +9,7 @@ from bitao.data.files.options import ReadOptions, Source
 from bitao.data.files.typing.spellings import name_key
 from bitao.errors import DataError, suggest
 from bitao.explanation.reasons import ReasonCode
+from bitao.explanation.reasons.codes import pair_names
 from bitao.explanation.wording.labels import Label, checked_labels, labelled_columns
 from bitao.model.ensemble import Ensemble
 from bitao.model.levels import listed, shown
@@ -26,11 +27,11 @@ _HEADINGS = {
 
 
 def read_reason_codes(source: Source, model: Ensemble) -> dict[str, ReasonCode]:
-    """Each row gives a feature its `text`, or its `high_text` and `low_text`, or all three."""
-    features, codes = Names(model.schema.names, "the model"), {}
+    """Each row gives a feature or a pair its `text`, or its `high_text` and `low_text`, or all three."""
+    features, codes = Names(tuple(dict.fromkeys([*model.schema.names, *pair_names(model)])), "the model"), {}
     for place, (feature, *parts) in _rows(source, _CODE_COLUMNS, "Reason codes"):
         if (index := features.find(feature)) is None:
-            hint = suggest(feature, features.names) or f" Its features are {listed(features.names, 12)}."
+            hint = suggest(feature, features.names) or f" Its features are {listed(model.schema.names, 12)}."
             raise DataError(f"{place}: the model has no feature {shown(feature)}.{hint}")
         code = ReasonCode(*parts)
         if not (code.text or code.high_text or code.low_text):

@@ -74,7 +74,7 @@ class LeafGroup:
 
 def leaf_groups(tree: Tree, schema: Schema) -> list[LeafGroup]:
     """The ordinary bins from left to right, then each special code, and last any bin of missing values."""
-    missing_in = _missing_first(tree)
+    missing_in = missing_first(tree)
     ordinary: dict[tuple[tuple[int, bool], ...], list[int]] = {}
     special: list[tuple[float, int]] = []
     for leaf, node in list(enumerate(tree.leaf_nodes.tolist()))[len(missing_in) :]:
@@ -103,9 +103,9 @@ def is_at_special_code(split: Node, schema: Schema) -> bool:
 
 def ratio_of(tree: Tree) -> tuple[int, int] | None:
     """The numerator and denominator of a tree that `ratio_ranges` could have made."""
-    present = tree.nodes[2 * len(_missing_first(tree)) :]
+    present = tree.nodes[2 * len(missing_first(tree)) :]
     splits = present[:-1:2]
-    if len(_missing_first(tree)) < 2 or not splits or any(node.features for node in present[1::2]):
+    if len(missing_first(tree)) < 2 or not splits or any(node.features for node in present[1::2]):
         return None
     above, below, cuts = splits[0].feature1, splits[0].feature2, [-split.w2 for split in splits]
     is_ratio = all(
@@ -124,7 +124,7 @@ def ratio_bounds(group: LeafGroup) -> Bounds:
     return replace(Bounds(sides[0].features[:1], (1.0,)), low=low, high=high)
 
 
-def _missing_first(tree: Tree) -> tuple[int, ...]:
+def missing_first(tree: Tree) -> tuple[int, ...]:
     """The features whose missing values a tree sets apart before all else, each in one leaf."""
     features: list[int] = []
     for split, left in zip(tree.nodes[::2], tree.nodes[1::2], strict=False):

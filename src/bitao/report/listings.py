@@ -114,11 +114,12 @@ def _for_values(reason: Reason) -> list[Any]:
 
 
 def reason_costs(table: ReasonTable | None) -> list[tuple[str, float]]:
-    """A scorecard's reasons, each with the most points that one condition can lose for it."""
+    """A scorecard's reasons, each with its largest shortfall, in points."""
     costs: dict[str, float] = {}
     for reason in (one for tree in (table.by_leaf if table else ()) for leaf in tree for one in leaf):
         for _, text in _for_values(reason):
-            costs[text] = max(costs.get(text, 0), reason.rise)
+            if text:
+                costs[text] = max(costs.get(text, 0), round(reason.rise, 1))
     return sorted(costs.items(), key=lambda cost: -cost[1])
 
 

@@ -44,6 +44,9 @@ def predict(
         typer.Option(metavar="COLUMN", help="Carry this column through. Repeat it, or give '*' for all."),
     ] = None,
     rule: Annotated[bool, typer.Option("--rule", help="Add the rule that each row met.")] = False,
+    contributions: Annotated[
+        bool, typer.Option("--contributions", help="Add a scorecard's points for each characteristic.")
+    ] = False,
     reasons: Reasons = 0,
     codes_path: ReasonCodesPath = None,
     labels_path: LabelsPath = None,
@@ -68,10 +71,10 @@ def predict(
 
     refuse_overwriting(output, model_path, data, codes_path, labels_path)
     model = load(model_path)
-    outputs = Outputs(
-        model, rule, reasons, reason_codes(codes_path, model, reasons), labels_from(labels_path, model)
-    )
-    alike = [name for name in outputs.names if name not in outputs.reason_names]
+    codes, labels = reason_codes(codes_path, model, reasons), labels_from(labels_path, model)
+    outputs = Outputs(model, rule, reasons, codes, labels, contributions)
+    varied = {*outputs.reason_names, *outputs.contribution_names}
+    alike = [name for name in outputs.names if name not in varied]
     output = None if str(output) == "-" else output
     is_parquet = _is_parquet(output, form)
     with stream_for_model(data, model, reading, keep=keep or (), typed=is_parquet) as stream:
@@ -87,6 +90,8 @@ def predict(
                 if len(rows.numbers):
                     show(f"Scoring: row {rows.numbers[-1]:,}")
         notices(stream.notices)
+    if outputs.reason_table:
+        notices([f"The reasons are those for {outputs.reason_table.purpose}."])
 
 
 def _is_parquet(output: Path | None, form: TableFormat | None) -> bool:

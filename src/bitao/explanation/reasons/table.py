@@ -2,16 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bitao.model.conditions import Plain
+from bitao.model.conditions import Bounds, Plain
 
-# Conditions on one feature each, all of which must hold. The empty gate always does.
+# Conditions without stand-ins, all of which must hold. The empty gate always does.
 Gate = tuple[Plain, ...]
+# A scorecard's rises are whole numbers of these parts, so that they add up exactly on every target.
+PARTS_OF_A_POINT = 1024
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,8 @@ class Reason:
     # Reasons with one subject are about the same feature or pair, and a row is given only one of them.
     subject: int
     features: tuple[int, ...]
-    # How much its splits raised a tree's risk, or the whole points that they cost.
+    # How much its splits raised a tree's risk, or the points by which it fell short. A negative rise has no
+    # text, and only offsets the others of its subject.
     rise: float
     wordings: tuple[tuple[Gate, str], ...]
 
@@ -30,8 +33,9 @@ class Reason:
 class ReasonTable:
     """A row's subjects rank by the sum of their rises that apply, and then by number.
 
-    Each has the text of its largest rise, and of the first of those. A tree's leaf lists each subject once
-    and in order, so there a row is simply given the first `count` that apply.
+    Each has the text of its largest rise, and of the first of those. One whose sum is negative is left out,
+    as is one whose rises cancel. A tree's leaf lists each subject once and in order, so there a row is simply
+    given the first `count` that apply.
     """
 
     count: int
@@ -39,6 +43,10 @@ class ReasonTable:
     by_leaf: tuple[tuple[tuple[Reason, ...], ...], ...]
     # Given after the others, by a model that predicts the event for every row. Otherwise empty.
     always: str = ""
+    # What these are reasons for: `bad`, or `a lower price`.
+    purpose: str = ""
+    # For a scorecard, 1 if more points count against a row, and -1 if fewer do.
+    sign: int = 0
 
     def for_row(self, row: Sequence[float] | Mapping[int, float], leaves: Sequence[int]) -> list[str]:
         """The reasons of one encoded row, given its leaf in each tree."""
@@ -47,13 +55,13 @@ class ReasonTable:
         for reasons, leaf in zip(self.by_leaf, leaves, strict=True):
             for reason in reasons[leaf]:
                 for gate, text in reason.wordings:
-                    if all(part.holds(row[part.features[0]]) for part in gate):
+                    if all(_meets(part, [row[feature] for feature in part.features]) for part in gate):
                         totals[reason.subject] += reason.rise
                         if reason.rise > largest.get(reason.subject, (-np.inf,))[0]:
                             largest[reason.subject] = reason.rise, text
                         break
         ranked = sorted(totals, key=lambda subject: (-totals[subject], subject))
-        texts = [largest[subject][1] for subject in ranked]
+        texts = [largest[subject][1] for subject in ranked if totals[subject] > 0 or not self.sign]
         if self.always:
             texts.append(self.always)
         return texts[: self.count]
@@ -75,10 +83,25 @@ class ReasonTable:
             for rows in _alike([reached]):
                 for rank, reason in enumerate(by_leaf[reached[rows[0]]]):
                     for number, (gate, _) in reversed(list(enumerate(reason.wordings, 1))):
-                        met = [part.holds(encoded[rows, part.features[0]]) for part in gate]
+                        met = [_meets(part, [encoded[rows, f] for f in part.features]) for part in gate]
                         chosen[rank, rows[np.all(met, axis=0)] if met else rows] = number
             keys += [reached, *chosen]
         return keys or [np.zeros(len(encoded))]
+
+
+def reachable(wordings: dict[Gate, str]) -> tuple[tuple[Gate, str], ...]:
+    """Nothing gets past a gate that always holds."""
+    listed = tuple(wordings.items())
+    return listed[: list(wordings).index(()) + 1] if () in wordings else listed
+
+
+def _meets(part: Plain, values: Sequence[Any]) -> Any:
+    """Whether encoded values meet a condition, or which of some arrays do."""
+    if not isinstance(part, Bounds) or len(values) == 1:
+        return part.holds(values[0])
+    with np.errstate(over="ignore", invalid="ignore"):
+        total = part.weights[0] * values[0] + part.weights[1] * values[1]
+    return replace(part, weights=(1.0,)).holds(total)
 
 
 def _alike(keys: list[NDArray[Any]]) -> list[NDArray[np.intp]]:
