@@ -68,7 +68,9 @@ def answers(path):
     return {
         key: value
         for key, value in flat.items()
-        if not any(map(key.__contains__, ("/cuts", "bin_rows", "fingerprint", "checksum")))
+        if not any(
+            map(key.__contains__, ("/cuts", "bin_rows", "weighted/features", "fingerprint", "checksum"))
+        )
     }
 
 
