@@ -136,3 +136,12 @@ def test_a_model_without_bins_checks_ranges_and_says_so(model):
 def test_mistakes_are_named(model, rows, options, message):
     with pytest.raises(BitaoError, match=message):
         monitor(model, loans(1500, 1)[0][:rows], **options)
+
+
+@pytest.mark.parametrize(("end", "code"), [(0, -99999), (9, 99999)])
+def test_values_that_leave_the_range_but_not_their_bin_are_drift(end, code):
+    x = np.random.default_rng(0).integers(0, 10, 2000)
+    tree = BivariateTreeClassifier(max_leaves=2, alpha=0, denoise=False).fit({"x": x}, x > 4)
+    assert not bitao.monitor(tree, {"x": x}).drifted
+    (shift,) = (one for one in bitao.monitor(tree, {"x": np.where(x == end, code, x)}).overall.shifts if one.drifted)
+    assert (shift.name, shift.kind, shift.labels) == ("x", "range", ("under 0", "0 to 9", "over 9"))
