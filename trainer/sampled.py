@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bitao.compiler.engines.table import open_table
+from bitao.data.databases.counted import CountedTable
 from bitao.data.databases.totals import Encoded, Table, Value
 from bitao.data.files import TypedTable
 from bitao.data.files.large import ALL_ROWS
@@ -26,7 +27,8 @@ def on_all_rows(model: Any, table: TypedTable, progress: Progress | None = None)
         progress(f"Counting all {sample.n_all:,} rows in the model's leaves", 0, 1)
     is_stored = hasattr(sample.all_rows, "totals")
     with nullcontext(sample.all_rows) if is_stored else open_table(sample.all_rows, [ALL_ROWS]) as rows:
-        model = exact_leaves(model, rows, _summaries(model, table, rows), **sample.roles)
+        written = CountedTable(rows, sample.roles["count"]) if "count" in sample.roles else rows
+        model = exact_leaves(model, rows, _summaries(model, table, written), **sample.roles)
     return model.with_provenance(
         training=model.provenance["training"] | {"sampled_rows": table.columns.n_rows}
     )

@@ -142,6 +142,8 @@ def test_mistakes_are_named(model, rows, options, message):
 def test_values_that_leave_the_range_but_not_their_bin_are_drift(end, code):
     x = np.random.default_rng(0).integers(0, 10, 2000)
     tree = BivariateTreeClassifier(max_leaves=2, alpha=0, denoise=False).fit({"x": x}, x > 4)
-    assert not bitao.monitor(tree, {"x": x}).drifted
-    (shift,) = (one for one in bitao.monitor(tree, {"x": np.where(x == end, code, x)}).overall.shifts if one.drifted)
+    assert not monitor(tree, {"x": x}).drifted
+    (shift,) = (
+        one for one in monitor(tree, {"x": np.where(x == end, code, x)}).overall.shifts if one.drifted
+    )
     assert (shift.name, shift.kind, shift.labels) == ("x", "range", ("under 0", "0 to 9", "over 9"))

@@ -156,6 +156,21 @@ def drawing_sql(cells: Cells, label: int, size: int, seed: int) -> tuple[str, st
     return f"{lot(0)} < CASE {whens} ELSE {found.share:e} END", repeats
 
 
+def thinned_counts(
+    labels: NDArray[np.integer], counts: NDArray[np.int64], size: int, seed: int
+) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """A sample of the rows that a table of counts stands for: each line's count in it, and its repeats."""
+    rng, distinct = np.random.default_rng(seed), range(labels.max() + 1)
+    found = plan(
+        int(counts.sum()),
+        size,
+        lambda share: np.repeat(labels, rng.binomial(counts, share)).tolist(),
+        lambda: {label: int(rows) for label, rows in enumerate(np.bincount(labels, counts)) if rows},
+    )
+    chance = np.array([found.shares.get(label, found.share) for label in distinct])[labels]
+    return rng.binomial(counts, chance), np.where(labels == found.commonest, found.thinning, 1.0)
+
+
 def copy_of_table(
     bounded: Bounded, target: str, drop: Collection[str], copy: Path
 ) -> tuple[int, NDArray[np.float64] | None]:

@@ -60,12 +60,13 @@ class SideColumns:
         }
 
     def written_out(
-        self, fetched: dict[Any, Column], numbers: NDArray[np.int64]
+        self, fetched: dict[Any, Column], numbers: NDArray[np.int64], drawn: Any = None
     ) -> tuple[dict[Any, Column], NDArray[np.int64]]:
-        """The rows of a table of counts, each as many times as it stands for."""
+        """The rows of a table of counts, each as many times as it stands for, or was `drawn`."""
         if "count" not in self.roles:
             return fetched, numbers
-        rows = written_out(self.values(fetched, numbers, None)["count"], len(fetched), self.names["count"])
+        counts = self.values(fetched, numbers, None)["count"] if drawn is None else drawn
+        rows = written_out(counts, len(fetched), self.names["count"])
         return {key: column[rows] for key, column in fetched.items()}, numbers[rows]
 
     def values(

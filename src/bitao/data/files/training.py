@@ -13,7 +13,14 @@ from bitao.columns import Column, Columns, TextColumn, holds_codes
 from bitao.data.dataset import Dataset
 from bitao.data.files.formats.cells import Cells
 from bitao.data.files.formats.opening import open_cells, require_rows, scratch_folder
-from bitao.data.files.large import Bounded, DrawnSample, copy_of_table, drawing_sql, show_all_rows
+from bitao.data.files.large import (
+    Bounded,
+    DrawnSample,
+    copy_of_table,
+    drawing_sql,
+    show_all_rows,
+    thinned_counts,
+)
 from bitao.data.files.options import ReadOptions, Source
 from bitao.data.files.sides import SideColumns, dataset_of, refuse_rows
 from bitao.data.files.typing import kinds
@@ -133,16 +140,18 @@ def read_training(
         if (
             bounded
             and not stored
+            and "count" not in sides.roles
             and (size := bounded.sample_size(cells.n_ids, len(names.names) - len(dropped), cells.n_bytes))
         ):
-            if "count" in sides.roles:
-                raise DataError(f"The counts of {bounded.name} do not fit in memory. Put them in a database.")
             bounded.announce(cells.n_ids)
             cells.bound_memory(len(names.names), bounded.spare_bytes // 2)
             cells.in_place = True
         reader.load(task, dropped, find(use, "use"))
         if bounded and size:
             table = reader.read_sample(size, bounded.seed)
+            bounded.stack.push(stack.pop_all())
+        elif bounded and "count" in sides.roles:
+            table = reader.read_counts(bounded)
             bounded.stack.push(stack.pop_all())
         elif repeats is not None:
             if label in reader.declared:
@@ -162,6 +171,8 @@ class _ColumnTyper:
         self.categorical, self.numeric = categorical, numeric
         self.declared: dict[int, list[str]] = {}
         self.notices = cells.notices
+        # For each line of a table of counts, how many of its rows are in a sample.
+        self._drawn: NDArray[np.int64] | None = None
         for position in categorical & numeric:
             raise DataError(f"Column {self._shown(position)} cannot be both --categorical and --numeric.")
 
@@ -198,6 +209,26 @@ class _ColumnTyper:
         show_all_rows(cells, self._all_rows_sql(table))
         kept = np.asarray(fetched["repeats"])[np.isin(numbers, table.numbers)]
         return self.as_sample(table, cells.n_rows, kept, cells.connection)
+
+    def read_counts(self, bounded: Bounded) -> TypedTable:
+        """A table of counts as its rows written out; or a sample of those, if they do not fit."""
+        cells, sides = self.cells, self.sides
+        numbers_of = numbers_sql(
+            cells, surveys := survey(cells, sides.positions), sides.numeric(cells, surveys)
+        )
+        fetched, numbers = cells.fetch({"label": f"c{self.label}", **sides.sql(cells, numbers_of)})
+        counts = sides.values(fetched, numbers, None)["count"]
+        n_all, n_columns = int(counts.sum()), len(self._asked[1]) + 1
+        if n_all >= 2**53 or (size := bounded.sample_size(n_all, n_columns)) is None:
+            return self.read()
+        bounded.announce(n_all)
+        labels = as_text_column(fetched["label"]).codes + 1
+        self._drawn, repeats = thinned_counts(labels, counts.astype(np.int64), size, bounded.seed)
+        table = self.read()
+        show_all_rows(cells, self._all_rows_sql(table))
+        return self.as_sample(
+            table, n_all, repeats[np.searchsorted(numbers, table.numbers)], cells.connection
+        )
 
     def as_sample(self, table: TypedTable, n_all: int, repeats: NDArray[np.float64], rows: Any) -> TypedTable:
         names = {role: self.sides.names[role] for role in self.sides.amounts}
@@ -293,7 +324,7 @@ class _ColumnTyper:
         numbers = numbers_sql(cells, self.surveys, [*numeric, *self.sides.numeric(cells, self.surveys)])
         sql: dict[Any, str] = {p: numbers[p] if p in numeric else f"c{p}" for p in positions}
         sql |= {"written": f"c{self.label}", **self.sides.sql(cells, numbers)}
-        fetched, row_numbers = self.sides.written_out(*cells.fetch(sql))
+        fetched, row_numbers = self.sides.written_out(*cells.fetch(sql), self._drawn)
         return fetched | {
             p: as_text_column(fetched[p]) for p in positions if p in self.categorical
         }, row_numbers
