@@ -1,12 +1,15 @@
 """From a working tree to a model: its leaves, its counts of real rows, its cut-off, and how it was made."""
 
+import warnings
 from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bitao.errors import BitaoWarning, Option
 from bitao.faces import Model
+from bitao.formatting import counted
 from bitao.model.links import LeafLink
 from bitao.model.statistics import Statistics, Totals
 from bitao.model.tree import Tree
@@ -79,6 +82,10 @@ def _with_curves(model: Model, context: TrainingContext, horizon: float) -> Mode
     risks, curves = survival_leaves(
         LOSSES["survival"], tree, reached, totals, outcome.y, outcome.duration, horizon, guide
     )
+    if not curves.enough[0]:
+        few = f"Only {counted(int(curves.at_horizon.at_risk[0]), 'row')} reached the "
+        advice = ", too few to show the risk by then. Choose an earlier one."
+        warnings.warn(BitaoWarning(few, Option("horizon"), advice), stacklevel=2)
     weight = model.statistics.weight[tree.leaf_nodes]
     leaves = fitted_leaves(tree, model.schema, target, risks, weight, context.settings.directions)
     return replace(model, link=LeafLink(leaves), statistics=replace(model.statistics, survival=curves))

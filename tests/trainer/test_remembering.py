@@ -7,6 +7,8 @@ from contextlib import closing
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import config_context
+from sklearn.model_selection import GridSearchCV
 
 import bitao
 from bitao import (
@@ -258,6 +260,22 @@ def test_a_prior_is_one_factor_on_all_odds_and_is_kept(estimator):
     assert "prior of 5.0% bad" in repr(found)
     assert found.measures["calibration_intercept"].value == pytest.approx(0, abs=0.1)
     assert bitao.evaluate(corrected, X, y, prior=False).measures["calibration_intercept"].value > 2
+
+
+def test_a_cutoff_for_a_sensitivity_keeps_it_under_a_prior():
+    X, y = ROWS[FEATURES], ROWS.status
+    model = BivariateTreeClassifier(**SMALL, pos_label="bad", min_sensitivity=0.7).fit(X, y).model_
+    corrected = refit(model, X, y, prior=0.03)
+    assert corrected.model.target.cutoff < model.target.cutoff / 5
+    assert corrected.changed == 0
+
+
+def test_scikit_learn_can_route_an_exposure_to_the_score():
+    with config_context(enable_metadata_routing=True):
+        tree = BivariateTreeRegressor(loss="poisson", **SMALL)
+        tree.set_fit_request(exposure=True).set_score_request(exposure=True)
+        search = GridSearchCV(tree, {"max_leaves": [1, 2]}, cv=2, error_score="raise")
+        assert search.fit(ROWS[FEATURES], ROWS.claims, exposure=ROWS.years).best_params_ == {"max_leaves": 2}
 
 
 def test_a_row_fewer_hardly_moves_the_other_leaves_of_a_refit():

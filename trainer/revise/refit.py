@@ -49,6 +49,8 @@ def refit_dataset(
 ) -> Revision:
     """As `refit`, for rows in memory or in a database."""
     target, totals = _with_cutoff(model, cutoff), leaf_totals(model, data, prior_shares(model, prior))
+    if cutoff is None and (cutoff := _cutoff_under_prior(totals)) is not None:
+        target = replace(target, cutoff=cutoff)
     if absent := totals.absent_classes:
         if len(absent) == len(target.class_texts) - 1:
             raise DataError(f"The rows are all of one class, and none is {absent[0]!r}.")
@@ -95,6 +97,17 @@ def _changes(totals: LeafTotals, cutoff: float | None) -> list[str]:
     if cutoff is not None:
         changes.append(f"Set the cut-off to {number_text(cutoff)}.")
     return changes
+
+
+def _cutoff_under_prior(totals: LeafTotals) -> float | None:
+    """A cut-off that was chosen for a sensitivity keeps it only by moving with the odds."""
+    model, event, cutoff = totals.parent, totals.parent.target.event, totals.parent.target.cutoff
+    is_chosen = model.history.training.cutoff and model.history.arguments.get("min_sensitivity")
+    if totals.prior is None or event is None or cutoff is None or not is_chosen:
+        return None
+    assert model.statistics.class_weight is not None
+    lift = totals.prior / model.statistics.class_weight[0]
+    return float(f"{cutoff * lift[event] / (cutoff * lift[event] + (1 - cutoff) * lift[1 - event]):.4g}")
 
 
 def _with_cutoff(model: Ensemble, cutoff: float | None) -> Target:

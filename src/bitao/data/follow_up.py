@@ -1,12 +1,13 @@
 """The two columns of a survival outcome: whether the event was seen, and how long the row was followed."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bitao.columns import Column, TextColumn, as_column, to_columns
-from bitao.errors import DataError, Option
+from bitao.errors import BitaoWarning, DataError, Option
 from bitao.model.levels import listed
 from bitao.model.schema import Feature, as_level, as_text_column
 
@@ -87,4 +88,8 @@ def _events(
             ".",
         )
     seen = sorted((marks.values[code].strip() for code in np.unique(marks.codes[~is_event])), reverse=True)
-    return is_event, tuple(sorted({_meaning(text): text for text in seen}.values()))
+    censored = tuple(sorted({_meaning(text): text for text in seen}.values()))
+    if len(censored) > 1:
+        message = f"Only {event!r} is an event in {name!r}. Each of {listed(censored)} is taken as censored."
+        warnings.warn(message, BitaoWarning, stacklevel=6)
+    return is_event, censored
