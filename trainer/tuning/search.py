@@ -71,7 +71,7 @@ ROUNDING_BAND = 1.0
 ROUNDING_ERRORS, ROUNDING_REGRET = 1.5, 0.02
 # and all nodes together by this share of the tree's loss, which no held-out figure would show.
 ROUNDING_SLACK = 0.001
-# On denoised labels a ratio may cost so much log likelihood: a smooth model bends a true one by about that.
+# People think in ratios, so one is worth so many times a round number's loss, and a move of so many bands.
 RATIO_LENIENCY, RATIO_BANDS = 1.5, 3.0
 # On denoised labels it may cost so much log likelihood: a smooth model bends a true ratio by about that.
 RATIO_EVIDENCE = 3.0
