@@ -259,7 +259,8 @@ class Training:
         distillation, denoised = self._distillation, self.context.denoised
         if distillation.has_synthetic_rows:
             tree = self._problem.assess(distillation.real.assess(tree.nodes).nodes)
-        tree = rounded(self._problem, tree, noise=denoised.recipe.dispersion if denoised else 0.0)
+        noise = denoised.recipe.dispersion * distillation.loss_scale if denoised else 0.0
+        tree = rounded(self._problem, tree, noise=noise)
         return monotone(distillation.real, distillation.leaves(tree, self._class_shrinkage(tree, validation)))
 
     def _model(
