@@ -96,7 +96,7 @@ def best_of_restarts(problem: Problem, tree: WorkingTree, lambda_: float, max_le
     share = min(1, tuned.FULL_EFFORT_ROWS / len(problem.active))
     share *= min(1, tuned.FULL_EFFORT_LEAVES / max_leaves)
     share *= np.count_nonzero(problem.rows.count) / len(problem.active)  # Synthetic rows take time too.
-    n_starts = round(share * tuned.N_STARTS)
+    n_starts = round(share * (tuned.NOISY_STARTS if settings.is_noisy else tuned.N_STARTS))
     n_rounds = round(share * (tuned.CLASS_ROUNDS if settings.n_classes else tuned.VALUE_ROUNDS))
     found = [job.run(lambda _: monotone(problem, tree))]
     # The paper's searches and starts are offered to be compared with ours, so they get TAO alone.

@@ -17,6 +17,8 @@ PROHIBITIVE_COST = 1000.0
 
 # Fresh starts, and how many of the best go on to rounds of regrowth. Even numbers keep two threads busy.
 N_STARTS, N_CHAINS = 8, 2
+# On noisy labels many trees are about equally good, and more starts gained nothing on held-out rows.
+NOISY_STARTS = 2
 # With classes, more rounds lower only the training loss. A regression's held-out error keeps following it.
 CLASS_ROUNDS, VALUE_ROUNDS = 2, 14
 # A restart keeps each pair with this chance squared: few enough to force another tree.
