@@ -19,7 +19,7 @@ FEWEST_MARGIN_LEAVES = 10
 # The forest's trees, and the columns that each split tries: a share, so that they err apart.
 MARGIN_TREES, FOREST_COLUMN_SHARE, MOST_FOREST_COLUMNS = 16, 0.4, 16
 # Log loss alone hardly rewards moving a row to its own class, so the search adds this much for an error.
-ERROR_WEIGHT = 3.0
+ERROR_WEIGHT = 5.0
 # Two classes are noisy where a smooth model expects this share of a single leaf's errors; or, since a small
 # tree makes more, where one of so many leaves makes the second share.
 NOISY_EXPECTED_ERRORS, NOISE_PROBE_LEAVES, NOISY_TREE_ERRORS = 0.33, 10, 0.55
