@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from bitao.data.dataset import Dataset
 from bitao.errors import BitaoError, DataError
 from bitao.evaluation.evaluation import evaluate, evaluate_dataset
+from bitao.evaluation.priors import PriorChoice
 from bitao.explanation.wording.evaluation import caption
 from bitao.explanation.wording.evidence import Evidence
 from bitao.explanation.wording.labels import Labels
@@ -34,6 +35,7 @@ def plot_roc(
     y: Any,
     *,
     sample_weight: Any = None,
+    counts: Any = None,
     labels: Labels | None = None,
     ax: Axes | None = None,
 ) -> Axes:
@@ -41,7 +43,9 @@ def plot_roc(
     model = ensemble_of(model)
     if (event := model.target.event) is None:
         raise BitaoError("A ROC curve needs a model of two classes.")
-    data = Dataset.for_model(model, X, y, sample_weight=sample_weight).without_weightless_rows()
+    data = Dataset.for_model(
+        model, X, y, sample_weight=sample_weight, counts=counts
+    ).without_weightless_rows()
     if (is_event := data.outcome.y == event).all() or not is_event.any():
         raise DataError("A ROC curve needs rows of both classes, and these are all of one.")
     chart = roc_chart(model.predict_proba(data.columns)[:, event], is_event, data.relative_weight)
@@ -57,13 +61,15 @@ def plot_calibration(
     y: Any = None,
     *,
     sample_weight: Any = None,
+    counts: Any = None,
     exposure: Any = None,
+    prior: PriorChoice = None,
     labels: Labels | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw what was predicted against what happened: on labelled rows, or else in training's own score."""
     model = ensemble_of(model)
-    score = _score(model, X, y, sample_weight=sample_weight, exposure=exposure)
+    score = _score(model, X, y, sample_weight=sample_weight, counts=counts, exposure=exposure, prior=prior)
     if (chart := calibration_chart(score, Evidence(Wording(model, labels)).calibration_subject)) is None:
         raise DataError("These rows are too few to show calibration.")
     return _drawn(chart, "Calibration", f"{capitalised(caption(score))}. Bars are 95% intervals.", ax)
@@ -75,6 +81,8 @@ def plot_decision_curve(
     y: Any = None,
     *,
     sample_weight: Any = None,
+    counts: Any = None,
+    prior: PriorChoice = None,
     labels: Labels | None = None,
     ax: Axes | None = None,
 ) -> Axes:
@@ -82,7 +90,7 @@ def plot_decision_curve(
     model = ensemble_of(model)
     if model.target.event is None and model.statistics.survival is None:
         raise BitaoError("A decision curve needs a model of two classes, or of the time to an event.")
-    score = _score(model, X, y, sample_weight=sample_weight)
+    score = _score(model, X, y, sample_weight=sample_weight, counts=counts, prior=prior)
     if (chart := decision_curve(score, Evidence(Wording(model, labels)).calibration_subject)) is None:
         raise DataError("These rows are too few to give a decision curve.")
     return _drawn(chart, "Decision curve", f"{capitalised(caption(score))}. The band is a 95% interval.", ax)
