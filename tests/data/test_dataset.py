@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from bitao import BitaoError, BivariateSurvivalTree, BivariateTreeClassifier, BivariateTreeRegressor
-from bitao.data.dataset import Dataset, column_names
+from bitao.data.dataset import Dataset
 from bitao.data.files import read_for_model
 from bitao.data.outcome import ClassOutcome, RateOutcome, SurvivalOutcome, ValueOutcome, outcome_of
 
@@ -45,7 +45,8 @@ def test_a_file_gives_the_dataset_that_a_frame_does(kind, frame, tmp_path):
     read = read_for_model(tmp_path / "rows.csv", model, labelled=True, **roles).dataset
     given = Dataset.for_model(model, frame, **arguments, sample_weight=frame.w, groups=frame.home)
     assert type(read.outcome) is type(given.outcome) is type(outcome_of(model)) is KINDS[kind]
-    assert read.names == given.names == column_names(model, **roles)
+    assert read.names == given.names
+    assert {role: read.names.get(role) for role in roles} == roles
     for part in ("y", "exposure", "duration"):
         np.testing.assert_array_equal(getattr(read.outcome, part), getattr(given.outcome, part))
     np.testing.assert_array_equal(read.weight, frame.w)
@@ -79,8 +80,8 @@ def test_unused_features_are_kept_only_when_asked_for_and_usable(frame):
 
 def test_an_outcome_refuses_columns_that_do_not_go_with_it(frame):
     with pytest.raises(BitaoError, match="for each unit of exposure"):
-        Dataset.for_model(fitted("rates", frame)[0], frame, frame.claims)
+        Dataset.for_model(fitted("rates", frame)[0], frame.drop(columns="years"), frame.claims)
     with pytest.raises(BitaoError, match="poisson, gamma or tweedie"):
         Dataset.for_model(fitted("values", frame)[0], frame, frame.claims, exposure=frame.years)
     with pytest.raises(BitaoError, match="time to an event"):
-        column_names(fitted("classes", frame)[0], duration="years")
+        outcome_of(fitted("classes", frame)[0]).check_roles(duration="years")
