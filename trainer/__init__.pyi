@@ -11,6 +11,7 @@ from .score.heldout import HeldOutScore as HeldOutScore
 from .score.heldout import held_out_score as held_out_score
 from .scorecard.estimators import ScorecardClassifier as ScorecardClassifier
 from .scorecard.estimators import ScorecardRegressor as ScorecardRegressor
+from .scorecard.estimators import SurvivalScorecard as SurvivalScorecard
 from .survival import BivariateSurvivalTree as BivariateSurvivalTree
 from .tables import open_data as open_data
 from .tables import train as train

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
@@ -49,6 +49,9 @@ _ADOPTED = ("classes_", "feature_names_in_", "n_features_in_")
 class Estimator(CommonArguments, BaseEstimator):
     """A subclass declares its arguments with `takes_arguments`, and makes its model in `_train`."""
 
+    # Whether it can hold the risk monotone in ordered levels.
+    _orders_levels = False
+
     def dataset(
         self,
         X: Any,
@@ -83,6 +86,10 @@ class Estimator(CommonArguments, BaseEstimator):
         """What this estimator predicts, with no rows."""
         kind = LOSS_KINDS.get(self._arguments()["loss"])
         return ValueOutcome() if kind is None or kind.power is None else RateOutcome(loss=kind.name)
+
+    def sized_as(self, model: Any) -> Self:
+        """An unfitted copy that makes a model as `model` was made."""
+        return clone(self)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's class, or its value."""
@@ -193,7 +200,7 @@ class Estimator(CommonArguments, BaseEstimator):
         source = replace(data, outcome=outcome)
         data = replace(source, weight=weight)
         given = encode_data(data, inputs.encode(columns, schema))
-        settings, constraints = resolve(arguments, schema, outcome.target, given)
+        settings, constraints = resolve(arguments, schema, outcome.target, given, self._orders_levels)
         return TrainingContext(
             data=data,
             source=source,

@@ -12,6 +12,7 @@ from werkzeug.exceptions import ClientDisconnected, UnsupportedMediaType
 from bitao.errors import DataError
 from bitao.explanation.wording.summary import size_text
 from bitao.formatting import counted
+from bitao.model.characteristics import count_tests
 from bitao.runtime.counterfactuals.goal import Goal, read_ranges
 from bitao.runtime.explainer import Explainer
 from bitao.runtime.service.batch import Batch
@@ -66,7 +67,7 @@ def model(call: Call, name: str) -> Response:
         reasons=None if served.why_no_reasons else served.n_reasons,
         why_no_reasons=served.why_no_reasons,
         leaves=model.n_splits + len(model.trees),
-        tests=model.n_splits,
+        tests=count_tests(model),
         features=[_feature(served, index, index in used) for index in range(len(model.schema))],
         fingerprint=served.fingerprint,
     )

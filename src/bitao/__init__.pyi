@@ -23,4 +23,5 @@ from .trainer import BivariateTreeClassifier as BivariateTreeClassifier
 from .trainer import BivariateTreeRegressor as BivariateTreeRegressor
 from .trainer import ScorecardClassifier as ScorecardClassifier
 from .trainer import ScorecardRegressor as ScorecardRegressor
+from .trainer import SurvivalScorecard as SurvivalScorecard
 from .version import __version__ as __version__

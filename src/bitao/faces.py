@@ -17,7 +17,7 @@ from bitao.explanation.results import Explanation
 from bitao.explanation.rules import Rules
 from bitao.explanation.wording.labels import Labels
 from bitao.explanation.wording.summary import headline
-from bitao.model.characteristics import Characteristic, characteristics_of, contributions
+from bitao.model.characteristics import Characteristic, characteristics_of, contributions, count_tests
 from bitao.model.ensemble import Ensemble
 from bitao.model.storage import modelfile
 from bitao.model.target import ClassLabel
@@ -101,11 +101,12 @@ class Model(Face):
 
 
 class Scorecard(Face):
-    """A few small trees with whole points in their leaves, which are added up. It never changes once made."""
+    """A few characteristics, whose bins have whole points to be added up. It never changes once made."""
 
     @property
     def n_tests(self) -> int:
-        return self.n_splits
+        """What `max_tests` counts: the boundaries between bins."""
+        return count_tests(self)
 
     @cached_property
     def characteristics(self) -> list[Characteristic]:

@@ -104,8 +104,8 @@ def test_what_totals_cannot_give_and_what_a_table_may_not_hold_are_refused():
     ("line", "message"),
     [
         ("train --max-tests 4", "--max-tests does not apply without --scorecard"),
-        ("train --scorecard --max-leaves 4", "whose size is --max-tests"),
-        ("train --scorecard --exposure years", "takes no --exposure"),
+        ("train --scorecard --max-leaves 4", "whose size is --max-characteristics"),
+        ("train --special debt=-1", "--special does not apply without --scorecard"),
         ("train --horizon 4", "--horizon does not apply without --duration"),
         ("train --duration years --event bad --horizon 4", "--horizon of 4 is past all follow-up"),
         ("train --duration years --event bad --cutoff 0.2", "--cutoff does not apply to a survival tree"),

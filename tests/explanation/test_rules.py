@@ -125,10 +125,11 @@ def test_a_ratio_that_is_typed_prints_back_and_is_exact_on_its_line():
 def test_the_printed_points_add_up_to_the_total(seed):
     card = random_scorecard(seed, seed)
     encoded, table = random_encoded(np.random.default_rng(seed), MIXED, 300, gaps=0.2), card.rules()
-    totals, above = np.full(300, table.start), []
+    totals, applying = np.full(300, table.start), np.zeros((seed, 300))
     for line in table:
-        above[line.depth :] = [meets(*parse_rule(line.text, MIXED), encoded)]
-        totals += line.points * np.all(above, axis=0)
+        holds = np.all([meets(condition, encoded) for condition in parse_rule(line.text, MIXED)], axis=0)
+        totals, applying[line.tree] = totals + line.points * holds, applying[line.tree] + holds
+    assert (applying == 1).all()
     assert (totals == card.points(decoded(MIXED, encoded))).all()
 
 

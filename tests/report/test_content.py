@@ -148,24 +148,22 @@ def test_a_survival_tree_has_a_curve_for_each_leaf_and_says_where_follow_up_is_s
 
 
 @pytest.mark.parametrize("classes", [("bad", "good"), None])
-def test_a_scorecard_has_its_points_its_bands_and_a_plot_of_each_test(classes):
+def test_a_scorecard_has_its_points_its_bands_and_a_plot_of_each_pair(classes):
     card, X, y = scorecard_case(classes)
     page, table = show(card, X, y, trained_on="no"), card.rules()
     assert texts(page, ".points .gain") == [
         str(table.start),
-        *(f"{n.points:+}" * bool(n.points) for n in table),
+        *(table.points_text(n.points) for n in table),
     ]
-    assert [text.removeprefix("and ") for text in texts(page, ".points .test")] == [n.words for n in table]
+    assert texts(page, ".points .test") == [n.words for n in table]
     bands = card.band_of(card.points(X))
     for band, row in enumerate(page.select(".bands tbody tr")):
         observed = np.mean(y[bands == band] == "bad" if classes else y[bands == band])
         assert float(row.select(".estimate")[1]["data-sort"]) == pytest.approx(observed)
-    assert len(page.select("#decisions figure")) == card.n_tests
-    for figure in page.select("#decisions figure"):
-        line = table[int(figure["id"].removeprefix("node-")) - 1]
-        assert line.words.startswith(texts(figure, ".test")[0])
-        assert texts(figure, "td")[0].endswith(f"{line.points:+} points")
-        assert texts(figure, "td")[1] == f"{line.rows:,} rows"
+    assert texts(page, ".conversions dd") == [one.text for one in table.conversions]
+    paired = [any(len(node.features) == 2 for node in tree.nodes) for tree in card.trees]
+    figures = page.select("#decisions figure")
+    assert [figure["id"] for figure in figures] == [f"node-{at + 1}" for at in np.flatnonzero(paired)]
 
 
 @pytest.mark.parametrize("by", [None, "month"])

@@ -117,7 +117,7 @@ def test_a_scorecard_is_drawn_as_its_points():
     card = random_scorecard(0)
     drawn = "".join(filter(None, words(ElementTree.fromstring(tree_svg(card, width=360))))).replace(" ", "")
     for line in card.rules():
-        said = f"{line.points:+}" * bool(line.points) + "and" * bool(line.depth) + line.words
+        said = card.rules().points_text(line.points) + line.words
         assert said.replace(" ", "") in drawn
     assert ">Start<" in card._repr_html_()
     with pytest.raises(BitaoError, match="no leaf to light"):

@@ -174,14 +174,17 @@ def test_a_ratio_has_a_histogram_of_the_ratio():
     assert next(area.points for area in marks_of(chart, Area) if area.colour == LOW)[..., 0].max() < 0.8
 
 
-def test_in_a_scorecard_s_plot_the_true_side_is_the_one_that_gains_the_points():
+def test_a_scorecard_s_plot_gives_the_points_of_each_side():
     encoded, y = np.arange(100.0)[:, None], np.arange(100) % 2
     model = stump(Line(0, threshold=80), encoded, y)[0]
     parts = [model.tree], TWO, [np.array([0, -30])], 600, OddsLink(), model.statistics.columns
     scene = dotted(counted_scorecard(model.schema, *parts, encoded, y), encoded)
     (decision,) = decisions(scene, scene.listing.splits())
-    assert (decision.question, decision.sides[0].outcome) == ("x0 >= 80", "-30 points")
-    assert {name.text: name.x > 80 for name in marks_of(decision.chart, Text)} == {
+    assert (decision.question, [side.outcome for side in decision.sides]) == (
+        "x0 < 80",
+        ["0 points", "-30 points"],
+    )
+    assert {name.text: name.x < 80 for name in marks_of(decision.chart, Text)} == {
         "true": True,
         "false": False,
     }

@@ -5,6 +5,7 @@ import pytest
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression, PoissonRegressor
 
+from bitao.data.outcome import SurvivalOutcome
 from bitao.faces import face_of, loads
 from bitao.model.bin_trees import chain, level_groups, ranges, ratio_ranges, with_missing_bin
 from bitao.model.links import HazardLink, OddsLink, RateLink, RiskLink
@@ -45,7 +46,8 @@ ROWS = {name: ENCODED[:, at] for at, name in enumerate(SCHEMA.names)} | {
 def fitted(y=Y, loss="log", exposure=None, follow_up=None, typed=None, **rules):
     target = TWO if loss == "log" else Target()
     totals = row_totals(LOSSES[loss], target, y, np.ones(N), exposure)
-    observed = Observed.of(LOSSES[loss], totals, target.event, *(follow_up or [None])[1:])
+    times = (follow_up.duration, follow_up.horizon) if follow_up else ()
+    observed = Observed.of(LOSSES[loss], totals, target, *times)
     card = fit_points(TREES, LEAVES, observed, PointsRules(SCHEMA, **rules), typed=typed)
     columns = tuple(map(summarise_column, SCHEMA, ENCODED.T))
     return loads(dumps(counted(card, SCHEMA, target, columns, LEAVES, totals, follow_up)))
@@ -125,7 +127,8 @@ def test_points_are_those_of_a_regression_on_the_bins(monkeypatch):
 def test_a_survival_card_gives_the_risk_by_the_horizon():
     death, leaving = np.random.default_rng(3).exponential([np.exp(-SCORE), np.full(N, 4)])
     is_event = death < leaving
-    card = fitted(is_event * 1.0, "survival", follow_up=(is_event, np.minimum(death, leaving), 2.0))
+    outcome = SurvivalOutcome(y=is_event, duration=np.minimum(death, leaving), horizon=2.0)
+    card = fitted(is_event * 1.0, "survival", follow_up=outcome)
     assert isinstance(card.link, HazardLink)
     assert np.abs(card.predict(ROWS) + np.expm1(-2 * np.exp(SCORE))).mean() < 0.05
     assert card.characteristics[1].bins[0].rate == pytest.approx((death[JOB == 1] < 2).mean(), abs=0.02)

@@ -4,75 +4,89 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.utils.estimator_checks import check_estimator
 
-from bitao import BitaoError, BitaoWarning, BivariateTreeClassifier, ScorecardClassifier, ScorecardRegressor
+from bitao import (
+    BitaoError,
+    BitaoWarning,
+    BivariateTreeClassifier,
+    ScorecardClassifier,
+    ScorecardRegressor,
+    SurvivalScorecard,
+)
+from bitao.explanation.effects import violations
 from bitao.faces import loads
-from bitao.model.splits import Line
 from bitao.model.storage.modelfile import dumps
-from bitao.model.tree import leaves_in
-from bitao.trainer import edit, refit
-from bitao.trainer.losses import LOSSES
-from bitao.trainer.scorecard.points import fit_effects
+from bitao.trainer import refit
 from bitao.trainer.tuning import scorecard as tuning
 
 pytestmark = pytest.mark.filterwarnings("ignore::bitao.BitaoWarning")
 
 
 def loans(seed, n_rows=2000, shift=0.0):
-    """Many small effects, one of them of a level and one with gaps."""
+    """Many small effects, one of them of a level and one with missing values."""
     rng = np.random.default_rng(seed)
-    X = pd.DataFrame(rng.normal(50, 12, (n_rows, 6)).round(1), columns=["income", "debt", *"abcd"])
+    X = pd.DataFrame(rng.normal(50, 12, (n_rows, 6)).round(1).clip(1), columns=["income", "debt", *"abcd"])
     X["job"] = rng.choice(["fixed", "freelance", "none"], n_rows)
     score = (X.debt - X.income + X.a / 2 - X.b / 2 + X.c / 2 - 25) / 16 + (X.job == "none") - 1.5 + shift
     X.loc[rng.random(n_rows) < 0.05, "a"] = np.nan
-    return X, np.where(rng.random(n_rows) < expit(score), "bad", "good"), score.to_numpy()
+    return X, labels(score, rng), score.to_numpy()
+
+
+def labels(score, rng=None):
+    return np.where((rng or np.random.default_rng(5)).random(len(score)) < expit(score), "bad", "good")
 
 
 X, Y, SCORE = loans(0)
 NEW_X, NEW_Y, NEW_SCORE = loans(1, 20_000)
 
 
-def card_of(y=Y, sample_weight=None, **options):
-    options = {"pos_label": "bad", "random_state": 0, "max_tests": 6, "n_jobs": 1} | options
+def card_of(y=Y, sample_weight=None, X=X, **options):
+    options = {"pos_label": "bad", "random_state": 0, "n_jobs": 1} | options
     return ScorecardClassifier(**options).fit(X, y, sample_weight).model_
 
 
-def tests_of(card):
-    return [tree.nodes[node] for tree in card.trees for node in tree.decision_nodes]
+def by_name(card):
+    return {one.name: one for one in card.characteristics}
 
 
-tests_of.__test__ = False
+def pairs_of(card):
+    return [one for one in card.characteristics if len(one.features) == 2]
+
+
+def ordinary_points(characteristic):
+    return [one.points for one in characteristic.bins if one.is_ordinary]
 
 
 @pytest.fixture(scope="module")
 def card():
-    return card_of(max_tests=15)
+    return card_of()
 
 
-def test_it_adds_up_small_effects_better_than_a_tree_of_as_many_tests(card):
+def test_it_adds_up_small_effects_better_than_a_tree(card):
     tree = BivariateTreeClassifier(max_leaves=16, random_state=0).fit(X, Y)
     ours, trees, best = (
         roc_auc_score(NEW_Y == "bad", risk)
         for risk in (-card.points(NEW_X), tree.predict_proba(NEW_X)[:, 0], NEW_SCORE)
     )
-    assert len(card.trees) > 3
-    assert card.n_tests <= 15
-    assert trees < ours > best - 0.025
+    assert trees < ours > best - 0.015
     assert card.predict_proba(X)[:, 0].mean() == pytest.approx((Y == "bad").mean(), abs=0.005)
     assert pickle.loads(pickle.dumps(card)).fingerprint == card.fingerprint
 
 
-def test_the_printed_points_are_the_model(card):
-    table, leaves = card.rules(), card.apply(X)
-    total = np.full(len(X), table.start)
-    for line in table:
-        tree = card.trees[line.tree]
-        total += line.points * np.isin(leaves[:, line.tree], tree.leaf_number[tree.subtree(line.node)])
-    assert total.tolist() == card.points(X).tolist()
-    assert table.start == card.base
+def test_its_bins_are_large_and_do_not_zigzag(card):
+    assert by_name(card).keys() - {"d"} == {"income", "debt", "a", "b", "c", "job"}
+    for name, one in by_name(card).items():
+        *ordinary, missing = one.bins
+        assert min(own.rows for own in ordinary) >= 30
+        assert (missing.text, missing.points) == (f"{name} is missing", 0)
+        assert len(set(np.sign(np.diff(ordinary_points(one))))) == 1
+
+
+def test_a_clear_trough_is_kept():
+    points = ordinary_points(by_name(card_of(labels(SCORE + ((X.d - 50) / 12) ** 2)))["d"])
+    assert points[0] + 20 < max(points) > points[-1] + 20
 
 
 @pytest.mark.parametrize("event", ["bad", "good"])
@@ -84,110 +98,188 @@ def test_points_are_on_the_lenders_scale(event):
     assert roc_auc_score(event == Y, risk) > 0.75
 
 
-def test_leaf_values_are_those_of_a_logistic_regression_on_the_leaves(card, monkeypatch):
-    monkeypatch.setattr(tuning, "RIDGE", 1e-9)
-    leaves, ones = leaves_in(card.trees, card.encode(NEW_X)), np.ones(len(NEW_Y))
-    effects = fit_effects(
-        LOSSES["log"], card.trees, card.schema, {}, leaves, (NEW_Y == "bad") * 1.0, ones, ones
-    )
-    design = pd.get_dummies(pd.DataFrame(leaves).astype(str), drop_first=True)
-    reference = LogisticRegression(C=1e9, solver="newton-cholesky", tol=1e-9).fit(design, NEW_Y == "bad")
-    ours = sum(values[reached] for values, reached in zip(effects.values, leaves.T, strict=True))
-    assert np.ptp(ours - reference.decision_function(design)) < 1e-3
-
-
 @pytest.mark.parametrize("unit", [1e-6, 1e9])
-def test_a_sum_of_steps_is_found_with_no_spare_test(unit):
-    y = 10 + 3 * (X.income < 45) - 2 * (X.job == "none") + (X.debt >= 60) * (4 + 5 * (X.d < 50))
+def test_a_sum_of_steps_is_found_with_no_spare_bin(unit):
+    y = 10 + 3 * (X.income < 44.3) - 2 * (X.job == "none") + 4 * (X.debt >= 60)
     card = ScorecardRegressor(random_state=0).fit(X, y * unit).model_
-    assert card.n_tests == 4
+    assert card.n_tests == 3
     assert card.predict(X) / unit == pytest.approx(y, abs=0.11)
     assert f"{card.link.step:e}"[:8] in ("1.000000", "2.000000", "5.000000")
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_noise_gets_hardly_any_test(seed):
+@pytest.mark.parametrize("seed", range(3))
+def test_noise_gets_no_characteristic(seed):
     rng = np.random.default_rng(seed)
-    assert card_of(rng.permutation(Y), max_tests=15).n_tests <= 1
-    assert ScorecardRegressor(random_state=0).fit(X, rng.normal(size=len(X))).model_.n_tests <= 1
+    assert not card_of(rng.permutation(Y)).characteristics
+    assert not ScorecardRegressor(random_state=0).fit(X, rng.normal(size=len(X))).model_.characteristics
 
 
-def test_a_constant_target_is_its_own_answer():
-    with pytest.warns(BitaoWarning, match="No test did better than luck"):
+def test_a_constant_target_is_its_own_prediction():
+    with pytest.warns(BitaoWarning, match="No column did better than chance"):
         card = ScorecardRegressor().fit(X, np.full(len(X), 12.5)).model_
     assert loads(dumps(card)).predict(X[:2]).tolist() == [12.5, 12.5]
 
 
-def test_no_two_tests_say_nearly_the_same_thing():
-    twins = X.assign(again=X.income + np.random.default_rng(0).normal(0, 0.2, len(X)))
-    card = (
-        ScorecardRegressor(max_tests=20, max_depth=1, denoise=False, random_state=0).fit(twins, SCORE).model_
+def test_a_copy_of_a_column_is_left_out():
+    card = card_of(X=X.assign(again=X.income * 2))
+    assert len({"income", "again"} & set(card.used_features)) == 1
+
+
+def test_effects_that_only_add_get_no_pair():
+    assert not any(pairs_of(card_of(y, X=X)) for X, y, _ in map(loans, range(2, 7)))
+
+
+RATIO = labels(2.5 * (X.debt / X.income > 1.2) + (X.b - 50) / 20 - 2)
+CASES = labels(np.where(X.job == "none", 1, -1) * (X.d - 50) / 12 + (X.b - 50) / 20)
+
+
+def test_a_true_ratio_or_interaction_is_found():
+    (ratio,), (pair,) = pairs_of(card_of(RATIO)), pairs_of(card_of(CASES))
+    assert ratio.is_ratio
+    assert set(ratio.features) == {"debt", "income"}
+    assert pair.name == "job & d"
+
+
+def test_pairs_obey_the_choices():
+    for options in ({"bivariate_cost": 1e9}, {"pairs": []}, {"unpaired": ["debt", "d"]}):
+        assert not pairs_of(card_of(RATIO, **options)) + pairs_of(card_of(CASES, **options))
+    assert not pairs_of(card_of(CASES, pair_levels=False)) + pairs_of(card_of(CASES, max_depth=1))
+    assert [one.name for one in pairs_of(card_of(RATIO, pairs=[], ratios=[("debt", "income")]))] == [
+        "debt / income"
+    ]
+
+
+def test_a_column_is_in_at_most_two_characteristics():
+    y = (X.d - 50) * ((X.job == "none") + np.sign(X.b - 50) + np.sign(X.c - 50) + 2)
+    card = ScorecardRegressor(random_state=0).fit(X, y).model_
+    assert sum("d" in one.features for one in card.characteristics) == 2
+
+
+def test_the_modeller_sets_the_size_and_requires_a_column():
+    card = card_of(max_characteristics=3, required_features=["d"])
+    assert by_name(card).keys() == {"income", "debt", "d"}
+    assert [card_of(max_tests=most).n_tests for most in (1, 6, 15)] == [1, 6, 15]
+    assert (
+        min(own.rows for one in card_of(min_samples_leaf=400).characteristics for own in one.bins[:-1]) >= 400
     )
-    alike = np.corrcoef(card.apply(twins).T) - np.eye(len(card.trees))
-    assert len(card.trees) == 20
-    assert np.abs(alike).max() < 0.97
 
 
-def test_pairs_pay_their_price_and_obey_the_choices():
-    assert any(len(test.features) == 2 for test in tests_of(card_of()))
-    assert all(len(test.features) == 1 for test in tests_of(card_of(bivariate_cost=1e9)))
-    chosen = card_of(pairs=[], ratios=[("debt", "income")])
-    pairs = [test for test in tests_of(chosen) if len(test.features) == 2]
-    assert {frozenset(test.features) for test in pairs} == {frozenset((0, 1))}
-    assert all(isinstance(test, Line) and test.printed_threshold == 0 for test in pairs)
+def test_missing_is_evidence_only_where_that_is_clear():
+    few = X.assign(c=X.c.mask((np.arange(len(X)) < 25) & (Y == "bad")))
+    assert few.c.isna().sum() < 10
+    assert by_name(card_of(X=few))["c"].bins[-1].points == 0
+    telling = labels(SCORE + 2 * X.a.isna())
+    assert by_name(card_of(telling))["a"].bins[-1].points < -30
+    never = card_of(telling, learn_missing=False)
+    assert [by_name(one)["a"].bins[-1].points for one in (never, refit(never, X, telling).model)] == [0, 0]
 
 
-@pytest.mark.parametrize("seed", range(3))
+def test_special_codes_are_bins_outside_the_direction():
+    code = np.random.default_rng(0).choice([np.nan, -7, 999], len(X), p=[0.8, 0.1, 0.1])
+    y = labels(np.select([code == -7, code == 999], [1, -4], SCORE))
+    coded = X.assign(debt=np.where(np.isnan(code), X.debt, code))
+    card = loads(
+        dumps(card_of(y, X=coded, special_values={"debt": [-7, -8, 999]}, monotonic_cst={"debt": 1}))
+    )
+    for one in (card, refit(card, coded, y).model):
+        points = {own.text: own.points for own in by_name(one)["debt"].bins}
+        assert points["debt = -7"] < -40 < points["debt = -8"] == 0 < 40 < points["debt = 999"]
+        assert (np.diff(ordinary_points(by_name(one)["debt"])) < 0).all()
+        assert not violations(one)
+
+
+@pytest.mark.parametrize("way", [1, -1])
+def test_ordered_levels_can_be_held_monotone(way):
+    order = ["fixed", "none", "freelance"]
+    card = card_of(ordinal_features={"job": order}, monotonic_cst={"job": way}, required_features=["job"])
+    for one in (loads(dumps(card)), refit(card, NEW_X, NEW_Y).model):
+        points = one.points(pd.concat([X[:1].assign(job=level) for level in order]))
+        assert (np.diff(points) * way <= 0).all()
+        assert np.ptp(points) > 5
+        assert not violations(one)
+
+
+@pytest.mark.parametrize("seed", range(4))
 def test_directions_hold_after_training_and_refitting(seed):
     rng = np.random.default_rng(seed)
     # Random directions, so that the data often pulls the other way.
     ways = {
-        name: int(rng.choice([-1, 1])) for name in rng.choice(["income", "debt", "a", "b"], 3, False).tolist()
+        name: int(rng.choice([-1, 1])) for name in rng.choice(["income", "debt", "a", "d"], 3, False).tolist()
     }
     later = loans(seed + 9, 150)
     if seed % 2:
-        card, y = (
-            ScorecardRegressor(max_tests=7, monotonic_cst=ways, random_state=0).fit(X, SCORE).model_,
-            -later[2],
-        )
+        y = SCORE + 3 * (X.debt > X.income) + (X.job == "none") * (X.d - 50) / 5
+        card, y = ScorecardRegressor(monotonic_cst=ways, random_state=0).fit(X, y).model_, -later[2]
     else:
-        card, y = (
-            card_of(max_tests=7, monotonic_cst=ways, pos_label=("bad", "good")[seed % 4 // 2]),
-            later[1],
-        )
+        card, y = card_of(monotonic_cst=ways, pos_label=("bad", "good")[seed // 2]), later[1]
     for one in (card, refit(card, later[0], y).model):
         for name, way in ways.items():
-            moved = [X[:300].assign(**{name: value}) for value in np.linspace(0, 100, 41)]
-            points = one.points(pd.concat(moved)).reshape(41, -1)
+            moved = [X[:300].assign(**{name: value}) for value in np.linspace(-10, 100, 45)]
+            points = one.points(pd.concat(moved)).reshape(45, -1)
             assert (np.diff(points, axis=0) * way * one.link.risk_sign >= 0).all()
 
 
+def test_twenty_points_are_nearly_as_good_as_many(card):
+    small = card_of(max_points=20)
+    assert small.totals.start == 0 < small.totals[-1] <= 20
+    assert all(
+        one.points_range[0] == 0 and np.diff(ordinary_points(one)).all() for one in small.characteristics
+    )
+    assert small.predict_proba(X)[:, 0].mean() == pytest.approx((Y == "bad").mean(), abs=1e-5)
+    few, many = (roc_auc_score(NEW_Y == "bad", one.predict_proba(NEW_X)[:, 0]) for one in (small, card))
+    assert few > many - 0.01
+    assert refit(small, NEW_X, NEW_Y).model.totals[-1] <= 20
+
+
+@pytest.mark.parametrize("loss", ["poisson", "tweedie"])
+def test_a_card_of_rates_predicts_what_was_seen(loss):
+    rng = np.random.default_rng(0)
+    years = pd.Series(rng.uniform(0.1, 2, len(X)), name="years")
+    claims = rng.poisson(np.exp(SCORE / 2) * years)
+    card = loads(dumps(ScorecardRegressor(loss=loss, random_state=0).fit(X, claims, exposure=years).model_))
+    assert card.predict(X) @ years == pytest.approx(claims.sum(), rel=1e-4)
+    assert np.corrcoef(np.log(card.predict(NEW_X)), NEW_SCORE)[0, 1] > 0.9
+    doubled = refit(card, X, 2 * claims, exposure=years).model
+    assert doubled.predict(X) @ years == pytest.approx(2 * claims.sum(), rel=1e-4)
+
+
+@pytest.mark.parametrize("max_points", [None, 15])
+def test_a_survival_card_gives_the_risk_by_the_horizon(max_points):
+    death, leaving = np.random.default_rng(0).exponential([np.exp(-SCORE / 2), np.full(len(X), 4)])
+    y = death < leaving, np.minimum(death, leaving)
+    estimator = SurvivalScorecard(horizon=2, max_points=max_points, random_state=0).fit(X, y)
+    card, true = pickle.loads(pickle.dumps(estimator)).model_, -np.expm1(-2 * np.exp(NEW_SCORE / 2))
+    for one in (card, refit(card, X, y).model):
+        assert np.abs(one.predict(NEW_X) - true).mean() < 0.07
+    assert estimator.score(X, y) > 0.66
+
+
 def test_a_required_sensitivity_holds_on_new_rows():
-    card = card_of(min_sensitivity=0.8, max_tests=4, cv=3)
+    card = card_of(min_sensitivity=0.8, cv=3)
     assert 0.78 < (card.predict(NEW_X)[NEW_Y == "bad"] == "bad").mean() < 0.88
     assert card.history.training.cutoff.sensitivity >= 0.8
     fixed = card_of(cutoff=0.1, max_tests=2, cv=2, denoise=False)
     assert (fixed.predict(X) == "bad").tolist() == (fixed.predict_proba(X)[:, 0] >= 0.1).tolist()
 
 
-def test_weights_are_repeats_and_threads_change_nothing():
+def test_weights_are_repeats_and_neither_threads_nor_order_change_anything(card):
     repeats = np.random.default_rng(0).integers(0, 3, len(X))
-    options = {"max_tests": 5, "denoise": False, "min_samples_leaf": 2, "random_state": 0}
-    weighted = ScorecardRegressor(**options).fit(X, SCORE, repeats)
-    repeated = ScorecardRegressor(**options).fit(X.loc[X.index.repeat(repeats)], SCORE.repeat(repeats))
-    # A threshold may be shortened past a few other rows.
-    assert np.isclose(weighted.predict(X), repeated.predict(X), atol=0.05).mean() > 0.98
-    assert dumps(card_of(n_jobs=1)) == dumps(card_of(n_jobs=2))
+    repeated = card_of(Y.repeat(repeats), X=X.loc[X.index.repeat(repeats)])
+    assert card_of(sample_weight=repeats).points(X).tolist() == repeated.points(X).tolist()
+    assert dumps(card) == dumps(card_of(n_jobs=2))
+    assert card_of(Y[::-1], X=X[::-1]).points(X).tolist() == card.points(X).tolist()
 
 
-def test_a_table_too_long_to_search_is_sampled_and_counted_whole(monkeypatch):
+def test_a_long_table_is_sampled_and_a_wide_one_screened(monkeypatch):
     monkeypatch.setattr(tuning, "MOST_ROWS", 1500)
-    card = ScorecardClassifier(max_tests=8, random_state=0).fit(NEW_X[:8000], NEW_Y[:8000]).model_
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(8000, 40))).add_prefix("noise")
+    card = card_of(NEW_Y[:8000], X=pd.concat([noise, NEW_X[:8000]], axis=1), max_characteristics=6)
     assert card.statistics.rows[0] == 8000
-    assert roc_auc_score(Y == "good", -card.points(X)) > roc_auc_score(Y == "bad", SCORE) - 0.05
+    assert set(card.used_features) <= set(X)
+    assert roc_auc_score(Y == "bad", -card.points(X)) > roc_auc_score(Y == "bad", SCORE) - 0.02
 
 
-def test_a_refit_keeps_the_tests_and_renews_the_points(card):
+def test_a_refit_keeps_the_bins_and_renews_the_points(card):
     later, y, _ = loans(2, 6000, shift=1.0)
     revision = refit(card, later, y, cutoff=0.3)
     new = loads(dumps(revision.model))
@@ -195,7 +287,14 @@ def test_a_refit_keeps_the_tests_and_renews_the_points(card):
     assert new.predict_proba(later)[:, 0].mean() == pytest.approx((y == "bad").mean(), abs=0.005)
     assert revision.changed == (new.predict(later) != card.predict(later)).sum() > 0
     assert (new.history.parent, new.statistics.rows[0]) == (card.fingerprint, 6000)
-    assert refit(card, X, Y).model.fingerprint == card.fingerprint
+    assert np.corrcoef(refit(card, X, Y).model.points(X), card.points(X))[0, 1] > 0.98
+
+
+def test_a_refit_turns_the_points_round_only_on_clear_evidence(card):
+    later, y, _ = loans(3, 400)
+    assert (np.diff(ordinary_points(by_name(refit(card, later, y).model)["debt"])) <= 0).all()
+    points = ordinary_points(by_name(refit(card, later.assign(debt=100 - later.debt), y).model)["debt"])
+    assert points[-1] > points[0] + 30
 
 
 def test_a_prior_recovers_the_population_from_a_case_control_sample(card):
@@ -204,18 +303,28 @@ def test_a_prior_recovers_the_population_from_a_case_control_sample(card):
     assert np.abs(corrected.points(X) - refit(card, NEW_X, NEW_Y).model.points(X)).mean() < 2
 
 
-def test_what_cannot_be_done_is_said(card):
+def test_what_cannot_be_done_is_said():
     for attempt, message in [
         (lambda: card_of(np.digitize(SCORE, [-2, 0]), pos_label=None), "has 3 classes"),
         (lambda: card_of(max_tests=0), "max_tests must be a whole number from 1"),
         (lambda: card_of(base_odds=-1), "base_odds must be"),
         (lambda: card_of(points_to_double=10_000), "Lower points_to_double"),
-        (lambda: edit(card, X, Y, prune=0), "is a scorecard"),
+        (lambda: card_of(max_points=20, base_score=500), "leave out base_score"),
+        (lambda: card_of(required_features=["incom"]), "'incom', which is not there.*income"),
+        (
+            lambda: card_of(required_features=["a", "b"], max_characteristics=1),
+            "more than max_characteristics",
+        ),
+        (lambda: card_of(special_values={"job": [1]}), "only a number can have special codes"),
+        (lambda: card_of(special_values={"a": ["x"]}), "special code of 'a': expected a number"),
+        (lambda: card_of(special_values={"a": [1]}, missing_values={"a": [1]}), "both special and missing"),
+        (lambda: card_of(monotonic_cst={"job": 1}), "order of its levels"),
     ]:
         with pytest.raises(BitaoError, match=message):
             attempt()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [ScorecardClassifier, ScorecardRegressor])
 def test_it_is_a_scikit_learn_estimator(kind):
-    check_estimator(kind(max_tests=3, denoise=False, n_jobs=1))
+    check_estimator(kind(n_jobs=1))

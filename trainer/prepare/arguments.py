@@ -71,7 +71,7 @@ OPTIONAL_CAP = _whole_from(1).or_none()
 _ABOVE_ZERO = Requirement("a number above 0", lambda value: is_between(value, 1e-9))
 _PROBABILITY = Requirement("above 0 and at most 1", lambda value: is_between(value, 1e-12, 1))
 _BOOLEAN = Requirement("True or False", lambda value: isinstance(value, bool | np.bool_))
-_BY_COLUMN = Requirement("a mapping from column to list", lambda value: isinstance(value, Mapping))
+BY_COLUMN = Requirement("a mapping from column to list", lambda value: isinstance(value, Mapping))
 _ALPHA = Requirement(
     "'auto' or a number from 0", lambda value: _is_word(value, "auto") or is_between(value, 0)
 )
@@ -107,11 +107,10 @@ class CommonArguments:
     pairs: Sequence[Sequence[str | int]] | None = None
     unpaired: Sequence[str | int] | None = None
     pair_levels: bool = argument(default=True, must_be=_BOOLEAN)
+    learn_missing: bool = argument(default=True, must_be=_BOOLEAN)
     ratios: Sequence[Sequence[str | int]] | None = None
-    missing_values: Mapping[Any, Any] | None = argument(default=None, must_be=_BY_COLUMN.or_none())
-    ordinal_features: Mapping[Any, Sequence[Any]] | None = argument(
-        default=None, must_be=_BY_COLUMN.or_none()
-    )
+    missing_values: Mapping[Any, Any] | None = argument(default=None, must_be=BY_COLUMN.or_none())
+    ordinal_features: Mapping[Any, Sequence[Any]] | None = argument(default=None, must_be=BY_COLUMN.or_none())
     categorical_features: Sequence[str | int] | None = None
     fold_levels: bool = True
     n_jobs: int | None = argument(default=None, must_be=_JOBS.or_none())

@@ -75,13 +75,13 @@ class Settings:
 
 
 def resolve(
-    arguments: dict[str, Any], schema: Schema, target: Target, given: EncodedData
+    arguments: dict[str, Any], schema: Schema, target: Target, given: EncodedData, orders_levels: bool = False
 ) -> tuple[Settings, dict[str, Any]]:
     """The settings, and the constraints by name as the model records them."""
     loss, init = arguments["loss"], arguments["init"]
     if loss == "auto":
         loss = "squared" if target.classes is None else "zero_one" if target.event is None else "log"
-    directions = resolve_directions(arguments["monotonic_cst"], schema, target)
+    directions = resolve_directions(arguments["monotonic_cst"], schema, target, orders_levels)
     alone, pair_levels = _names(arguments["unpaired"], schema), bool(arguments["pair_levels"])
     pairs = arguments["pairs"]
     pairs = None if pairs is None else _named_pairs(pairs, "pair", alone, schema, pair_levels)
@@ -161,7 +161,9 @@ def _resolve_denoise(
     return asked if isinstance(asked, Recipe) else bool(asked)
 
 
-def resolve_directions(monotonic_cst: Any, schema: Schema, target: Target) -> dict[int, int]:
+def resolve_directions(
+    monotonic_cst: Any, schema: Schema, target: Target, orders_levels: bool = False
+) -> dict[int, int]:
     """`{feature index: 1 or -1}`, from a mapping or from one entry for each feature."""
     if monotonic_cst is None:
         return {}
@@ -176,8 +178,10 @@ def resolve_directions(monotonic_cst: Any, schema: Schema, target: Target) -> di
         index = schema.index(name := column_name(key, schema.names, "A monotone constraint"))
         if direction not in (-1, 0, 1):
             raise BitaoError(f"The direction of {name!r} must be 1, -1 or 0, not {direction!r}.")
-        if direction and not schema[index].is_numeric:
-            raise BitaoError(f"{name!r} is a text column, and only a number can have a monotone effect.")
+        if direction and not (schema[index].is_numeric or (orders_levels and schema[index].ordered)):
+            message = f"{name!r} is a text column, and only a number can have a monotone effect."
+            advice = (" Or give the order of its levels in ", Option("ordinal_features"), ".")
+            raise BitaoError(message, *(advice if orders_levels else ()))
         if direction and directions.setdefault(index, int(direction)) != direction:
             raise BitaoError(f"{name!r} is constrained both to increase and to decrease.")
     if directions and target.classes is not None and target.event is None:

@@ -11,13 +11,14 @@ from bitao.data.outcome import Reals
 from bitao.errors import BitaoWarning
 from bitao.formatting import listed, number_text
 from bitao.model.ensemble import Ensemble
-from bitao.model.links import OddsLink, StepLink
+from bitao.model.links import StepLink
 from bitao.model.statistics import ColumnSummary
 from bitao.model.target import Predictions, Target
 from bitao.trainer.losses.hazards import check_follow_up, survival_leaves
 from bitao.trainer.losses.leaves import fitted_leaves, leaf_values
 from bitao.trainer.revise.totals import LeafTotals, loss_of
-from bitao.trainer.scorecard.points import fit_effects
+from bitao.trainer.scorecard.fitting import PointsRules, counted, fit_points, shapes_of
+from bitao.trainer.scorecard.observed import Observed
 
 MOST_LISTED = 9
 
@@ -33,8 +34,8 @@ def renewed(
     A single tree's leaves are fitted apart, so one with an `old_leaf` from 0 keeps that leaf's prediction.
     Points are only right in their sum, so all of them are fitted together.
     """
-    if isinstance(link := totals.parent.link, OddsLink | StepLink):
-        return _with_new_points(totals, link, target, columns)
+    if not totals.parent.is_single_tree:
+        return _with_new_points(totals, target, columns)
     return _with_new_leaves(totals, target, columns, old_leaf)
 
 
@@ -78,29 +79,33 @@ def _with_new_leaves(
     return model, [f"Pooled {_leaf_list(pooled)} to keep the monotone effects."] if len(pooled) else []
 
 
+def observed_of(totals: LeafTotals, target: Target) -> Observed:
+    """What a scorecard's points are fitted to."""
+    outcome = totals.outcome
+    if outcome.duration is not None and outcome.horizon is not None:
+        names = target.name, outcome.duration_name or "time"
+        check_follow_up(outcome.y, outcome.duration, outcome.horizon, names, are_rows=False)
+    observed = Observed.of(loss_of(totals.parent), totals.fitted, target, outcome.duration, outcome.horizon)
+    if totals.lift is None:
+        return observed
+    # Sampling by class moved every row's log odds by the same amount.
+    event = target.event or 0
+    return replace(observed, shift=float(np.log(totals.lift[event] / totals.lift[1 - event])))
+
+
 def _with_new_points(
-    totals: LeafTotals, link: OddsLink | StepLink, target: Target, columns: tuple[ColumnSummary, ...]
+    totals: LeafTotals, target: Target, columns: tuple[ColumnSummary, ...]
 ) -> tuple[Ensemble, list[str]]:
-    parent, trees, leaves, fitted = totals.parent, totals.trees, totals.leaves, totals.fitted
-    if fitted.classes is None:
-        y = fitted.centre + fitted.sums["wy"] / np.maximum(fitted.weight, 1e-300)
-    else:
-        y = (fitted.classes == target.event).astype(np.float64)
-    effects = fit_effects(
-        loss_of(parent), trees, parent.schema, _directions(parent), leaves, y, fitted.weight, fitted.rows
+    parent, leaves = totals.parent, totals.leaves
+    orders = shapes_of(parent) if totals.trees is parent.trees else None
+    card = fit_points(
+        totals.trees, leaves, observed_of(totals, target), PointsRules.of(parent), orders=orders
     )
-    if totals.lift is not None:
-        # Sampling by class moved every row's log odds by the same amount.
-        event = target.event or 0
-        effects = effects.shifted(np.log(totals.lift[event] / totals.lift[1 - event]))
-    points, base, new_link = effects.in_points(link)
-    card = Ensemble.of_totals(
-        parent.schema, trees, target, points, base, new_link, columns, leaves, totals.counted
-    )
+    model = counted(card, parent.schema, target, columns, leaves, totals.counted, totals.outcome)
     notes = []
-    if isinstance(new_link, StepLink) and new_link != link:
-        notes.append(f"Widened the step to {number_text(new_link.step)}, to hold the new values.")
-    return replace(card, provenance=parent.provenance), notes
+    if isinstance(card.link, StepLink) and card.link != parent.link:
+        notes.append(f"Widened the step to {number_text(card.link.step)}, to hold the new values.")
+    return replace(model, provenance=parent.provenance), notes
 
 
 def _directions(model: Ensemble) -> dict[int, int]:

@@ -18,15 +18,15 @@ from bitao.errors import BitaoError, BitaoWarning, DataError
 from bitao.evaluation import bands
 from bitao.evaluation.evaluation import evaluate_dataset
 from bitao.evaluation.results import Evaluation, Stability
+from bitao.model.characteristics import count_tests
 from bitao.model.ensemble import Ensemble, ensemble_of
-from bitao.model.splits import Node
 from bitao.results.stability import Recurrence, Spread
 from bitao.trainer.base import Estimator
 from bitao.trainer.estimators import BivariateTreeClassifier, BivariateTreeRegressor
 from bitao.trainer.jobs import one_blas_thread
 from bitao.trainer.prepare.weights import weight_unit
 from bitao.trainer.revise.refit import refit_dataset
-from bitao.trainer.scorecard.estimators import ScorecardClassifier, ScorecardRegressor
+from bitao.trainer.scorecard.estimators import ScorecardClassifier, ScorecardRegressor, SurvivalScorecard
 from bitao.trainer.survival import BivariateSurvivalTree
 
 MAX_RESAMPLES = 10_000
@@ -36,6 +36,7 @@ _ESTIMATORS: dict[tuple[str, str], type[Estimator]] = {
     ("tree", "survival"): BivariateSurvivalTree,
     ("scorecard", "classification"): ScorecardClassifier,
     ("scorecard", "regression"): ScorecardRegressor,
+    ("scorecard", "survival"): SurvivalScorecard,
 }
 
 
@@ -126,7 +127,7 @@ def estimator_of(model: Ensemble) -> Estimator:
         warnings.warn(message, BitaoWarning, stacklevel=2)
     estimator = _ESTIMATORS[model.kind, outcome_of(model).task]()
     known = {key: value for key, value in arguments.items() if key in estimator.get_params(deep=False)}
-    for key in ("monotonic_cst", "missing_values", "ordinal_features"):
+    for key in ("monotonic_cst", "missing_values", "ordinal_features", "special_values"):
         if isinstance(known.get(key), dict):  # JSON made text of the keys that were positions.
             names = {str(index): name for index, name in enumerate(model.schema.names)}
             names |= {name: name for name in model.schema.names}
@@ -176,14 +177,16 @@ def _resample(
     return fitted, np.flatnonzero(times == 0)
 
 
-def _features_in(model: Ensemble, nodes: Iterable[Node]) -> set[tuple[str, ...]]:
-    """Each feature that these nodes split on, and each pair that shares one."""
-    splits = [tuple(sorted(model.schema.names[feature] for feature in node.features)) for node in nodes]
+def _features_in(model: Ensemble, groups: Iterable[tuple[int, ...]]) -> set[tuple[str, ...]]:
+    """Each feature of these groups, and each pair that is one."""
+    splits = [tuple(sorted(model.schema.names[feature] for feature in group)) for group in groups]
     return {(name,) for names in splits for name in names} | {names for names in splits if len(names) == 2}
 
 
-def _all_nodes(model: Ensemble) -> list[Node]:
-    return [node for tree in model.trees for node in tree.nodes]
+def _all_groups(model: Ensemble) -> list[tuple[int, ...]]:
+    """The features of each split, and of each characteristic."""
+    of_splits = [node.features for tree in model.trees for node in tree.nodes]
+    return of_splits if model.is_single_tree else [*of_splits, *(tree.used_features for tree in model.trees)]
 
 
 def _evaluation(model: Ensemble, data: Dataset) -> Evaluation:
@@ -217,10 +220,10 @@ class _Comparison:
         self.band_sums = np.zeros((2, model.bands.n_leaves))
 
     def add(self, fitted: Ensemble, left_out: NDArray[np.intp]) -> None:
-        self.fits.update(_features_in(fitted, _all_nodes(fitted)))
-        self.roots.update(_features_in(fitted, (tree.nodes[0] for tree in fitted.trees)))
+        self.fits.update(_features_in(fitted, _all_groups(fitted)))
+        self.roots.update(_features_in(fitted, (tree.nodes[0].features for tree in fitted.trees)))
         self.leaves.append(sum(tree.n_leaves for tree in fitted.trees))
-        self.splits.append(fitted.n_splits)
+        self.splits.append(count_tests(fitted))
         if not len(left_out):
             return
         rows = self.data.take(left_out)
@@ -238,7 +241,7 @@ class _Comparison:
             raise DataError(
                 "There are too few rows, or groups, to leave some of each class out of a resample."
             )
-        model, own = self.model, _features_in(self.model, _all_nodes(self.model))
+        model, own = self.model, _features_in(self.model, _all_groups(self.model))
         ranked = sorted({*own, *self.fits}, key=lambda key: (-self.fits[key], -self.roots[key], key))
         found = [Recurrence(key, self.fits[key], self.roots[key], key in own) for key in ranked]
         return Stability(

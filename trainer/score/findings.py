@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from bitao.evaluation.results import Evaluation
 from bitao.formatting import counted, difference_text, measure_name, measure_text
 from bitao.intervals import Estimate
+from bitao.model.characteristics import count_tests
 from bitao.model.ensemble import Ensemble
 from bitao.trainer.tuning.score import CLEAR_LEAD
 
@@ -13,7 +14,7 @@ _CHANCE = {"auc": 0.5, "c_index": 0.5, "gini": 0.0}
 
 
 def size(model: Ensemble) -> int:
-    return model.tree.n_leaves if model.is_single_tree else model.n_splits
+    return model.tree.n_leaves if model.is_single_tree else count_tests(model)
 
 
 def size_text(model: Ensemble, least: int, most: int) -> str:

@@ -125,7 +125,7 @@ class HeldOutScorer:
     def _stump(self) -> Ensemble:
         known = self.estimator.get_params(deep=False)
         least: dict[str, Any] = {"max_leaves": 1, "max_tests": 1, "alpha": 0, "denoise": False}
-        least |= dict.fromkeys(("teacher", "cutoff", "min_sensitivity"))
+        least |= dict.fromkeys(("teacher", "cutoff", "min_sensitivity", "required_features"))
         with warnings.catch_warnings(action="ignore", category=BitaoWarning):
             estimator = clone(self.estimator).set_params(**{key: least[key] for key in least.keys() & known})
             return estimator.fit_dataset(self.data).model_

@@ -1,1 +1,1 @@
-"""Training a scorecard: a sum of small trees, found by the search that finds one tree."""
+"""Training a scorecard: a smooth additive model, and then the few bins that follow it most closely."""

@@ -11,6 +11,10 @@ from bitao.trainer.losses.loss import Reals
 Codes = NDArray[np.intp]
 
 
+def sums_by(codes: Codes, values: Reals, size: int = 0) -> Reals:
+    return np.bincount(codes, values, size).astype(np.float64, copy=False)
+
+
 class Design:
     """Several terms, each of which puts every row in one of its cells.
 

@@ -1,6 +1,6 @@
 """What each bin adds to the score, fitted for all bins together by penalised Newton steps."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -126,7 +126,7 @@ def fit_effects(
         moment = basis.T @ design.sums(measured_at * score + gradient) + prior * expected
         coefficients = _best_in_order(hessian, moment, np.reshape(rises, (-1, design.size)))
         step = design.scores(basis @ coefficients) - score
-        score = score + np.clip(step, -tuning.LONGEST_STEP, tuning.LONGEST_STEP)
+        score = score + observed.shortened(step)
         noise = observed.noise(score) if guide is None else noise
         if is_settled := np.abs(step).max() < tuning.SETTLED_STEP:
             unclear = _unclear(hessian, coefficients, is_apart & ~is_neutral)
@@ -134,6 +134,25 @@ def fit_effects(
         if is_settled:
             break
     return Effects(layouts, design, basis @ coefficients, is_neutral, gram)
+
+
+def order_of(values: Iterable[float], first: int = 0) -> Order:
+    """The order that neighbouring bins with these values are in. They are numbered from `first`."""
+    steps = enumerate(pairwise(values), first)
+    return [
+        (at, at + 1) if after > before else (at + 1, at) for at, (before, after) in steps if after != before
+    ]
+
+
+def is_contradicted(effects: Effects, index: int, order: Order) -> bool:
+    """Whether the rows clearly speak against this order of one tree's bins."""
+    if not order:
+        return False
+    span = effects.design.spans[index]
+    values, curvature = effects.values[span], np.diag(effects.gram.diagonal()[span] + 1e-9)
+    low, high = np.eye(len(values))[np.transpose(order)]
+    change = _best_in_order(curvature, curvature @ values, high - low) - values
+    return bool(change @ curvature @ change / 2 > tuning.CLEAR_APART)
 
 
 def _best_in_order(hessian: Reals, moment: Reals, rises: Reals) -> Reals:

@@ -1,25 +1,33 @@
 """The scikit-learn estimators of scorecards."""
 
+from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import clone
 
 from bitao.errors import BitaoError, DataError, Option
 from bitao.evaluation.population import with_weighted_rows
-from bitao.faces import Scorecard
+from bitao.model.ensemble import Ensemble
 from bitao.model.links import OddsLink
 from bitao.model.target import Target
 from bitao.trainer.base import Classifier, Estimator, Regressor
 from bitao.trainer.context import Progress, TrainingContext
-from bitao.trainer.prepare.arguments import OPTIONAL_CAP, Requirement, argument, is_between, takes_arguments
+from bitao.trainer.prepare.arguments import (
+    BY_COLUMN,
+    OPTIONAL_CAP,
+    Requirement,
+    argument,
+    is_between,
+    one_of,
+    takes_arguments,
+)
 from bitao.trainer.scorecard.training import ScorecardTraining
-from bitao.trainer.teach.recipe import Recipe
+from bitao.trainer.survival import SurvivalEstimator
 
-# Far past what anyone adds up by hand. The joint fit takes the square of this for each row.
-MOST_TESTS = 200
+# Far past what anyone adds up by hand.
+MOST_CHARACTERISTICS, MOST_TESTS, MOST_POINTS = 50, 200, 1000
 
 
 def _within(least: float, most: float, kind: type = Real) -> Requirement:
@@ -29,10 +37,18 @@ def _within(least: float, most: float, kind: type = Real) -> Requirement:
     )
 
 
+_POINTS = _within(1, MOST_POINTS, Integral).or_none()
+
+
 @takes_arguments
 class _Scorecard(Estimator):
-    max_tests: int = argument(default=15, must_be=_within(1, MOST_TESTS, Integral))
+    max_characteristics: int = argument(default=14, must_be=_within(1, MOST_CHARACTERISTICS, Integral))
+    max_tests: int | None = argument(default=None, must_be=_within(1, MOST_TESTS, Integral).or_none())
     max_depth: int | None = argument(default=4, must_be=OPTIONAL_CAP)
+    required_features: Sequence[str | int] | None = None
+    special_values: Mapping[Any, Any] | None = argument(default=None, must_be=BY_COLUMN.or_none())
+
+    _orders_levels = True
 
     def fit(
         self,
@@ -41,12 +57,15 @@ class _Scorecard(Estimator):
         sample_weight: Any = None,
         *,
         counts: Any = None,
+        exposure: Any = None,
         groups: Any = None,
         target_name: str | None = None,
         progress: Progress | None = None,
     ) -> Self:
         """Fit the scorecard. The arguments are those of `BivariateTreeClassifier.fit`."""
-        data = self.dataset(X, y, sample_weight, counts=counts, groups=groups, target_name=target_name)
+        data = self.dataset(
+            X, y, sample_weight, counts=counts, exposure=exposure, groups=groups, target_name=target_name
+        )
         return self._fit(self._context(data, progress, groups))
 
     def points(self, X: Any) -> NDArray[np.int64]:
@@ -54,17 +73,8 @@ class _Scorecard(Estimator):
         table = self._checked(X)
         return self.model_.points(table)
 
-    def sized_as(self, model: Scorecard) -> Self:
-        """An unfitted copy that makes a scorecard as `model` was made, and of no more tests."""
-        training = model.provenance["training"]
-        return clone(self).set_params(
-            max_tests=max(model.n_splits, 1),
-            min_samples_leaf=training["least_leaf"],
-            denoise="denoising" in training and Recipe(**training["denoising"]),
-        )
-
-    def _train(self, context: TrainingContext) -> Scorecard:
-        card = ScorecardTraining(context, self.max_tests, self._scale(context)).fit()
+    def _train(self, context: TrainingContext) -> Ensemble:
+        card = ScorecardTraining(context, self._arguments(), self._scale(context)).fit()
         return with_weighted_rows(card, context.source)
 
     def _scale(self, context: TrainingContext) -> OddsLink | None:
@@ -73,22 +83,33 @@ class _Scorecard(Estimator):
 
 @takes_arguments
 class ScorecardClassifier(Classifier, _Scorecard):
-    """A table of points for two classes: a sum of small bivariate trees. More points mean less risk.
+    """A table of points for two classes: a few characteristics, each a list of bins.
 
     After `fit`, `model_` is the `bitao.Scorecard`. Its other parameters are `BivariateTreeClassifier`'s.
 
     Parameters
     ----------
-    max_tests : int
-        The most tests in all. One that does no better than luck is left out.
+    max_characteristics : int
+        The most columns, ratios and pairs on the card. One that is not worth reading is left out.
+    required_features : list, optional
+        Columns that always have a characteristic of their own.
+    special_values : mapping, optional
+        `{"months": [-7, -8]}`: each of these codes is a bin, outside the order of the other numbers.
     base_score, base_odds, points_to_double : float
         At `base_score` the odds against the event are `base_odds` to 1, and so many more points double them.
-    bivariate_cost : float
-        How many one-feature tests' worth a test on two features must gain.
+    max_points : int, optional
+        In place of that scale: small whole points from 0 that rise with risk, and no total above this.
+    max_tests : int, optional
+        The most boundaries between bins, on the whole card.
     max_depth : int, optional
-        The most tests that one line of the table may depend on. With 1 the points simply add up.
+        The most conditions in one bin. With 1 the card may have ratios, but no other pairs.
+    bivariate_cost : float
+        The gain that a ratio or a pair must show grows with this.
+    denoise : "auto" or bool
+        Fit the points to a smooth model's predictions. With False they are fitted to the labels.
     """
 
+    max_points: int | None = argument(default=None, must_be=_POINTS)
     base_score: float = argument(default=600, must_be=_within(-1_000_000, 1_000_000))
     base_odds: float = argument(default=50, must_be=_within(1e-9, 1_000_000_000))
     points_to_double: float = argument(default=20, must_be=_within(0.1, 10_000))
@@ -109,18 +130,44 @@ class ScorecardClassifier(Classifier, _Scorecard):
             ".",
         )
 
-    def _scale(self, context: TrainingContext) -> OddsLink:
+    def _scale(self, context: TrainingContext) -> OddsLink | None:
         if (target := context.settings.target).event is None:
             raise DataError(
                 f"Only binary classification is supported by a scorecard, and {target.name!r} has "
                 f"{len(target.class_texts)} classes. A tree takes any number."
             )
-        return OddsLink(float(self.base_score), float(self.base_odds), float(self.points_to_double))
+        scale = OddsLink(float(self.base_score), float(self.base_odds), float(self.points_to_double))
+        if self.max_points is None:
+            return scale
+        for name in (name for name, value in scale.to_dict().items() if value != getattr(OddsLink, name)):
+            raise BitaoError(
+                "With ", Option("max_points"), " the scale is fitted, so leave out ", Option(name), "."
+            )
+        return None
 
 
 @takes_arguments
 class ScorecardRegressor(Regressor, _Scorecard):
-    """A table of points for a number. Each point is worth a short step of the target's unit.
+    """A table of points for a number, or of rating factors for a rate.
 
-    Its parameters are those of `ScorecardClassifier` that speak neither of classes nor of odds.
+    Its parameters are those of `ScorecardClassifier` that speak neither of classes nor of risk, and this.
+
+    Parameters
+    ----------
+    loss : "auto", "squared", "poisson", "gamma" or "tweedie"
+        "auto" is squared, and each point is then worth a short step of the target's unit. Under the others
+        each point adds 1% to the rate, and `fit` takes an `exposure`.
     """
+
+    loss: str = argument(default="auto", must_be=one_of("auto", "squared", "poisson", "gamma", "tweedie"))
+
+
+@takes_arguments
+class SurvivalScorecard(SurvivalEstimator, _Scorecard):
+    """A table of points for the time to an event, under proportional hazards. More points mean more risk.
+
+    It predicts the risk by a horizon. `y`, `horizon` and `pos_label` are as for `BivariateSurvivalTree`, and
+    the other parameters are those of `ScorecardClassifier` that speak neither of classes nor of odds.
+    """
+
+    max_points: int | None = argument(default=None, must_be=_POINTS)

@@ -3,13 +3,16 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count, pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bitao.data.outcome import Outcome
 from bitao.errors import BitaoError, DataError, Option
+from bitao.model.characteristics import characteristics_of
 from bitao.model.ensemble import Ensemble, add_points
 from bitao.model.links import (
     MAX_POINTS,
@@ -30,7 +33,7 @@ from bitao.model.tree import Tree
 from bitao.trainer.jobs import one_blas_thread
 from bitao.trainer.losses.loss import Reals
 from bitao.trainer.scorecard.budget import points_within
-from bitao.trainer.scorecard.effects import BinLayout, Effects, Order, fit_effects
+from bitao.trainer.scorecard.effects import BinLayout, Effects, Order, fit_effects, is_contradicted, order_of
 from bitao.trainer.scorecard.observed import FollowUp, Observed
 from bitao.trainer.tuning import scorecard as tuning
 
@@ -82,18 +85,21 @@ def fit_points(
     The leaves of one bin share their points. A bin of missing values or of a special code is neutral unless
     it clearly differs. `typed` has for each leaf the points that it must keep, or NaN; these are in the worth
     of `rules.scale`, and need not keep to `max_points`. `guide` is as in `fit_effects`, and `orders` has more
-    pairs of each tree's bins to keep in order.
+    pairs of each tree's bins to keep in order, unless the labels clearly say otherwise.
     """
     layouts = [
         BinLayout.of(tree, rules.schema, reached, observed.weight, rules.directions, rules.learn_missing)
         for tree, reached in zip(trees, leaves.T, strict=True)
     ]
-    layouts = [one.ordered(more) for one, more in zip(layouts, orders, strict=True)] if orders else layouts
     typed = typed or [np.full(tree.n_leaves, np.nan) for tree in trees]
     kept = np.concatenate([[], *map(_by_bin, layouts, typed)])
     is_typed, link = not np.isnan(kept).all(), rules.scale or _usual_link(observed)
     with one_blas_thread():
-        effects = fit_effects(layouts, observed, kept * _worth(link, observed), guide)
+        fitted = partial(fit_effects, observed=observed, typed=kept * _worth(link, observed), guide=guide)
+        if orders and guide is None:
+            free = fitted(layouts)
+            orders = [[] if is_contradicted(free, index, own) else own for index, own in enumerate(orders)]
+        effects = fitted(list(map(BinLayout.ordered, layouts, orders)) if orders else layouts)
         if rules.max_points and not is_typed:
             whole = effects.by_tree(points_within(effects, rules.max_points))
             points = [own - own.min() for own in _settled(effects, whole)]
@@ -118,6 +124,16 @@ def fit_points(
     raise BitaoError(
         limits, *((" Lower ", Option("points_to_double"), ".") if isinstance(link, OddsLink) else ())
     )
+
+
+def shapes_of(model: Ensemble) -> list[Order]:
+    """The rises and falls of each number's points, for a refit to keep so that it brings in no zigzag."""
+    orders = []
+    for one in characteristics_of(model):
+        risks = [own.points * model.link.risk_sign for own in one.bins if own.is_ordinary]
+        is_number = len(one.features) == 1 and model.schema[model.schema.index(one.features[0])].is_numeric
+        orders.append(order_of(risks) if one.has_missing_bin and (is_number or one.is_ratio) else [])
+    return orders
 
 
 def levelled(card: Card, leaves: Leaves, observed: Observed) -> Card:
@@ -170,15 +186,15 @@ def counted(
     columns: tuple[ColumnSummary, ...],
     leaves: Leaves,
     totals: Totals,
-    follow_up: tuple[NDArray[np.bool_], Reals, float] | None = None,
+    outcome: Outcome | None = None,
 ) -> Ensemble:
-    """The model, with the statistics of these entries. `follow_up` is their events, times and horizon."""
+    """The model, with the statistics of these entries. Times to an event need the entries' `outcome`."""
     model = Ensemble.of_totals(schema, card.trees, target, *card[1:], columns, leaves, totals)
-    if follow_up is None:
+    if outcome is None or outcome.duration is None or outcome.horizon is None:
         return model
-    is_event, duration, horizon = follow_up
+    sizes = totals.rows, totals.sums.get("ww")
     by_band, *by_tree = (
-        count_survival(tree, reached, duration, is_event, totals.weight, horizon, totals.rows)
+        count_survival(tree, reached, outcome.duration, outcome.y, totals.weight, outcome.horizon, *sizes)
         for tree, reached in zip(
             [model.bands, *card.trees], [model.band_of(model.total_of(leaves)), *leaves.T], strict=True
         )

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.model.statistics import Totals
+from bitao.model.target import Target
 from bitao.trainer.losses.loss import Loss, Reals
 from bitao.trainer.losses.rates import require_events
 from bitao.trainer.tuning import scorecard as tuning
@@ -41,14 +42,14 @@ class Observed:
     def of(
         loss: Loss,
         totals: Totals,
-        event: int | None,
+        target: Target,
         duration: Reals | None = None,
         horizon: float | None = None,
     ) -> "Observed":
         """`totals` are as `row_totals` makes them."""
         weight, none = totals.weight, np.zeros(len(totals.weight))
         if totals.classes is not None:
-            return Observed(loss, (totals.classes == event).astype(np.float64), weight, weight, none)
+            return Observed(loss, (totals.classes == target.event).astype(np.float64), weight, weight, none)
         exposed = totals.sums.get("we", weight)
         y, squares = (totals.sums[name] / np.maximum(exposed, 1e-300) for name in ("wy", "wyy"))
         if duration is not None and horizon is not None:
@@ -58,7 +59,7 @@ class Observed:
         scatter = np.sqrt(np.maximum(squares - y * y, 0)) * (totals.rows > 1)
         mean = float(np.average(y, weights=exposed))
         if loss.power:
-            require_events(y * exposed, "target")
+            require_events(y * exposed, target.name)
             relative = exposed * (weight.sum() / exposed.sum())
             return Observed(loss, y / mean, weight, relative, scatter / mean, unit=mean)
         deviation = np.hypot(y - mean, scatter) if np.ptp(y) or scatter.any() else none
@@ -74,25 +75,29 @@ class Observed:
         """The scores of a model that knows nothing of the rows."""
         return np.full(len(self), self.loss.link(np.average(self.y, weights=self.exposed)))
 
-    def take(self, rows: NDArray[Any], factor: Any = 1.0) -> Self:
+    def take(self, rows: NDArray[Any] | slice, factor: Any = 1.0) -> Self:
         """Some of the entries, with their weights multiplied."""
         own: dict[str, Any] = {name: getattr(self, name)[rows] for name in self._by_entry}
         return replace(self, **own | {name: own[name] * factor for name in ("weight", "exposed")})
 
-    def noise(self, score: Reals) -> float:
-        """How many of the loss's units make one of log likelihood, by Pearson's estimate."""
+    def noise(self, score: Reals, freedom: float = 0.0) -> float:
+        """How many of the loss's units make one of log likelihood, after fitting so many parameters."""
         if self.loss.name == "log":
             return 1.0
         gradient, curvature = self.loss.newton(self.y, score)
         within = self.loss.newton(self.y + self.scatter, score)[0] - gradient
         squares = np.average((gradient**2 + within**2) / curvature, weights=self.exposed)
-        return max(float(squares), tuning.LEAST_NOISE)
+        return max(float(squares) / max(1 - freedom / self.weight.sum(), 0.1), tuning.LEAST_NOISE)
 
     def newton(self, score: Reals, noise: float) -> tuple[Reals, Reals]:
         """The gradient of each entry's log likelihood, and its curvature."""
         gradient, curvature = self.loss.newton(self.y, score)
         weight = self.exposed / noise
         return gradient * weight, np.maximum(curvature, 1e-9) * weight
+
+    def shortened(self, step: Reals) -> Reals:
+        """A long Newton step overshoots where events are rare. One for squared error is exact."""
+        return step if self.loss.name == "squared" else step.clip(-tuning.LONGEST_STEP, tuning.LONGEST_STEP)
 
     def expected(self, score: Reals) -> "Observed":
         """The same entries, with what these scores predict in place of what happened."""
@@ -128,12 +133,13 @@ class FollowUp(Observed):
     def flat(self) -> Reals:
         return np.zeros(len(self))
 
-    def noise(self, score: Reals) -> float:
+    def noise(self, score: Reals, freedom: float = 0.0) -> float:
         return 2.0  # A deviance is twice a log likelihood.
 
     def newton(self, score: Reals, noise: float) -> tuple[Reals, Reals]:
         events = self._baseline(score)[self.time_rank + 1] * self.loss.mean(score)
-        return self.weight * (self.y - events), self.weight * np.maximum(events, 1e-9)
+        weight = self.weight * (2 / noise)
+        return (self.y - events) * weight, np.maximum(events, 1e-9) * weight
 
     def expected(self, score: Reals) -> Observed:
         exposed = self.weight * np.maximum(self._baseline(score)[self.time_rank + 1], 1e-9)

@@ -1,225 +1,131 @@
-"""The search for a sum's splits. Each is proposed by a tree's own search, on the others' residuals."""
+"""From encoded rows to a card: the terms, their smooth model, any pairs, the bins, and the points."""
 
-import math
-from dataclasses import replace
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
-from bitao.model.target import Target
-from bitao.model.tree import Tree
+from bitao.model.bin_trees import leaf_groups
+from bitao.model.tree import leaves_in
 from bitao.trainer.jobs import Job
-from bitao.trainer.losses import LOSSES
 from bitao.trainer.losses.loss import Reals
-from bitao.trainer.prepare.rows import Rows
-from bitao.trainer.prepare.settings import Settings
-from bitao.trainer.scorecard.sums import Approximation, Sum, TreeTerm, leaf_order
-from bitao.trainer.search.problem import Problem
-from bitao.trainer.search.readable import readable_tree, rounded
-from bitao.trainer.search.records import LEAF, NODE, Nodes, to_tree
-from bitao.trainer.search.tao import tao_pass
-from bitao.trainer.search.working_tree import compact
+from bitao.trainer.scorecard.design import sums_by
+from bitao.trainer.scorecard.fitting import Card, PointsRules, fit_points
+from bitao.trainer.scorecard.observed import Observed
+from bitao.trainer.scorecard.pairs import Folds, PairRules, PairSearch
+from bitao.trainer.scorecard.segments import Binner, Histogram
+from bitao.trainer.scorecard.selection import Binning, Limits, Selection
+from bitao.trainer.scorecard.smooth import SmoothFit, fit_smooth
+from bitao.trainer.scorecard.terms import Term, TermMaker
 from bitao.trainer.tuning import scorecard as tuning
-from bitao.trainer.tuning.search import ROUNDING_SLACK
 
 
-class Component(TreeTerm):
-    """A tree of the sum, in the kernels' form."""
+@dataclass(frozen=True, eq=False)
+class CardSearch:
+    rules: PointsRules
+    limits: Limits
+    pair_rules: PairRules
+    # These need not beat their columns: the user has said that they mean something.
+    ratios: tuple[tuple[int, int], ...]
+    denoise: bool
+    seed: int
 
-    def __init__(self, problem: Problem, nodes: Nodes) -> None:
-        self._problem, settings = problem, problem.settings
-        self.nodes, (_, depth, _) = compact(nodes)
-        directions, schema = settings.directions, settings.schema
-        order = leaf_order(to_tree(self.nodes, schema), schema, directions) if directions else ()
-        reached = problem.kernels.reach(self.nodes, problem.active)
-        super().__init__(self.nodes["right"], reached, problem.rows.weight, order)
-        self.open_leaves = self.leaves[depth[self.leaves] < settings.max_depth].tolist()
-        self.cost = len(self.splits) + (settings.bivariate_cost - 1) * int(
-            (self.nodes["feature2"] >= 0).sum()
+    def card(self, encoded: Reals, observed: Observed, folds: Callable[[], Folds], job: Job) -> Card:
+        """`folds` is asked for only if some pair looks promising."""
+        rows, factor, worth = _sample(observed, self.seed)
+        sample, least = observed.take(rows, factor * worth), self.limits.least_weight * worth
+        limits, pair_rules = (
+            replace(self.limits, least_weight=least),
+            replace(self.pair_rules, least_weight=least),
         )
-        # The gain that its leaves last proposed. That seldom rises, so most trees need not be asked again.
-        self.last_gain = math.inf
+        maker = TermMaker(encoded[rows], sample.weight, self.rules.schema, self.rules.directions)
+        smooth = self._of_columns(maker, sample, job)
+        job.check()
+        most = max(self.limits.max_characteristics // tuning.CHARACTERISTICS_PER_PAIR, 1)
+        pairs = PairSearch(smooth, maker, pair_rules).terms(
+            most, lambda: [(training[rows], held_out[rows]) for training, held_out in folds()]
+        )
+        job.check()
+        terms = [term.sharpened(smooth.gradient, smooth.curvature) for term in [*smooth.terms, *pairs]]
+        smooth = fit_smooth(terms, sample, self.rules.learn_missing, smooth)
+        guide = smooth.score if self.denoise and len(sample) == len(observed) else None
+        binnings = Selection(smooth, limits, len(self.rules.schema)).binnings()
+        return self._with_points(binnings, encoded, observed, guide)
 
-    def grafted(self, leaf: int, split: Nodes) -> "Component":
-        nodes = np.concatenate([self.nodes, LEAF, LEAF], dtype=NODE)
-        nodes[leaf] = split[0]
-        nodes["left"][leaf], nodes["right"][leaf] = len(self.nodes), len(self.nodes) + 1
-        return Component(self._problem, nodes)
+    def _of_columns(self, maker: TermMaker, observed: Observed, job: Job) -> SmoothFit:
+        """Of a wide table, each round takes the columns that best fit what is left over."""
+        waiting = [maker.column(feature) for feature in range(len(maker.schema))]
+        taken = [term for term in waiting if term.features[0] in self.limits.required]
+        taken += [maker.ratio(*pair) for pair in self.ratios if maker.can_divide(*pair)]
+        waiting = [term for term in waiting if term not in taken]
+        room, smooth = max(tuning.MOST_COLUMNS, 2 * self.limits.max_characteristics), None
+        if len(waiting) <= room:
+            return fit_smooth(taken + waiting, observed, self.rules.learn_missing)
+        for _ in range(tuning.SCREENING_ROUNDS):
+            job.check()
+            newton = observed.newton(smooth.score if smooth else observed.flat, 1.0)
+            waiting.sort(key=lambda term: -self._promise(term, *newton, observed.weight))
+            size = room // tuning.SCREENING_ROUNDS
+            taken, waiting = taken + waiting[:size], waiting[size:]
+            smooth = fit_smooth(taken, observed, self.rules.learn_missing, smooth)
+        assert smooth is not None
+        return smooth
 
-    @cached_property
-    def cuts(self) -> dict[int, "Component"]:
-        """For each split that has only leaves below it, the tree without it."""
-        last = [node for node in self.splits.tolist() if (self.nodes["left"][node + 1 : node + 3] < 0).all()]
-        marks = np.eye(len(self.nodes), dtype=np.uint8)
-        return {node: Component(self._problem, compact(self.nodes, marks[node])[0]) for node in last}
+    def _promise(self, term: Term, gradient: Reals, curvature: Reals, weight: Reals) -> float:
+        """The gain of its best three bins, and of those that stand apart. Levels pay for being sorted."""
+        histogram = Histogram(
+            *(sums_by(term.codes, part, term.size) for part in (gradient, curvature, weight))
+        )
+        ordinary, binner = histogram.take(slice(term.n_ordinary)), Binner(tuning.LEAST_ROWS_APART, 0.0, 3)
+        gains = histogram.moment * histogram.means / 2
+        apart = gains[term.n_ordinary : None if self.rules.learn_missing else -1].sum()
+        if term.positions is None:
+            chance = (gradient**2 / weight).sum() / curvature.sum() * (term.n_cells - 2) / 2
+            return float(gains[: term.n_ordinary].sum() - max(chance, 0) + apart)
+        return binner.in_order(ordinary, np.zeros(term.n_cells - 1), term.direction).gain + apart
+
+    def _with_points(
+        self, binnings: list[Binning], encoded: Reals, observed: Observed, guide: Reals | None
+    ) -> Card:
+        """Bins that come out with the same points are merged, and what then says nothing is left out."""
+        rules = self.rules
+        while True:
+            trees = [binning.tree() for binning in binnings]
+            leaves, orders = leaves_in(trees, encoded), [binning.order for binning in binnings]
+            card = fit_points(trees, leaves, observed, rules, guide=guide, orders=orders)
+            kept = []
+            for binning, tree, points in zip(binnings, trees, card.points, strict=True):
+                merged = binning.merged(
+                    points[[group.leaves[0] for group in leaf_groups(tree, rules.schema)]]
+                )
+                is_required = (
+                    len(merged.term.features) == 1 and merged.term.features[0] in self.limits.required
+                )
+                if np.ptp(points) or is_required:
+                    kept.append(merged if merged.is_cut or len(merged.term.features) == 1 else binning)
+            if [one.starts for one in kept] == [one.starts for one in binnings]:
+                break
+            binnings = kept
+        # Those that move the rows most are read first.
+        moved = [
+            np.sqrt(np.cov(own[at], aweights=observed.weight, ddof=0))
+            for own, at in zip(card.points, leaves.T, strict=True)
+        ]
+        order = np.argsort(np.negative(moved), kind="stable")
+        return card._replace(trees=[trees[at] for at in order], points=[card.points[at] for at in order])
 
 
-class Proposal(NamedTuple):
-    """A split for a leaf, with its gain for each unit of cost while all other values stay."""
+def _sample(observed: Observed, seed: int) -> tuple[NDArray[np.intp] | slice, Reals | float, float]:
+    """All the rows or, of too many, a sample that keeps those far from the mean.
 
-    gain: float
-    part: Component
-    leaf: int
-    split: Nodes
-
-
-class SumSearch:
-    """Lowers the paper's E = loss + lambda * phi, with lambda the worth of the last split that had room.
-
-    Every row must have weight. `noise` is the variance of a real label's loss, where the rows' are denoised.
+    The other results are how many rows each stands for, and the share of the evidence that is left.
     """
-
-    def __init__(self, rows: Rows, settings: Settings, job: Job, noise: float) -> None:
-        self._rows, self._evidence = rows, float(rows.weight.sum())
-        self._problem = Problem(rows, replace(settings, target=Target(), loss="squared"), job)
-        self._empty = Component(self._problem, LEAF)
-        self._flat: Sum[Component] = Sum.of(
-            Approximation.flat(LOSSES[settings.loss], rows.y, rows.weight), ()
-        )
-        self._negligible = max(tuning.LEAST_WORTH * noise, tuning.LEAST_SHARE * self._flat.loss)
-        self._lambda, self._noise, self._rng = math.inf, noise, np.random.default_rng(settings.seed)
-
-    def trees(self, max_splits: int) -> list[Tree]:
-        """Grow to the budget; then, in rounds, put new splits in the place of some, and keep what gains."""
-        best, idle = self._alternated(self._grown(self._flat, max_splits)), 0
-        spare = max(round(tuning.SPARE_SHARE * max_splits), 1)
-        for turn in range(tuning.MOST_ROUNDS):
-            if idle == tuning.IDLE_ROUNDS or not best.terms:
-                break
-            lambda_ = self._lambda
-            if turn % tuning.OVERGROW_EVERY:
-                larger = self._grown(self._thinned(best, spare), max_splits + 1)
-            else:
-                larger = self._grown(best, max_splits + spare)
-            self._lambda = lambda_
-            found = self._alternated(self._shrunk(larger, max_splits))
-            before = Sum.of(found.near, best.terms)
-            gain = self._objective(before) - self._objective(found)
-            best = found if gain > 0 else before
-            idle = 0 if gain > max(tuning.CLEAR_GAIN * self._noise, self._least_gain(best)) else idle + 1
-        return self._readable(self._shrunk(best, max_splits))
-
-    def _thinned(self, found: Sum[Component], n_splits: int) -> Sum[Component]:
-        """Without some trees that share a feature: none of them can move far while the others stay."""
-        features = [{*part.nodes["feature1"], *part.nodes["feature2"]} - {-1} for part in found.terms]
-        first = self._rng.integers(len(features))
-        nearness = np.array([bool(own & features[first]) for own in features]) + self._rng.random(
-            len(features)
-        )
-        nearness[first], most = 2, found.n_splits - n_splits
-        for part in [found.terms[index] for index in np.argsort(-nearness)]:
-            if found.n_splits > most:
-                found = found.swapped(part, None)
-        return found
-
-    def _objective(self, found: Sum[Component]) -> float:
-        return found.loss + self._penalty(found) if found.is_distinct else math.inf
-
-    def _penalty(self, found: Sum[Component]) -> float:
-        """However cheap splits are, a pair must show some evidence for its second feature."""
-        surcharge = max(self._lambda, tuning.PAIR_EVIDENCE * self._noise)
-        return self._lambda * found.n_splits + surcharge * (_cost(found) - found.n_splits)
-
-    def _least_gain(self, found: Sum[Component]) -> float:
-        return max(self._negligible, tuning.CHANCE_GAIN * found.loss / self._evidence, 1e-9)
-
-    def _residual_problem(
-        self, found: Sum[Component], score: Reals, bivariate: bool = True
-    ) -> tuple[Problem, float]:
-        """The problem of one tree beside this score; and how many times the sum's its losses are."""
-        target, weight = found.near.working
-        scale = self._evidence / float(weight.sum())
-        rows = replace(self._rows, y=target - score, weight=weight * scale)
-        return self._problem.varied(rows=rows, bivariate=bivariate), scale
-
-    def _proposals(
-        self, found: Sum[Component], score: Reals, places: list[tuple[Component, int]]
-    ) -> list[Proposal]:
-        """For each of these leaves its best split on one feature, and any better one on two."""
-        spans = [self._problem.active[part.reached == leaf] for part, leaf in places]
-        ends, proposals = np.cumsum([0, *map(len, spans)]), []
-        for is_pair, cost in ((False, 1.0), (True, self._problem.settings.bivariate_cost)):
-            problem, scale = self._residual_problem(found, score, is_pair)
-            rows, splits = np.concatenate(spans), np.empty(len(spans), NODE)
-            gain, n_left = problem.kernels.split_leaves(
-                rows, np.empty_like(rows), ends[:-1], ends[1:], 0, splits
-            )
-            is_new = (n_left > 0) & (n_left < np.diff(ends)) & ((splits["feature2"] >= 0) == is_pair)
-            proposals += [
-                Proposal(gain[i] / scale / cost, *places[i], splits[i : i + 1])
-                for i in np.flatnonzero(is_new)
-            ]
-        return sorted(proposals, key=lambda proposal: -proposal.gain)
-
-    def _grown(self, found: Sum[Component], n_splits: int) -> Sum[Component]:
-        """Add the split that gains most once all values are refitted: as a new tree, or under a leaf."""
-        while found.n_splits < n_splits:
-            asked = sorted(found.terms, key=lambda part: -part.last_gain)[: tuning.TREES_ASKED]
-            places = [(part, leaf) for part in (self._empty, *asked) for leaf in part.open_leaves]
-            proposals = self._proposals(found, found.score, places)
-            for part in asked:
-                part.last_gain = max(
-                    (proposal.gain for proposal in proposals if proposal.part is part), default=0.0
-                )
-            tried = [
-                proposal
-                for rank, proposal in enumerate(proposals)
-                if rank < tuning.OFFERS_TRIED or not len(proposal.part.splits)
-            ]
-            # A split that was found under a leaf may do as well for all rows, and then reads more simply.
-            options = [found.swapped(None, self._empty.grafted(0, proposal.split)) for proposal in tried]
-            options += [
-                found.swapped(part, part.grafted(leaf, split))
-                for _, part, leaf, split in tried
-                if len(part.splits)
-            ]
-            options = [option for option in options if option.is_distinct]
-            worth = max(
-                ((found.loss - option.loss) / (_cost(option) - _cost(found)) for option in options), default=0
-            )
-            self._lambda = max(min(self._lambda, worth), self._least_gain(found))
-            if worth <= self._least_gain(found):
-                break
-            found = min(options, key=self._objective).stepped()
-        return found
-
-    def _shrunk(self, found: Sum[Component], n_splits: int) -> Sum[Component]:
-        """Drop the splits that others can best stand in for, and any that is no better than chance."""
-        while found.terms:
-            options = [found.swapped(part, cut) for part in found.terms for cut in part.cuts.values()]
-            best = min(options, key=lambda option: option.loss + self._penalty(option))
-            if found.n_splits <= n_splits and best.loss - found.loss > self._least_gain(found):
-                break
-            found = best
-        return found
-
-    def _alternated(self, found: Sum[Component]) -> Sum[Component]:
-        """One pass of TAO over each tree against the rest. Its last splits are also grown afresh."""
-        for part in found.terms:
-            rest, options = found.score - found.effect(part), [found]
-            if len(part.splits) > 1:
-                problem, scale = self._residual_problem(found, rest)
-                passed = tao_pass(
-                    problem, problem.assess(part.nodes), self._lambda * scale * tuning.TAO_PENALTY
-                )
-                options.append(found.swapped(part, Component(self._problem, passed.nodes)))
-            for node, cut in part.cuts.items():
-                proposals = self._proposals(found, rest, [(cut, node)])
-                options += [found.swapped(part, cut.grafted(node, proposal.split)) for proposal in proposals]
-            found = min(options, key=self._objective)
-        return found.stepped()
-
-    def _readable(self, found: Sum[Component]) -> list[Tree]:
-        trees = []
-        for part in found.terms:
-            problem, scale = self._residual_problem(found, found.score - found.effect(part))
-            working = problem.assess(part.nodes)
-            working = rounded(problem, working, ROUNDING_SLACK * scale * found.loss / found.n_splits)
-            found = found.swapped(part, Component(self._problem, working.nodes))
-            trees.append(readable_tree(problem, working))
-        return [tree for tree in trees if tree.n_leaves > 1]
-
-
-def _cost(found: Sum[Component]) -> float:
-    return sum(part.cost for part in found.terms)
+    if len(observed) <= tuning.MOST_ROWS:
+        return slice(None), 1.0, 1.0
+    distance = np.abs(observed.y - np.average(observed.y, weights=observed.exposed))
+    size = observed.exposed * (distance + np.average(distance, weights=observed.exposed) + 1e-100)
+    chances = np.minimum(size * (tuning.MOST_ROWS / size.sum()), 1)
+    rows = np.flatnonzero(np.random.default_rng(seed).random(len(observed)) < chances)
+    information = observed.exposed * (distance + 1e-100) ** 2
+    return rows, 1 / chances[rows], float(information.sum() / (information / chances.clip(1e-100)).sum())

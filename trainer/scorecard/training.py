@@ -1,146 +1,177 @@
-"""One training run of a scorecard, from prepared rows to whole points and a cut-off."""
+"""One training run of a scorecard, from an estimator's arguments to a model with its cut-off."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import asdict, replace
-from functools import partial
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bitao.errors import BitaoWarning, DataError, Option
-from bitao.faces import Scorecard
-from bitao.model.ensemble import add_points
-from bitao.model.links import OddsLink, StepLink
-from bitao.model.splits import Leaf, Node
+from bitao.errors import BitaoError, BitaoWarning, DataError, Option
+from bitao.faces import face_of
+from bitao.model.ensemble import Ensemble, add_points
+from bitao.model.links import Link
+from bitao.model.schema import Feature, Schema
 from bitao.model.statistics import Totals
-from bitao.model.tree import Tree, leaves_in
+from bitao.model.tree import leaves_in
 from bitao.trainer.context import TrainingContext
 from bitao.trainer.jobs import Job, one_blas_thread
 from bitao.trainer.losses import LOSSES
+from bitao.trainer.losses.leaves import row_totals
 from bitao.trainer.losses.loss import Reals
-from bitao.trainer.prepare.rows import Rows
-from bitao.trainer.scorecard.points import Points, fit_effects
-from bitao.trainer.scorecard.search import SumSearch
+from bitao.trainer.prepare.features import column_name
+from bitao.trainer.prepare.settings import UNLIMITED
+from bitao.trainer.scorecard.fitting import Card, PointsRules, counted
+from bitao.trainer.scorecard.observed import Observed
+from bitao.trainer.scorecard.pairs import Folds, PairRules
+from bitao.trainer.scorecard.search import CardSearch
+from bitao.trainer.scorecard.selection import Limits
 from bitao.trainer.select import cutoff as cutoffs
 from bitao.trainer.tuning import scorecard as tuning
+from bitao.trainer.tuning.search import PROHIBITIVE_COST
 
-
-class _Card(NamedTuple):
-    trees: list[Tree]
-    points: Points
-    base: int
-    scale: OddsLink | StepLink
+Rows = NDArray[np.integer]
 
 
 class ScorecardTraining:
-    """`scale` is None for a regression, whose step is chosen."""
+    """`scale` is None where the outcome's usual link is wanted."""
 
-    def __init__(self, context: TrainingContext, max_tests: int, scale: OddsLink | None) -> None:
-        self._context, self._max_tests, self._scale = context, max_tests, scale
-        settings, denoised = context.settings, context.denoised
-        if settings.picks_least_leaf:
-            least = min(tuning.LEAST_SHARE_OF_ROWS * context.given.rows.count.sum(), tuning.MOST_LEAST_ROWS)
-            least = max(settings.min_samples_leaf, int(least), denoised.recipe.steady_rows if denoised else 0)
-            settings = replace(settings, min_samples_leaf=least)
-        self._settings = settings
+    def __init__(self, context: TrainingContext, arguments: dict[str, Any], scale: Link | None) -> None:
+        self._context, self._arguments, self._scale = context, arguments, scale
+        self._settings, self._encoded = context.settings, context.given.encoded
+        self._schema = _with_special_codes(self._settings.schema, arguments["special_values"] or {})
+        self._weight = context.data.weight_or_ones
 
-    def fit(self) -> Scorecard:
+    def fit(self) -> Ensemble:
         context, settings = self._context, self._settings
         if context.wants_cutoff and not context.folds:
             raise DataError("There are too few rows to measure a cut-off out of fold.")
-        folds = [None, *range(len(context.folds) if context.wants_cutoff else 0)]
+        rows = np.flatnonzero(self._weight)
+        parts = [rows, *(training for training, _ in (context.folds if context.wants_cutoff else ()))]
         cards = []
         with one_blas_thread():
-            context.progress("Fitting the scorecard", 0, len(folds))
-            for found in context.job.run_each([partial(self._card, fold) for fold in folds]):
+            context.progress("Fitting the scorecard", 0, len(parts))
+            for found in context.job.run_each([partial(self._card, part) for part in parts]):
                 cards.append(found)
-                context.progress("Fitting the scorecard", len(cards), len(folds))
-        card = self._counted(cards[0])
+                context.progress("Fitting the scorecard", len(cards), len(parts))
+        model, outcome = self._counted(cards[0], rows), context.data.outcome
         training: dict[str, Any] = {
-            "rows": int(card.statistics.rows[0]),
+            "rows": len(rows),
             "loss": settings.loss,
             "weight_unit": context.weight_unit,
-            "least_leaf": settings.min_samples_leaf,
+            "least_leaf": round(self._search.limits.least_weight),
         }
-        if context.denoised:
-            training["denoising"] = context.denoised.recipe.to_dict()
+        optional: dict[str, Any] = {"horizon": outcome.horizon, "max_points": self._search.rules.max_points}
+        optional["denoising"] = {"model": "additive"} if self._search.denoise else None
+        training |= {key: value for key, value in optional.items() if value is not None}
         if context.wants_cutoff:
-            cutoff = self._cutoff(cards)
-            card, training["cutoff"] = (
-                replace(card, target=replace(card.target, cutoff=cutoff.value)),
-                asdict(cutoff),
-            )
-        self._warn_if_constant(card)
-        return replace(card, provenance=context.provenance(training))
+            cutoff = self._cutoff(cards, rows)
+            model, training["cutoff"] = model.with_cutoff(cutoff.value), asdict(cutoff)
+        self._warn_if_constant(model)
+        return face_of(replace(model, provenance=context.provenance(training)))
 
-    def _card(self, fold: int | None, job: Job) -> _Card:
-        """The scorecard of all the rows, or of those that a fold trains on."""
-        context, settings = self._context, self._settings
-        real = context.given.rows if fold is None else context.given.part(context.folds[fold][0])
-        rows, active = context.denoised.rows(fold) if context.denoised else real, real.active
-        rows = replace(rows, y=self._natural(rows.y) if self._scale else rows.y)
-        # The noise of a real label, in the loss's unit. That of log loss is known.
-        noise = 0.5 if self._scale else context.denoised.recipe.dispersion / 2 if context.denoised else 0.0
-        trees = SumSearch(_searched(rows, settings.seed), settings, job, noise).trees(self._max_tests)
-        y, mean = (
-            rows.y[active] * rows.unit + rows.centre,
-            np.average(self._natural(real.y), weights=real.weight),
+    @cached_property
+    def _search(self) -> CardSearch:
+        settings, arguments, schema = self._settings, self._arguments, self._schema
+        required, learn_missing = self._required(), bool(arguments["learn_missing"])
+        least, budget = self._least_weight(), arguments.get("max_points")
+        limits = Limits(
+            int(arguments["max_characteristics"]), arguments["max_tests"] or UNLIMITED, least, required
         )
-        while True:
-            leaves = leaves_in(trees, rows.X)[active]
-            parts = leaves, y, rows.weight[active], rows.count[active]
-            effects = fit_effects(LOSSES[settings.loss], trees, settings.schema, settings.directions, *parts)
-            points, base, scale = replace(effects, mean=float(mean)).in_points(self._scale)
-            busy = [_without_idle_splits(tree, own) for tree, own in zip(trees, points, strict=True)]
-            if all(tree.n_nodes == before.n_nodes for tree, before in zip(busy, trees, strict=True)):
-                order = _reading_order(trees, points, leaves)
-                return _Card([trees[i] for i in order], [points[i] for i in order], base, scale)
-            trees = [tree for tree in busy if tree.n_leaves > 1]
-
-    def _natural(self, y: Reals) -> Reals:
-        """The event's probability, or the value in its own unit."""
-        rows = self._context.given.rows
-        return 1 - y if self._settings.target.event == 0 else y * rows.unit + rows.centre
-
-    def _counted(self, card: _Card) -> Scorecard:
-        given, settings = self._context.given, self._settings
-        kept, target = given.weight > 0, settings.target
-        totals = Totals.of_rows(target, given.labels[kept], given.weight[kept])
-        leaves = leaves_in(card.trees, given.encoded)[kept]
-        return Scorecard.of_totals(
-            settings.schema, card.trees, target, *card[1:], self._context.columns, leaves, totals
+        rules = PointsRules(schema, self._scale, budget and int(budget), settings.directions, learn_missing)
+        may_join = (settings.pairable > 0) & (settings.bivariate_cost < PROHIBITIVE_COST)
+        for above, below in settings.ratios:
+            may_join[above, below] = may_join[below, above] = False
+        is_amount = np.array([feature.is_numeric for feature in schema]) & np.isnan(settings.traits.halfway)
+        as_pair = (
+            may_join & (settings.pair_levels | np.outer(is_amount, is_amount)) & (settings.max_depth > 1)
+        )
+        strictness = settings.bivariate_cost / tuning.USUAL_BIVARIATE_COST
+        pair_rules = PairRules(may_join, as_pair, strictness, least, learn_missing)
+        return CardSearch(
+            rules, limits, pair_rules, settings.ratios, bool(arguments["denoise"]), settings.seed
         )
 
-    def _risks(self, card: _Card, rows: Rows) -> tuple[NDArray[np.intp], Reals, Reals]:
+    def _required(self) -> frozenset[int]:
+        asked, names = self._arguments["required_features"], self._schema.names
+        keys: Any = [asked] if isinstance(asked, str | int) else () if asked is None else asked
+        required = frozenset(names.index(column_name(key, names, "required_features")) for key in keys)
+        for cap in ("max_characteristics", "max_tests"):
+            if len(required) > (self._arguments[cap] or UNLIMITED):
+                raise BitaoError(
+                    Option("required_features"),
+                    f" names {len(required)} columns, which is more than ",
+                    Option(cap),
+                    ".",
+                )
+        return required
+
+    def _least_weight(self) -> float:
+        """Of a bin. Where events are rare, it takes more rows to tell anything."""
+        if self._arguments["min_samples_leaf"] > 1:
+            return float(self._arguments["min_samples_leaf"])
+        total, outcome = self._weight.sum(), self._context.data.outcome
+        least = float(np.clip(tuning.LEAST_SHARE_OF_ROWS * total, *tuning.LEAST_ROWS))
+        if self._settings.loss != "squared":
+            share = np.average(outcome.y > 0, weights=self._weight)
+            rarer = min(share, 1 - share) if self._settings.loss == "log" else share
+            least = max(least, tuning.LEAST_EVENTS / max(rarer, 1e-9))
+        return max(min(least, tuning.MOST_LEAST_SHARE * total), 1.0)
+
+    def _card(self, rows: Rows, job: Job) -> Card:
+        rows, place = rows[self._weight[rows] > 0], self._context.given.place
+        # The order in which the rows were given must not change the card.
+        rows = rows if place is None else rows[np.argsort(place[rows], kind="stable")]
+        outcome, target = self._context.data.outcome, self._settings.target
+        duration = None if outcome.duration is None else outcome.duration[rows]
+        observed = Observed.of(
+            LOSSES[self._settings.loss], self._totals(rows), target, duration, outcome.horizon
+        )
+        return self._search.card(self._encoded[rows], observed, partial(self._folds_of, rows), job)
+
+    def _totals(self, rows: Rows) -> Totals:
+        outcome, settings = self._context.data.outcome.take(rows), self._settings
+        y = outcome.y if settings.n_classes else outcome.y.astype(np.float64)
+        return row_totals(LOSSES[settings.loss], settings.target, y, self._weight[rows], outcome.exposure)
+
+    def _folds_of(self, rows: Rows) -> Folds:
+        """By default every row is held out once, however large the table."""
+        context = self._context
+        folds = (replace(context, cv=tuning.PAIR_FOLDS) if context.cv is None else context).folds
+        return [(np.isin(rows, training), np.isin(rows, held_out)) for training, held_out in folds]
+
+    def _counted(self, card: Card, rows: Rows) -> Ensemble:
+        outcome, leaves = self._context.data.outcome.take(rows), leaves_in(card.trees, self._encoded)[rows]
+        target, columns = self._settings.target, self._context.columns
+        return counted(card, self._schema, target, columns, leaves, self._totals(rows), outcome)
+
+    def _risks(self, card: Card, rows: Rows) -> tuple[NDArray[np.intp], Reals, Reals]:
         """Each row's place among the totals; and each total's risk, and its weight of events in `rows`."""
-        target, leaves = self._settings.target, leaves_in(card.trees, rows.X)
-        totals = add_points(card.points, card.base, leaves)
+        target = self._settings.target
+        totals = add_points(card.points, card.base, leaves_in(card.trees, self._encoded))
         span = range(totals.min(), totals.max() + 1)
-        probabilities = card.scale.predictions(span, target).probabilities
+        probabilities = card.link.predictions(span, target).probabilities
         assert probabilities is not None
-        place = totals - span.start
-        events = np.bincount(place, rows.weight * (rows.y == target.event), len(span))
+        place, is_event = totals - span.start, self._context.data.outcome.y == target.event
+        events = np.bincount(place[rows], (self._weight * is_event)[rows], len(span))
         return place, probabilities[:, target.event], events.astype(np.float64)
 
-    def _cutoff(self, cards: list[_Card]) -> cutoffs.Cutoff:
+    def _cutoff(self, cards: list[Card], rows: Rows) -> cutoffs.Cutoff:
         context, parts = self._context, []
         for card, (training, held_out) in zip(cards[1:], context.folds, strict=True):
-            (place, risk, events), held = (
-                self._risks(card, context.given.part(training)),
-                context.given.part(held_out),
-            )
-            rows, at = held.active, place[held.active]
-            is_event = held.y[rows] == self._settings.target.event
-            standing = cutoffs.standings(risk, events, risk[at], is_event)
-            parts.append((standing, is_event, held.weight[rows], held.count[rows]))
+            (place, risk, events), held = self._risks(card, training), held_out[self._weight[held_out] > 0]
+            is_event = context.data.outcome.y[held] == self._settings.target.event
+            standing = cutoffs.standings(risk, events, risk[place[held]], is_event)
+            parts.append((standing, is_event, self._weight[held], np.ones(len(held), np.int32)))
         pooled = cutoffs.HeldOut(*map(np.hstack, zip(*parts, strict=True)))
-        _, risk, events = self._risks(cards[0], context.given.rows)
+        _, risk, events = self._risks(cards[0], rows)
         return cutoffs.choose_cutoff(pooled, risk, events, context.cutoff, context.min_sensitivity)
 
-    def _warn_if_constant(self, card: Scorecard) -> None:
-        if not card.trees:
-            warning = BitaoWarning("No test did better than luck, so every row gets the same points.")
+    def _warn_if_constant(self, card: Ensemble) -> None:
+        if len(card.totals) == 1:
+            warning = BitaoWarning("No column did better than chance, so every row gets the same points.")
         elif card.is_classifier and len(set(card.predicted_labels)) == 1 and not self._context.wants_cutoff:
             same = f"Every total predicts {card.predicted_labels[0]!r}. The points still rank the rows; set "
             warning = BitaoWarning(
@@ -151,42 +182,23 @@ class ScorecardTraining:
         warnings.warn(warning, stacklevel=4)
 
 
-def _searched(rows: Rows, seed: int) -> Rows:
-    """The rows with weight or, of too many, a weighted sample that keeps those far from the mean."""
-    active, chance = rows.active, 1.0
-    if len(active) > tuning.MOST_ROWS:
-        weight, y = rows.weight[active], rows.y[active]
-        distance = np.abs(y - np.average(y, weights=weight))
-        size = weight * (distance + np.average(distance, weights=weight) + 1e-100)
-        chances = np.minimum(size * (tuning.MOST_ROWS / size.sum()), 1)
-        drawn = np.random.default_rng(seed).random(len(active)) < chances
-        active, chance = active[drawn], chances[drawn]
-    return replace(
-        rows,
-        X=rows.X[active],
-        y=rows.y[active],
-        weight=rows.weight[active] / chance,
-        count=rows.count[active],
-    )
-
-
-def _without_idle_splits(tree: Tree, points: NDArray[np.int64]) -> Tree:
-    """The tree without the splits below which all leaves have the same points."""
-    nodes: list[Node] = []
-    node = 0
-    while node < tree.n_nodes:
-        below = tree.leaf_number[tree.subtree(node)]
-        is_idle = not np.ptp(points[below[below >= 0]])
-        nodes.append(Leaf() if is_idle else tree.nodes[node])
-        node += len(below) if is_idle else 1
-    return Tree(nodes)
-
-
-def _reading_order(trees: list[Tree], points: Points, leaves: NDArray[np.int32]) -> list[int]:
-    """Trees that begin with one feature stand together by threshold, and those that move most come first."""
-    moved: dict[int, float] = {}
-    for tree, own, reached in zip(trees, points, leaves.T, strict=True):
-        moved[tree.nodes[0].feature1] = moved.get(tree.nodes[0].feature1, 0.0) + float(own[reached].std())
-    roots = [tree.nodes[0] for tree in trees]
-    keys = [(-moved[root.feature1], root.feature1, root.feature2, root.threshold) for root in roots]
-    return sorted(range(len(trees)), key=keys.__getitem__)
+def _with_special_codes(schema: Schema, special_values: Mapping[Any, Any]) -> Schema:
+    features = list(schema)
+    for key, codes in special_values.items():
+        index = schema.index(name := column_name(key, schema.names, "special_values"))
+        if not features[index].is_numeric:
+            raise BitaoError(f"{name!r} is a text column, and only a number can have special codes.")
+        try:
+            numbers = {
+                Feature(name).encode_value(code) + 0.0 for code in ([codes] if np.isscalar(codes) else codes)
+            }
+        except DataError as error:
+            raise DataError(f"A special code of {name!r}: {error}.") from None
+        if any(np.isnan(number) or number in features[index].missing_numbers for number in numbers):
+            raise BitaoError(f"A code of {name!r} cannot be both special and missing.")
+        if len(numbers) > tuning.MOST_SPECIAL_CODES:
+            raise BitaoError(
+                f"{name!r} has over {tuning.MOST_SPECIAL_CODES} special codes. Take it as levels."
+            )
+        features[index] = replace(features[index], special_numbers=tuple(sorted(numbers)))
+    return Schema(tuple(features))

@@ -1,48 +1,78 @@
-"""The constants of a scorecard's search. A gain is a fall in loss, and noise a row's variance."""
+"""The constants of a scorecard's training. A gain is in log likelihood, and an effect is in scores."""
 
-# The penalty on each split's squared effect. For log odds it is a normal prior with a deviation of 1.
-RIDGE = 0.5
-# In log odds. Newton's method on log loss diverges from steps of over about 2.
-LONGEST_STEP = 1.5
-# Two splits whose sides correlate more than this say nearly the same thing.
-ALIKE = 0.95
-
-# A split must gain so many times the variance of what is left over: about the best that noise offers.
-CHANCE_GAIN = 14.0
-# Denoised labels leave little over, so it must also gain this share of a real label's noise.
-LEAST_WORTH = 0.5
-# And this share of the whole loss, so that a huge table gets no split that moves nothing.
-LEAST_SHARE = 1e-4
-# However cheap splits are, a pair pays `bivariate_cost - 1` times this much noise. At 8 there were two fifths
-# fewer pairs than at 0, and 0.003 less held-out AUC.
-PAIR_EVIDENCE = 2.0
-# A line of the table must hold this share of the rows, or this many, for its points to mean something.
-LEAST_SHARE_OF_ROWS, MOST_LEAST_ROWS = 0.01, 50
-
-# At each step so many trees are asked for splits, and so many of their proposals get a joint fit. Asking
-# eight for ten took a quarter longer, and did no better on held-out rows.
-TREES_ASKED, OFFERS_TRIED = 2, 4
-# TAO sees each split at this share of its penalty, so that dropping one is left to the joint fit.
-TAO_PENALTY = 0.5
-# Each round replaces about this share of the splits. One round in so many overgrows, and the others thin.
-SPARE_SHARE, OVERGROW_EVERY = 0.35, 3
-# The rounds end when so many in a row gain less than so much noise. Noisy tables thus get few.
-MOST_ROUNDS, IDLE_ROUNDS, CLEAR_GAIN = 24, 5, 10.0
-# More rows than this hardly move a threshold, and every split has a column of them in memory.
+# More rows than this hardly move a boundary, so the search takes a sample.
 MOST_ROWS = 50_000
+# The smooth model holds so many columns. Those of a wider table are chosen in a few rounds.
+MOST_COLUMNS, SCREENING_ROUNDS = 30, 3
 
-# A regression's step is at most this fraction of its predictions' deviation: rounding then costs little.
-STEPS_PER_SPREAD = 50
+# A number gets a cell for so many rows, within these bounds.
+ROWS_PER_CELL, CELLS = 40, (8, 32)
+# Rarer levels, and those past so many, are taken together.
+LEAST_LEVEL_ROWS, MOST_LEVELS = 3, 255
+# Each special code is a line of the card, and makes its tree two splits deeper.
+MOST_SPECIAL_CODES = 20
+# A cell is cut again where that gains this much. The cut may give up a little to be a rounder number.
+CLEAR_JUMP, ROUNDING_LOSS, JUMP_RIDGE = 9.0, 1.0, 0.5
+
+# The deviation of a term's effect is at first taken to be this, and is then sought between these.
+FIRST_DEVIATION, EFFECT_DEVIATIONS = 0.3, (0.01, 3.0)
+# How much of a number's effect is straight, gently bent and rough, in each shape that is considered.
+SHAPES = ((1.0, 0.1, 0.0), (0.6, 0.6, 0.05), (0.3, 0.3, 1.0))
+# One more shape is flat but for up to so many steps.
+MOST_STEPS = 3
+# A gentle bend spans about this share of the rows.
+BEND_LENGTH = 0.25
+# The prior deviation of a special or missing cell that clearly differs.
+APART_DEVIATION = 3.0
+# The priors adapt once steps are this short. The histograms are counted again after this much change.
+MOST_SMOOTH_STEPS, NEAR_STEP, SMOOTH_DRIFT = 30, 0.25, 0.2
+
+# A bin holds this share of the rows, within these bounds, and enough of them to expect a few events.
+LEAST_SHARE_OF_ROWS, LEAST_ROWS, LEAST_EVENTS = 0.01, (30, 500), 3
+# On a small table that is lowered to this share.
+MOST_LEAST_SHARE = 0.1
+# The most bins of a characteristic, and of each group of a pair.
+MOST_BINS, MOST_RUN_BINS, MOST_GROUPS = 8, 6, 3
+# A bin must bring the card this much nearer to the smooth model, and by this share of all that it explains.
+LEAST_BIN_GAIN, BIN_SHARE = 0.15, 0.0005
+# A term needs this much evidence. All together need more than noise has on average, and by this much.
+LEAST_EVIDENCE, CHANCE_EVIDENCE, CARD_EVIDENCE = 0.25, 0.2, 4.0
+# What else costs, in bins: a characteristic, each further digit of a boundary, and a turn of the points.
+CHARACTERISTIC_BINS, DIGIT_COST, TURN_BINS = 1.0, 0.3, 1.0
+# A turn must also gain this much.
+CLEAR_TURN = 2.0
+# At each step so many terms are binned. The card first grows so many past its size.
+TERMS_TRIED, SPARE_CHARACTERISTICS = 2, 2
+
+# Pairs are sought among the weightiest columns, and not in one with very many levels.
+MOST_PAIRED_COLUMNS, MOST_PAIRED_CELLS = 16, 64
+# A ratio is of columns with more distinct values than this.
+FEWEST_AMOUNTS = 12
+# A ratio is first judged on so many rows and cells, which keep about this share of its effect.
+ROWS_SCREENED, ROUGH_CELLS, ROUGH_SHARE = 10_000, 16, 0.95
+# So many ratios, and so many pairs, go on to held-out rows, if they promise this share of the bar.
+PAIRS_TRIED, PROMISE = 4, 0.6
+# There it must gain this much more than chance, as much as so many bins, and so many standard errors.
+CLEAR_PAIR, PAIR_BINS, PAIR_ERRORS = 4.5, 8.0, 2.0
+# Two columns give chance about so many tries as a ratio, and as a pair.
+RATIO_CHOICES, PAIR_CHOICES = 2, 40
+# The held-out rows are those of so many folds. The bar is for this `bivariate_cost`, and grows with it.
+PAIR_FOLDS, USUAL_BIVARIATE_COST = 4, 1.25
+# A card has at most one pair for so many of the characteristics that it may have.
+CHARACTERISTICS_PER_PAIR = 4
 
 # The prior deviation of a bin's effect, and of the effect of one standard deviation of total points.
 BIN_DEVIATION, SLOPE_DEVIATION = 1.5, 5.0
-# A bin of missing values or of a special code is neutral unless it has so many rows and gains so much log
-# likelihood, which chance does once in a hundred times.
+# A bin of missing values or of a special code is neutral unless it has so many rows and gains so much, which
+# chance does once in a hundred times.
 LEAST_ROWS_APART, CLEAR_APART = 10, 3.3
-# Newton's method ends at a step that is far less than a point.
-MOST_NEWTON_STEPS, SETTLED_STEP, CURVATURE_DRIFT = 100, 2e-3, 0.1
+# Newton's method ends at a step that is far less than a point. On log odds it diverges from steps of over 2.
+MOST_NEWTON_STEPS, SETTLED_STEP, LONGEST_STEP, CURVATURE_DRIFT = 100, 2e-3, 1.5, 0.1
 # Values without noise are taken to have this much, so that evidence stays finite.
 LEAST_NOISE = 1e-6
+
+# A regression's step is at most this fraction of its predictions' deviation: rounding then costs little.
+STEPS_PER_SPREAD = 50
 # Each point adds 1% to a rate, and 2% to a hazard. A link's level is kept to so many digits.
 RATE_FACTOR, HAZARD_FACTOR, LINK_DIGITS = 1.01, 1.02, 6
 # The search for few points starts from roundings that overspend the budget by these factors.

@@ -166,16 +166,12 @@ function fill(id, items) {
 
 const aside = (text) => element("div", { className: "aside" }, text);
 
-// A scorecard's conditions that gave points, each with those of no points that lead to it in its tree.
+// The bin of each of a scorecard's characteristics that applies to the row.
 function pointLines({ conditions, start, points: total }) {
   const line = (points, ...parts) => [element("b", {}, points), element("div", {}, ...parts)];
-  const lines = [];
-  let parts = [];
-  conditions.forEach(({ words, detail, tree, points }, at) => {
-    const isNested = conditions[at - 1]?.tree === tree;
-    parts = [...(isNested ? parts : []), element("div", {}, isNested ? `and ${words}` : words), aside(detail)];
-    if (points) lines.push(line(points > 0 ? `+${points}` : points, ...parts.splice(0)));
-  });
+  const lines = conditions.map(({ words, detail, points }) =>
+    line(points > 0 ? `+${points}` : points, element("div", {}, words), aside(detail)),
+  );
   return [line(start, "Start"), ...lines, line(total, "Total")];
 }
 

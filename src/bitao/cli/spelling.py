@@ -9,10 +9,13 @@ _FLAGS = {
     "groups": "--group",
     "monotonic_cst": "--increasing or --decreasing",
     "n_jobs": "--jobs",
+    "ordinal_features": "--ordinal",
     "pos_label": "--event",
     "random_state": "--seed",
     "ratios": "--ratio",
+    "required_features": "--require",
     "sample_weight": "--weight",
+    "special_values": "--special",
 }
 
 

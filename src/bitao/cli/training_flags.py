@@ -32,13 +32,29 @@ _size, _card, _constraint = Heading.SIZE.option, Heading.SCORECARD.option, Headi
 _validation, _fitting, _paper = Heading.VALIDATION.option, Heading.FITTING.option, Heading.PAPER.option
 
 Names = list[str] | None
-_OF_SCORECARDS = ("max_tests", "base_score", "base_odds", "points_to_double")
+_OF_SCORECARDS = (
+    "max_characteristics",
+    "max_tests",
+    "max_points",
+    "base_score",
+    "base_odds",
+    "points_to_double",
+)
 _OF_CLASSES = ("pos_label", "cutoff", "min_sensitivity", "class_weight")
 # The flags that are an estimator's arguments as they stand.
 _SAME_NAME = {
     *_OF_SCORECARDS,
     *("max_leaves", "max_depth", "min_samples_leaf", "horizon", "fold_levels", "cutoff", "min_sensitivity"),
-    *("pair_levels", "cv", "bivariate_cost", "algorithm", "criterion", "search", "n_orientations"),
+    *(
+        "pair_levels",
+        "learn_missing",
+        "cv",
+        "bivariate_cost",
+        "algorithm",
+        "criterion",
+        "search",
+        "n_orientations",
+    ),
     *("denoise", "teacher", "softmax_weights"),
 }
 
@@ -81,7 +97,15 @@ class TrainingFlags:
     min_samples_leaf: Annotated[int, _size("N", "At least this many rows in a leaf.", min=1)] = 1
 
     scorecard: Annotated[bool, _card(None, "A table of points, in place of one tree.", "--scorecard")] = False
-    max_tests: Annotated[int | None, _card("N", "At most this many conditions. Usually 15.", min=1)] = None
+    max_characteristics: Annotated[
+        int | None, _card("N", "At most this many columns, ratios and pairs. Usually 14.", min=1)
+    ] = None
+    max_tests: Annotated[int | None, _card("N", "At most this many boundaries between bins.", min=1)] = None
+    require: Annotated[Names, _card("COLUMN", "Always put this column on the card.")] = None
+    special: Annotated[Names, _card("COLUMN=CODE", "A code that gets a bin of its own: months=-7.")] = None
+    max_points: Annotated[
+        int | None, _card("N", "Points from 0 that rise with risk, to at most this total.", min=1)
+    ] = None
     base_score: Annotated[float | None, _card("POINTS", "The total at --base-odds. Usually 600.")] = None
     base_odds: Annotated[float | None, _card("N", "The odds against the event there. Usually 50.")] = None
     points_to_double: Annotated[float | None, _card("POINTS", "What doubles the odds. Usually 20.")] = None
@@ -92,6 +116,9 @@ class TrainingFlags:
     unpaired: Annotated[Names, _constraint("COLUMN", "Never let this column share a split.")] = None
     ratio: Annotated[Names, _constraint("A/B", "Split on this pair only as a ratio: debt/income.")] = None
     pair_levels: Annotated[bool, _constraint(None, "Let a text column share a split.")] = True
+    learn_missing: Annotated[bool, _constraint(None, "Let it count as evidence that a value is missing.")] = (
+        True
+    )
 
     cv: Annotated[int | None, _validation("N", "The folds of cross-validation. Usually 5.", min=2)] = None
     group: Annotated[
@@ -151,11 +178,8 @@ class TrainingFlags:
         )
 
     def __post_init__(self) -> None:
-        if self.duration is not None and (self.scorecard or self.exposure is not None):
-            other = "--scorecard" if self.scorecard else "--exposure"
-            raise BitaoError(f"--duration asks for a survival tree, and does not go with {other}.")
-        if self.scorecard and self.exposure is not None:
-            raise BitaoError("A scorecard predicts one of two classes or a number, and takes no --exposure.")
+        if self.duration is not None and self.exposure is not None:
+            raise BitaoError("--duration asks for the time to an event, and does not go with --exposure.")
 
     @property
     def _loss(self) -> str:
@@ -173,11 +197,11 @@ class TrainingFlags:
 
         if for_path and self.scorecard:
             raise BitaoError(
-                "A path is of one tree's sizes. For a scorecard, use `bitao train --max-tests N`."
+                "A path is of one tree's sizes. For a scorecard, use `bitao train --max-characteristics N`."
             )
         is_regression = table.task == "regression"
         if self.duration is not None:
-            estimator: Any = bitao.BivariateSurvivalTree()
+            estimator: Any = bitao.SurvivalScorecard() if self.scorecard else bitao.BivariateSurvivalTree()
         elif self.scorecard:
             estimator = bitao.ScorecardRegressor() if is_regression else bitao.ScorecardClassifier()
         else:
@@ -202,6 +226,7 @@ class TrainingFlags:
         if any(len(pair) != 2 for pair in pairs):
             raise BitaoError("--pair takes two columns with a comma between them, as in amount,price.")
         orders = _lists(self.ordinal, "--ordinal", "stage=I,II,III")
+        codes = _lists(self.special, "--special", "months=-7")
         if self.init not in ("bivariate", "univariate") and not Path(self.init).exists():
             raise BitaoError(f"--init is bivariate, univariate or a model file, not {self.init!r}.")
         start = self.init if self.init in ("bivariate", "univariate") else load(self.init)
@@ -220,6 +245,8 @@ class TrainingFlags:
             "unpaired": _features(table, self.unpaired, "unpaired") or None,
             "ratios": [_ratio(table, text) for text in self.ratio or ()] or None,
             "ordinal_features": {_features(table, [n], "ordinal")[0]: o for n, o in orders.items()} or None,
+            "required_features": _features(table, self.require, "require") or None,
+            "special_values": {_features(table, [n], "special")[0]: c for n, c in codes.items()} or None,
             "pos_label": self._event(table),
             "class_weight": self._class_weight(),
             "n_jobs": self.jobs,
@@ -237,13 +264,13 @@ class TrainingFlags:
     def _why_not(self, argument: str, table: "TypedTable") -> str:
         if argument == "horizon":
             return " without --duration"
-        if argument in _OF_SCORECARDS and not self.scorecard:
+        if argument in (*_OF_SCORECARDS, "required_features", "special_values") and not self.scorecard:
             return " without --scorecard"
         if self.duration is not None:
-            return " to a survival tree"
+            return f" to a survival {'scorecard' if self.scorecard else 'tree'}"
         if self.scorecard and argument not in (*_OF_SCORECARDS, *_OF_CLASSES):
             is_size = argument in ("max_leaves", "alpha")
-            return " to a scorecard, whose size is --max-tests" if is_size else " to a scorecard"
+            return " to a scorecard, whose size is --max-characteristics" if is_size else " to a scorecard"
         return f": predicting {table.target_name!r} is a {table.task}. If it is not, pass --task"
 
     def _require_event(self, table: "TypedTable", has_direction: bool) -> None:

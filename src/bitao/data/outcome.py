@@ -231,7 +231,9 @@ class SurvivalOutcome(Outcome):
 
     def check_roles(self, exposure: Any = None, duration: Any = None) -> None:
         if exposure is not None:
-            raise BitaoError("A survival tree takes no ", Option("exposure"), ": each row's time is its own.")
+            raise BitaoError(
+                "A survival model takes no ", Option("exposure"), ": each row's time is its own."
+            )
         if duration is None:
             raise BitaoError(
                 "This model is of the time to an event: name the column of times in ", Option("duration"), "."

@@ -72,7 +72,7 @@ def effects(model: Any) -> list[Effect]:
     return [
         Effect(name, required.get(name), *(find_violation(model, name, way, regions) for way in (1, -1)))
         for name in model.used_features
-        if model.schema[model.schema.index(name)].is_numeric
+        if model.schema[model.schema.index(name)].is_numeric or name in required
     ]
 
 
@@ -88,10 +88,11 @@ def find_violation(
 ) -> Violation | None:
     """None if the risk never falls (direction 1), or never rises (-1), with a feature."""
     regions, feature, scores = regions or SumRegions(model), model.schema.index(name), model.leaf_scores
-    if not model.schema[feature].is_numeric:
-        raise BitaoError(f"{name!r} holds text, so its effect has no direction.")
     if direction not in (1, -1):
         raise BitaoError(f"The direction of {name!r} must be 1 or -1, not {direction!r}.")
+
+    if not model.schema[feature].is_numeric:
+        return _level_violation(model, feature, direction)
 
     def size(crossing: Crossing) -> float:
         return abs(sum(scores[tree][high] - scores[tree][low] for tree, (low, high) in crossing.items()))
@@ -105,6 +106,29 @@ def find_violation(
     risks = tuple(model.risks[model.prediction_index(leaves)].tolist())
     relevant = tuple(model.schema.names[index] for index in features_on_paths(model, crossing))
     violation = Violation(name, direction, totals, risks, rows, relevant, "")
+    return replace(violation, text=_sentence(model, violation))
+
+
+def _level_violation(model: Ensemble, feature: int, direction: int) -> Violation | None:
+    """Ordered levels have a direction where no tree reads them with anything else, as in a scorecard."""
+    name, levels = model.schema.names[feature], model.schema[feature].levels or ()
+    is_alone = all(len(tree.used_features) == 1 for tree in model.trees if feature in tree.used_features)
+    if not (model.schema[feature].ordered and is_alone):
+        raise BitaoError(f"{name!r} holds text, so its effect has no direction.")
+    encoded = np.full((len(levels), len(model.schema)), np.nan)
+    encoded[:, feature] = range(len(levels))
+    places = model.prediction_index(model.leaves_in(encoded))
+    steps = np.diff(model.risks[places]) * direction
+    if not (steps < 0).any():
+        return None
+    low = int(steps.argmin())
+    blank: Row = dict.fromkeys(model.used_features)
+    rows = blank | {name: levels[low]}, blank | {name: levels[low + 1]}
+    totals, risks = (
+        (places[low : low + 2] + model.lowest_total).tolist(),
+        model.risks[places[low : low + 2]].tolist(),
+    )
+    violation = Violation(name, direction, tuple(totals), tuple(risks), rows, (name,), "")
     return replace(violation, text=_sentence(model, violation))
 
 
@@ -134,7 +158,7 @@ def _sentence(model: Ensemble, violation: Violation) -> str:
     change = f"{subject} {'falls' if violation.direction > 0 else 'rises'} from {before} to {after}"
     if rows is None:
         return f"As {name_text(name)} rises, {change}, in a region too thin to give an example."
-    rise = f"As {name_text(name)} rises from {number_text(rows[0][name])} to {number_text(rows[1][name])}"
+    rise = f"As {name_text(name)} rises from {value_text(rows[0][name])} to {value_text(rows[1][name])}"
     facts = [_fact(other, rows[0][other]) for other in violation.relevant if other != name]
     circumstances = [", ".join(facts)] if facts else []
     if any(value is not None and other not in violation.relevant for other, value in rows[0].items()):

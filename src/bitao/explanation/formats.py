@@ -16,16 +16,15 @@ Entry = TypeVar("Entry")
 
 
 class PrintedSplit(NamedTuple):
-    """A split as its listing shows it: under the `number` of a tree's node, or of a scorecard's line."""
+    """A split as its listing shows it: under the `number` of a tree's node, or of a characteristic."""
 
     number: int
     tree: int
     node: int
-    # Whether the printed condition is that of the left side.
-    is_left: bool
+    features: tuple[int, ...]
     words: str
     # What follows when the condition is true, and when it is false.
-    outcomes: tuple[str, str]
+    outcomes: tuple[str, ...]
     # The conditions that it is printed under.
     under: tuple[str, ...] = ()
 
@@ -74,10 +73,6 @@ class Listing(Sequence[Entry]):
     def notes(self) -> list[str]:
         """How the entries are to be read."""
         return self.wording.notes()
-
-    def points_at(self, tree: int, node: int) -> int | None:
-        """What a row gains by coming to a node, in a listing that has points."""
-        return None
 
     def __str__(self) -> str:
         return self.format()

@@ -89,7 +89,7 @@ class Narrator:
         total = model.totals[number]
         band = int(model.band_of(total))
         node, place = int(model.bands.leaf_nodes[band]), capitalised(self.rules.total_text(total))
-        steps = tuple(self._steps(row))
+        steps = tuple(self.rules.steps(row) if isinstance(self.rules, PointsTable) else self._steps(row))
         if isinstance(self.rules, PointsTable):
             own: dict[str, Any] = {"start": self.rules.start}
             place += f". Totals of {self.rules.band_text(band)}"
@@ -176,28 +176,22 @@ class Narrator:
         return f"{words}, {tail}" if isinstance(condition, ByCase) else f"{words} {tail}"
 
     def _steps(self, row: Row) -> Iterator[Step]:
-        model = self.model
-        for index, (tree, leaf) in enumerate(zip(model.trees, model.leaves_of(row.encoded), strict=True)):
-            for number, left in tree.path_to(int(tree.leaf_nodes[leaf])):
-                yield self._step(row, index, number, left)
+        tree, (leaf,) = self.model.tree, self.model.leaves_of(row.encoded)
+        return (self._step(row, *step) for step in tree.path_to(int(tree.leaf_nodes[leaf])))
 
-    def _find_side(self, tree: int, number: int, left: bool) -> tuple[Condition, str, int | None]:
-        """One side of a node: its condition, the text of that, and the points for meeting it."""
-        own = self.model.trees[tree]
-        condition = own.nodes[number].side(left, self.model.schema)
-        child = int((own.left if left else own.right)[number])
-        return condition, condition.text(self.model.schema), self.rules.points_at(tree, child)
+    def _find_side(self, number: int, left: bool) -> tuple[Condition, str]:
+        """One side of a node: its condition, and the text of that."""
+        condition = self.model.tree.nodes[number].side(left, self.model.schema)
+        return condition, condition.text(self.model.schema)
 
-    def _step(self, row: Row, tree: int, number: int, left: bool) -> Step:
-        schema, wording, node = self.model.schema, self.wording, self.model.trees[tree].nodes[number]
-        condition, text, points = self._side(tree, number, left)
+    def _step(self, row: Row, number: int, left: bool) -> Step:
+        schema, wording, node = self.model.schema, self.wording, self.model.tree.nodes[number]
+        condition, text = self._side(number, left)
         values = {schema.names[index]: row.value(schema, index) for index in node.features}
         detail = ", ".join(
             f"{wording.column(name)} = {self._value(name, value)}" for name, value in values.items()
         )
-        step = partial(
-            Step, number, text, values, words=self._words(row, condition), tree=tree, points=points
-        )
+        step = partial(Step, number, text, values, words=self._words(row, condition))
         used = _stand_ins_used(row, condition)
         counted_as = {index: used.get(index, row.encoded[index]) for index in node.features}
         if any(map(math.isnan, counted_as.values())):

@@ -69,6 +69,8 @@ def _inputs(evidence: Evidence) -> str:
     order = ", the most important first" if len(ranked) > 1 else ""
     names = listed(map(evidence.wording.column, ranked))
     text = f"It uses {len(ranked)} of {counted(len(shares), 'feature')}{order}: {names}."
+    if not model.is_single_tree:
+        return text
     if not (pairs := model.n_pairs):
         return f"{text} Each condition is on one feature."
     verb = "weighs" if pairs == 1 else "weigh"

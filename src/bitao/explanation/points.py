@@ -1,115 +1,179 @@
 """A scorecard as the table of points that people add up."""
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
-from typing import Any
-
-import numpy as np
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from itertools import groupby
+from typing import Any, NamedTuple
 
 from bitao.explanation.formats import Listing, PrintedSplit
-from bitao.explanation.wording import markdown
+from bitao.explanation.results import Row, Step
+from bitao.explanation.wording import markdown, scales
 from bitao.explanation.wording.labels import Labels
-from bitao.formatting import counted, number_text, paragraphs, sentences
-from bitao.model.conditions import conjunction
+from bitao.formatting import (
+    capitalised,
+    counted,
+    listed,
+    number_text,
+    paragraphs,
+    percent_text,
+    rounded_text,
+    sentences,
+    value_text,
+)
+from bitao.model.bin_trees import ratio_bounds
+from bitao.model.characteristics import Bin, Characteristic, characteristics_of, range_text
+from bitao.model.conditions import Bounds, Condition, Levels, conjunction
 from bitao.model.ensemble import Ensemble
-from bitao.model.links import OddsLink, StepLink
+from bitao.model.links import RateLink
+from bitao.model.tree import conditions_to
+
+# A longer bin runs on past the column of points, so that it does not push all the others out.
+_WIDEST_BIN = 64
 
 
 @dataclass(frozen=True)
 class PointsLine:
-    """A row gains `points` if it meets this line and each less deep line that it stands under.
+    """One bin of the characteristic that is at the place `tree`. Exactly one of its lines applies to a row.
 
-    A line of 0 points only leads to those under it. `node` is where its rows arrive in its tree.
-    `text` is in the grammar that programs read, and `words` is for people.
+    `text` is for programs, and `words` for people. `rows` and `rate` are those of training.
     """
 
     tree: int
-    node: int
-    depth: int
+    characteristic: str
     text: str
     words: str
     points: int
     rows: int
-
-    @property
-    def lead(self) -> str:
-        """The word that joins it to the line that it stands under."""
-        return "and " if self.depth else ""
-
-    @property
-    def points_text(self) -> str:
-        return f"{self.points:+}" if self.points else ""
+    rate: float | None
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
 
-class PointsTable(Listing[PointsLine]):
-    """Every row has the points of `start`. At each split, the side that most rows took adds none."""
+class Section(NamedTuple):
+    """A characteristic as it prints."""
 
-    model_noun, split_noun, band_noun = "scorecard", "line", "band"
+    title: str
+    # Its range of points, and any information value.
+    summary: str
+    lines: list[PointsLine]
+
+
+class PointsTable(Listing[PointsLine]):
+    """Every row has the points of `start`, and those of one line of each characteristic."""
+
+    model_noun, split_noun, band_noun = "scorecard", "characteristic", "band"
 
     def __init__(self, model: Ensemble, labels: Labels | None = None) -> None:
         super().__init__(model, labels)
-        self._node_worths = [self._worths(index) for index in range(len(model.trees))]
-        self.start: int = model.base + sum(worth[0] for worth in self._node_worths)
-        self._entries = tuple(line for index in range(len(model.trees)) for line in self._tree_lines(index))
+        self.start: int = model.base
+        self.characteristics = characteristics_of(model)
+        self._entries = tuple(
+            PointsLine(index, one.name, own.text, self._words(one, own), own.points, own.rows, own.rate)
+            for index, one in enumerate(self.characteristics)
+            for own in one.bins
+        )
 
-    def points_at(self, tree: int, node: int) -> int:
-        return self._node_worths[tree][node] - self._node_worths[tree][self.model.trees[tree].parent[node]]
+    # The card's parts, for any layout
 
-    def _children(self, index: int, node: int) -> tuple[int, int]:
-        """The child with fewer rows, and the other."""
-        tree, rows = self.model.trees[index], self.model.tree_statistics[index].rows
-        left, right = int(tree.left[node]), int(tree.right[node])
-        return (right, left) if rows[left] >= rows[right] else (left, right)
+    @cached_property
+    def sections(self) -> list[Section]:
+        by_tree = groupby(self, lambda line: line.tree)
+        return [
+            Section(self._title(one), self._summary(one), list(lines))
+            for one, (_, lines) in zip(self.characteristics, by_tree, strict=True)
+        ]
 
-    def _worths(self, index: int) -> list[int]:
-        """For each node, the points of the leaf that the commoner sides lead to."""
-        tree = self.model.trees[index]
-        worth = self.model.leaf_values[index][tree.leaf_number].tolist()
-        for node in reversed(tree.decision_nodes.tolist()):
-            worth[node] = worth[self._children(index, node)[1]]
-        return worth
+    @property
+    def has_factors(self) -> bool:
+        return isinstance(self.model.link, RateLink)
 
-    def _tree_lines(self, index: int) -> Iterator[PointsLine]:
-        tree, schema = self.model.trees[index], self.model.schema
-        pending = [(0, -1)]
-        while pending:
-            node, depth = pending.pop()
-            if node:
-                parent = int(tree.parent[node])
-                side = tree.nodes[parent].side(node == parent + 1, schema)
-                rows = int(self.model.tree_statistics[index].rows[node])
-                words = self.wording.clause(side) if depth else self.wording.condition(side)
-                yield PointsLine(
-                    index, node, depth, side.text(schema), words, self.points_at(index, node), rows
-                )
-            if tree.leaf_number[node] < 0:
-                rarer, commoner = self._children(index, node)
-                if tree.leaf_number[commoner] < 0:
-                    pending.append((commoner, depth + 1))
-                pending.append((rarer, depth + 1))
+    def points_text(self, points: int) -> str:
+        """With a sign, on a card that also takes points away."""
+        return f"{points:+}" if points and self._has_losses else str(points)
 
-    def _nested(self) -> Iterator[tuple[PointsLine, list[PointsLine]]]:
-        """Each line, with those that it stands under."""
-        path: list[PointsLine] = []
-        for line in self:
-            path[line.depth :] = [line]
-            yield line, path[:-1]
+    def factor_text(self, line: PointsLine | None = None) -> str:
+        """A bin's rating factor, or the rate at the start."""
+        link = self.model.link
+        assert isinstance(link, RateLink)
+        if line is None:
+            return rounded_text(link.at_zero * link.factor**self.start)
+        return f"{link.factor**line.points:#.4g}".removesuffix(".")
+
+    def rate_text(self, rate: float | None) -> str:
+        if rate is None:
+            return ""
+        return percent_text(rate) if self.evidence.kind == "rate" else rounded_text(rate)
+
+    @property
+    def start_rate(self) -> float | None:
+        return self.evidence.estimate(0).value
+
+    @property
+    def conversions(self) -> list[scales.Conversion]:
+        return scales.conversions(self.evidence)
+
+    @property
+    def conversion_heading(self) -> str:
+        return capitalised(scales.conversion_heading(self.evidence))
+
+    @cached_property
+    def _has_losses(self) -> bool:
+        return any(line.points < 0 for line in self)
+
+    def _title(self, one: Characteristic) -> str:
+        return (" / " if one.is_ratio else " & ").join(map(self.wording.title, one.features)) or one.name
+
+    def _summary(self, one: Characteristic) -> str:
+        points = "{} to {} points".format(*map(self.points_text, one.points_range))
+        value = one.information_value
+        return points if value is None else f"{points}, information value {value:.3f}"
+
+    def _words(self, one: Characteristic, own: Bin) -> str:
+        wording, names = self.wording, self.model.schema.names
+        if own.missing_in:
+            return f"{' or '.join(wording.column(names[feature]) for feature in own.missing_in)} is missing"
+        if own.special_code is not None:
+            return f"{wording.column(one.features[0])} = {number_text(own.special_code)}"
+        if one.is_ratio:
+            return range_text(ratio_bounds(own), " / ".join(map(wording.column, one.features)))
+
+        def words(condition: Condition) -> str:
+            text = wording.clause(condition) if len(own.conditions) > 1 else wording.condition(condition)
+            if not (isinstance(condition, Levels) and condition.unseen and one.has_missing_bin):
+                return text
+            if text != wording.condition(replace(condition, unseen=False)):  # It names the levels left out.
+                return text
+            return f"({text} or unseen)" if len(own.conditions) > 1 else f"{text} or unseen"
+
+        return " and ".join(map(words, own.conditions)) or "always"
+
+    # What every listing offers
 
     def splits(self) -> list[PrintedSplit]:
-        """Each as its first line words it, so that the true side is the one that gains the points."""
-        found: dict[tuple[int, int], PrintedSplit] = {}
-        for number, (line, above) in enumerate(self._nested(), 1):
-            node = int(self.model.trees[line.tree].parent[line.node])
-            outcomes, under = (f"{line.points:+} points", "none"), tuple(one.words for one in above)
-            split = PrintedSplit(number, line.tree, node, line.node == node + 1, line.words, outcomes, under)
-            found.setdefault((line.tree, node), split)
+        """One split stands for a whole characteristic, unless its tree reads more than two features."""
+        found: dict[tuple[int, tuple[int, ...]], PrintedSplit] = {}
+        for index, (tree, section) in enumerate(zip(self.model.trees, self.sections, strict=True)):
+            is_whole = self.characteristics[index].has_missing_bin and len(tree.used_features) <= 2
+            for node in tree.decision_nodes.tolist():
+                features = tree.used_features if is_whole else tree.nodes[node].features
+                words = section.title if is_whole else self.wording.question(tree.nodes[node])
+                outcomes = tuple(self._points_below(index, child[node]) for child in (tree.left, tree.right))
+                under = tuple(self.wording.conditions_to(tree, node))
+                split = PrintedSplit(index + 1, index, node, features, words, outcomes, under)
+                found.setdefault((index, features), split)
         return list(found.values())
 
+    def _points_below(self, index: int, node: int) -> str:
+        tree = self.model.trees[index]
+        leaves = tree.leaf_number[tree.subtree(node)]
+        points = self.model.leaf_values[index][leaves[leaves >= 0]].tolist()
+        return f"{' to '.join(dict.fromkeys(map(self.points_text, (min(points), max(points)))))} points"
+
     def importance_basis(self) -> str:
-        return "the points by which conditions move the training rows"
+        return "the points by which the characteristics move the training rows"
 
     def total_text(self, total: int) -> str:
         return f"{total} points"
@@ -122,67 +186,153 @@ class PointsTable(Listing[PointsLine]):
         return f"at {self.band_text(band)} points"
 
     def procedure(self) -> str:
-        gains = f"gains or loses some by {counted(self.model.n_splits, 'condition')}"
-        return f"A row starts with {self.start} points, and {gains}. {self.link_note()}"
-
-    def link_note(self) -> str:
-        """How a total becomes the prediction."""
-        model, link, subject = self.model, self.model.link, self.evidence.subject
-        if isinstance(link, StepLink):
-            worth = self.wording.amount(model.target.name, number_text(link.step))
-            return f"The predicted {subject} is the total times {worth}."
-        assert isinstance(link, OddsLink)
-        assert model.target.event is not None
-        event, other = map(self.evidence.class_text, (model.target.event, 1 - model.target.event))
-        n_flagged = int(np.sum(model.predictions.prediction == model.target.event))
-        decision = f"{event if n_flagged else other} at every total"
-        if 0 < n_flagged < len(model.totals):
-            decision = f"{event} at a total of {model.totals[n_flagged - 1]} or less, and {other} above"
-        score, odds, doubling = map(number_text, (link.base_score, link.base_odds, link.points_to_double))
-        return (
-            f"The model predicts {subject} = {decision}. At {score} points the odds against {event} are "
-            f"{odds} to 1, and they double with every {doubling}."
-        )
+        size = counted(len(self.characteristics), "characteristic")
+        adding = f"A row starts with {self.start} points, and adds those of one bin in each of {size}."
+        return f"{adding} {scales.scale_note(self.evidence)}"
 
     def notes(self) -> list[str]:
-        adding = "Add the points of every line that is true of the row."
-        if any(line.depth for line in self):
-            adding += " An indented line counts only if the line that it stands under does."
-        return [adding, self.link_note(), *self.wording.notes()]
+        notes, characteristics = (
+            ["In each characteristic, one line applies. Add its points to the start."],
+            self.characteristics,
+        )
+        if any(own.special_code is not None for one in characteristics for own in one.bins):
+            notes.append("A code that has a line of its own is in none of the ranges.")
+        if divisors := dict.fromkeys(
+            self.wording.column(one.features[1]) for one in characteristics if one.is_ratio
+        ):
+            notes.append(
+                f"Where {listed(divisors)} is zero or less, do not divide: read a / b < 2 as a < 2*b, "
+                "and take the first line whose upper limit holds, or else the last."
+            )
+        notes.append(scales.scale_note(self.evidence))
+        # Only a characteristic without a bin for missing values leaves anything unsaid.
+        return notes if all(one.has_missing_bin for one in characteristics) else notes + self.wording.notes()
 
     def to_dict(self) -> dict[str, Any]:
-        lines = [line.to_dict() for line in self]
-        return super().to_dict() | {"start": self.start, "scale": asdict(self.model.link), "lines": lines}
+        model = self.model
+        characteristics = [
+            {name: getattr(one, name) for name in ("name", "features", "information_value", "points_range")}
+            for one in self.characteristics
+        ]
+        return super().to_dict() | {
+            "start": self.start,
+            "scale": model.link.to_dict(),
+            "characteristics": characteristics,
+            "lines": [line.to_dict() for line in self],
+            "lowest_total": model.lowest_total,
+            "by_total": model.risks.tolist(),
+        }
 
     def to_records(self) -> list[dict[str, Any]]:
         """Each record's rule is whole, so that the points of those that hold add up to the total."""
-        start = {"rule": "always", "points": self.start, "rows": int(self.model.statistics.rows[0])}
-        return [start] + [
-            {
-                "rule": conjunction([one.text for one in (*above, line)]),
-                "points": line.points,
-                "rows": line.rows,
-            }
-            for line, above in self._nested()
-            if line.points
-        ]
+        model = self.model
+        records = [{"rule": "always", "points": self.start, "rows": int(model.statistics.rows[0])}]
+        for tree, points, statistics in zip(
+            model.trees, model.leaf_values, model.tree_statistics, strict=True
+        ):
+            for node, own in zip(tree.leaf_nodes.tolist(), points.tolist(), strict=True):
+                texts = [
+                    condition.text(model.schema) for condition in conditions_to(tree, model.schema, node)
+                ]
+                if own:
+                    records.append(
+                        {"rule": conjunction(texts), "points": own, "rows": int(statistics.rows[node])}
+                    )
+        return records
+
+    # One row's points
+
+    def steps(self, row: Row) -> Iterator[Step]:
+        """The line of each characteristic that applies to a row."""
+        model, wording = self.model, self.wording
+        for index, leaf in enumerate(model.leaves_of(row.encoded)):
+            line, own, features = self._by_leaf[index][leaf]
+            values = {model.schema.names[feature]: row.value(model.schema, feature) for feature in features}
+            detail = ", ".join(
+                f"{wording.column(name)} = "
+                + (
+                    wording.amount(name, number_text(value))
+                    if isinstance(value, float)
+                    else value_text(value)
+                )
+                for name, value in values.items()
+            )
+            step: dict[str, Any] = {"words": line.words, "tree": index, "points": line.points}
+            numbers = [row.encoded[feature] for feature in features]
+            if any(map(math.isnan, numbers)):
+                step["decided_by"] = "missing"
+            elif not row.unseen.keys().isdisjoint(features):
+                step["decided_by"], detail = "unseen", f"{detail}; a level never seen in training"
+            elif self.characteristics[index].is_ratio and numbers[1] > 0:
+                detail += f" give {rounded_text(numbers[0] / numbers[1], 6)}"
+            elif len(features) == len(own.conditions) == 1 and isinstance(
+                bounds := own.conditions[0], Bounds
+            ):
+                step["total"] = total = numbers[0] * bounds.weights[0]
+                margin = min(total - bounds.low, bounds.high - total)
+                step["margin"] = margin if math.isfinite(margin) else None
+            yield Step(int(model.trees[index].leaf_nodes[leaf]), line.text, values, detail=detail, **step)
+
+    @cached_property
+    def _by_leaf(self) -> list[list[tuple[PointsLine, Bin, list[int]]]]:
+        """For each leaf of each tree: its line, its bin, and the features that a row there is asked for."""
+        found = []
+        for tree, one, section in zip(self.model.trees, self.characteristics, self.sections, strict=True):
+            paths = (tree.path_to(node) for node in tree.leaf_nodes.tolist())
+            asked = (
+                map(self.model.schema.index, one.features)
+                if one.has_missing_bin
+                else dict.fromkeys(feature for node, _ in path for feature in tree.nodes[node].features)
+                for path in paths
+            )
+            places = zip(one.bin_of_leaf.tolist(), asked, strict=True)
+            found.append([(section.lines[place], one.bins[place], list(own)) for place, own in places])
+        return found
+
+    # Layouts
 
     def _laid_out(self, form: str) -> str:
         if form == "markdown":
             return self._as_markdown()
-        cells = [("Start", str(self.start))]
-        cells += [("   " * line.depth + line.lead + line.words, line.points_text) for line in self]
-        width = max(len(words) + len(points) for words, points in cells) + 4
-        table = "\n".join((words + points.rjust(width - len(words))).rstrip() for words, points in cells)
+        headings, start = self._headings(form == "text"), self._cells(None, form == "text")
+        rows: list[Sequence[str] | str] = [["", *headings], ["Start", *start]]
+        for section in self.sections:
+            rows += ["", f"{section.title}: {section.summary}"] if form == "text" else ["", section.title]
+            rows += [[f"  {line.words}", *self._cells(line, form == "text")] for line in section.lines]
         notes = paragraphs(*self.notes(), *(self.wording.value_notes() if form == "card" else ()))
-        return "\n\n".join([table, notes] if form == "tree" else [table, notes, self._bands_text()])
+        if form == "tree":
+            return f"{_aligned(rows)}\n\n{notes}"
+        by_total = [[str(total), text] for total, text in self.conversions]
+        conversions = _aligned([["Total", self.conversion_heading], *by_total]) if by_total else ""
+        return "\n\n".join(filter(None, [_aligned(rows), notes, conversions, self._bands_text()]))
+
+    def _headings(self, with_counts: bool) -> list[str]:
+        counts = ["Rows", capitalised(self.evidence.average_name)] if with_counts else []
+        return ["Points", *(["Factor"] if self.has_factors else []), *counts]
+
+    def _cells(self, line: PointsLine | None, with_counts: bool) -> list[str]:
+        """Of a bin, or of the start."""
+        points = self.points_text(line.points) if line else str(self.start)
+        rows, rate = (line.rows, line.rate) if line else (int(self.model.statistics.rows[0]), self.start_rate)
+        counts = [f"{rows:,}", self.rate_text(rate)] if with_counts else []
+        return [points, *([self.factor_text(line)] if self.has_factors else []), *counts]
 
     def _as_markdown(self) -> str:
-        rows = [["Condition", "Points"], [":--", "--:"], ["Start", str(self.start)]]
-        rows += [
-            ["&emsp;" * one.depth + one.lead + markdown.code(one.words), one.points_text] for one in self
+        headings = list(map(markdown.escaped, self._headings(True)))
+        rows = [
+            ["Characteristic", "Bin", *headings],
+            [":--", ":--", *["--:"] * len(headings)],
+            ["Start", "", *self._cells(None, True)],
         ]
-        return markdown.table(rows, sentences(*self.notes()))
+        for section in self.sections:
+            titles = [f"**{markdown.escaped(section.title)}**", section.summary, *[""] * len(section.lines)]
+            for title, line in zip(titles, section.lines, strict=False):
+                rows.append([title, markdown.code(line.words), *self._cells(line, True)])
+        card = markdown.table(rows, sentences(*self.notes()))
+        if not (by_total := [[str(total), text] for total, text in self.conversions]):
+            return card
+        head = [["Total", markdown.escaped(self.conversion_heading)], ["--:", "--:"]]
+        return f"{card}\n\n{markdown.table([*head, *by_total], '')}".rstrip()
 
     def _bands_text(self) -> str:
         nodes = self.model.bands.leaf_nodes.tolist()
@@ -192,3 +342,16 @@ class PointsTable(Listing[PointsLine]):
         for name, node in zip(names, nodes, strict=True):
             lines.append(f"{name:<{width}}  {self.evidence.node_text(node, interval=True)}")
         return "\n".join([*lines, paragraphs(self.evidence.caption(interval=True))])
+
+
+def _aligned(rows: Sequence[Sequence[str] | str]) -> str:
+    """The first cell of each row to the left, and the others to the right. A bare text stands alone."""
+    columns = list(zip(*(row for row in rows if not isinstance(row, str)), strict=True))
+    first = max(len(cell) for cell in columns[0] if len(cell) <= _WIDEST_BIN)
+    widths = [max(map(len, column)) for column in columns[1:]]
+    return "\n".join(
+        row
+        if isinstance(row, str)
+        else "  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]).rstrip()
+        for row in rows
+    )

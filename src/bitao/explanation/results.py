@@ -19,7 +19,7 @@ Value = float | str | None
 
 @dataclass(frozen=True)
 class Step:
-    """One node of the path, as the condition that the row met.
+    """One node of the path, as the condition that the row met; or a scorecard's bin that applies to it.
 
     `text` is in the grammar that programs read; `words` and `detail`, the row's part in it, are for people.
     `total` is the row's side of the inequality, and `margin` its distance from the threshold, in the unit
@@ -103,9 +103,7 @@ class Explanation:
     def _sum(self) -> list[str]:
         """A scorecard's points, to be added by hand."""
         lines = [(str(self.start), "Start")]
-        for at, step in enumerate(self.conditions):
-            is_under = at > 0 and self.conditions[at - 1].tree == step.tree
-            lines.append((f"{step.points:+}", f"   and {step}" if is_under else str(step)))
+        lines += [(f"{step.points:+}" if step.points else "0", str(step)) for step in self.conditions]
         lines.append((str(self.points), "Total"))
         width = max(len(points) for points, _ in lines)
         return [f"{points:>{width}}  {words}" for points, words in lines]

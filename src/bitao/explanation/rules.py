@@ -111,7 +111,7 @@ class Rules(Listing[Rule]):
                 number=node,
                 tree=0,
                 node=node,
-                is_left=True,
+                features=tree.nodes[node].features,
                 words=self.wording.question(tree.nodes[node]),
                 outcomes=(goal(tree.left[node]), goal(tree.right[node])),
             )

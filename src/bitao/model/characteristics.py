@@ -51,6 +51,16 @@ class Characteristic:
         return min(one.points for one in self.bins), max(one.points for one in self.bins)
 
     @property
+    def has_missing_bin(self) -> bool:
+        """Whether one bin takes every row that lacks any of its features."""
+        return len(self.bins[-1].missing_in) == len(self.features)
+
+    @property
+    def n_tests(self) -> int:
+        """Its boundaries, and at least one. The bins of missing values and of special codes come on top."""
+        return max(sum(one.is_ordinary or not self.has_missing_bin for one in self.bins) - 1, 1)
+
+    @property
     def bin_of_leaf(self) -> NDArray[np.intp]:
         """For each leaf of its tree, the place of that leaf's bin."""
         places = {leaf: place for place, one in enumerate(self.bins) for leaf in one.leaves}
@@ -82,6 +92,11 @@ def characteristics_of(model: Ensemble) -> list[Characteristic]:
         value = _information_value(statistics, tree, bins)
         found.append(Characteristic(name, features, bins, value, is_ratio=ratio is not None))
     return found
+
+
+def count_tests(model: Ensemble) -> int:
+    """A model's size in conditions: a tree's splits, or the boundaries between a scorecard's bins."""
+    return model.n_splits if model.is_single_tree else sum(one.n_tests for one in characteristics_of(model))
 
 
 def contributions(model: Ensemble, leaves: NDArray[np.int32]) -> NDArray[np.int64]:

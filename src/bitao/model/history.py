@@ -62,6 +62,8 @@ class TrainingRecord(Struct, frozen=True):
     horizon: float | None = None
     # The values of a survival target that meant a row had left without the event.
     censored: tuple[str, ...] | None = None
+    # A scorecard's budget of points, which a refit keeps to.
+    max_points: Annotated[int, Meta(ge=1, le=MAX_POINTS_RANGE)] | None = None
 
 
 class WeightedRows(Struct, frozen=True):
@@ -75,8 +77,6 @@ class WeightedRows(Struct, frozen=True):
     estimates: tuple[Estimate, ...]
     # For each used feature: the missing values, the unseen levels, and each level or bin.
     features: dict[str, tuple[Size, ...]]
-    # A scorecard's budget of points, which a refit keeps to.
-    max_points: Annotated[int, Meta(ge=1, le=MAX_POINTS_RANGE)] | None = None
 
 
 class ConstraintsRecord(Struct, frozen=True):
@@ -133,9 +133,9 @@ class History(Struct, frozen=True):
 
     def _check(self, schema: Schema, target: Target) -> None:
         if monotonic := self.constraints.monotonic:
-            numeric = {feature.name for feature in schema if feature.is_numeric}
+            ordered = {feature.name for feature in schema if feature.is_numeric or feature.ordered}
             with inside("constraints.monotonic"):
-                require(monotonic.keys() <= numeric, "name numeric features")
+                require(monotonic.keys() <= ordered, "name numeric features, or ordered ones")
                 require(set(monotonic.values()) <= {1, -1}, "give each direction as 1 or -1")
                 require(len(target.class_texts) <= 2, "be empty with more than two classes")
         if loss := LOSS_KINDS.get(self.training.loss or ""):

@@ -134,13 +134,9 @@ def strip_axis(estimates: Iterable[Estimate], *held: float) -> tuple[float, floa
     return min(ends), max(ends) - min(ends) or 1.0
 
 
-def _split_features(scene: Scene) -> list[tuple[PrintedSplit, tuple[int, ...]]]:
-    return [(one, scene.model.trees[one.tree].nodes[one.node].features) for one in scene.listing.splits()]
-
-
 def feature_rows(scene: Scene, effects: list[Effect]) -> list[FeatureRow]:
     """The features that the model uses, the most important first."""
-    model, splits = scene.model, _split_features(scene)
+    model, splits = scene.model, scene.listing.splits()
     shares, by_name = model.importances(), {effect.feature: effect for effect in effects}
     rows = []
     for index in model.used_indices:
@@ -157,7 +153,7 @@ def feature_rows(scene: Scene, effects: list[Effect]) -> list[FeatureRow]:
         missing = percent_text(share) if share else "none"
         if codes := [*map(number_text, feature.missing_numbers), *map(level_text, feature.missing_texts)]:
             missing += f"; written as {listed(codes, 4)}"
-        numbers = [split.number for split, features in splits if index in features]
+        numbers = list(dict.fromkeys(split.number for split in splits if index in split.features))
         rows.append(
             FeatureRow(
                 feature.name, shares[feature.name], numbers, values, missing, share, by_name.get(feature.name)
@@ -175,9 +171,9 @@ def fractions(scene: Scene, rows: Iterable[dict[str, Any]]) -> list[str]:
 
 def pair_rows(scene: Scene) -> list[PairRow]:
     limits, splits = scene.model.history.constraints, defaultdict(list)
-    for split, features in _split_features(scene):
-        if len(features) == 2:
-            splits[tuple(scene.model.schema.names[index] for index in sorted(features))].append(split)
+    for split in scene.listing.splits():
+        if len(split.features) == 2:
+            splits[tuple(scene.model.schema.names[index] for index in sorted(split.features))].append(split)
 
     def allowed(names: set[str]) -> bool | None:
         if limits.pairs is None and not limits.unpaired:
@@ -213,16 +209,17 @@ def fit(model: Ensemble) -> dict[str, Any]:
 def shape(model: Ensemble) -> list[tuple[str, str]]:
     """What can be said of any model, whatever its provenance."""
     target = model.target
-    facts = {
+    facts: dict[str, Any] = {
         "predicts": target.name,
         "classes": listed([level_text(text) for text in target.class_texts], 30) or None,
         "event": None if target.event is None else target.class_texts[target.event],
         "cut-off": None if target.cutoff is None else number_text(target.cutoff),
         "training rows": f"{model.statistics.rows[0]:,}",
         "size": size_text(model),
-        "splits on one feature": model.n_splits - model.n_pairs,
-        "splits on two features": model.n_pairs,
     }
+    if model.is_single_tree:
+        facts["splits on one feature"] = model.n_splits - model.n_pairs
+        facts["splits on two features"] = model.n_pairs
     for heading, direction in (("must never fall with", 1), ("must never rise with", -1)):
         facts[heading] = (
             listed([name for name, d in model.monotonic_cst.items() if d == direction], 60) or None

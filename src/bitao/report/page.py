@@ -152,10 +152,15 @@ def _picture(scene: Scene, bands: list[BandRow], fresh: EvaluationRecord | None)
     splits = scene.listing.splits()
     if not scene.model.is_single_tree:
         chart = bands_chart(scene.evidence, [band.training for band in bands], fresh)
+        # The table shows all there is to a characteristic, unless a split of it weighs two features at once.
+        trees = scene.model.trees
+        plotted = {
+            one.number: one for one in splits[::-1] if len(trees[one.tree].nodes[one.node].features) == 2
+        }
         return {
             "drawings": None,
             "bands_chart": chart,
-            "decisions": decisions(scene, splits[:MOST_DECISIONS]),
+            "decisions": decisions(scene, sorted(plotted.values())[:MOST_DECISIONS]),
         }
     sheets = {"desk": DESK, "paper": PAPER, "phone": PHONE}
     drawings = {name: Drawing(scene, sheet=sheet) for name, sheet in sheets.items()}

@@ -98,7 +98,7 @@ def print_outcome(outcome: HeldOutScore, table: TypedTable, output: Path) -> Non
 
 def _of_model(model: Ensemble, has_score: bool) -> Iterator[tuple[str, str]]:
     training, shape = model.history.training, [size_text(model)]
-    if model.n_splits:
+    if model.is_single_tree and model.n_splits:
         shape.append(f"{model.n_pairs} of {counted(model.n_splits, 'condition')} on two features")
     if "denoising" in model.provenance["training"]:
         shape.append("fitted to denoised labels")

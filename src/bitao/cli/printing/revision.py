@@ -8,6 +8,7 @@ from bitao.cli.printing.evaluation import print_measures
 from bitao.explanation.rules import Rules
 from bitao.explanation.wording import stability as words
 from bitao.formatting import percent_text
+from bitao.model.characteristics import count_tests
 from bitao.model.ensemble import Ensemble
 from bitao.results.stability import Recurrence, StabilityRecord
 from bitao.trainer.revise.nodes import numbered_nodes
@@ -23,7 +24,7 @@ def print_revision(revision: Revision) -> None:
 
 
 def _size(model: Ensemble) -> str:
-    return f"leaves: {model.tree.n_leaves}" if model.is_single_tree else f"conditions: {model.n_splits}"
+    return f"leaves: {model.tree.n_leaves}" if model.is_single_tree else f"conditions: {count_tests(model)}"
 
 
 def node_records(model: Ensemble) -> list[dict[str, Any]]:

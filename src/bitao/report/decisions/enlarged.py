@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bitao.explanation.formats import PrintedSplit
 from bitao.report.decisions.pairs import sum_chart
-from bitao.report.decisions.panels import LARGE, Detail, negated
+from bitao.report.decisions.panels import LARGE, Detail
 from bitao.report.decisions.plots import decision_chart
 from bitao.report.graphics.chart import Chart
 from bitao.report.graphics.marks import Picture
@@ -44,15 +44,10 @@ def decisions(scene: Scene, splits: Sequence[PrintedSplit]) -> list[Decision]:
 def _decision(scene: Scene, printed: PrintedSplit, detail: Detail) -> Decision:
     model, node, sides = scene.model, printed.node, []
     split = model.tree.nodes[node]
-    for word, left, outcome in zip(
-        ("true", "false"), (printed.is_left, not printed.is_left), printed.outcomes, strict=True
-    ):
+    for word, left, outcome in zip(("true", "false"), (True, False), printed.outcomes, strict=True):
         child = int((model.tree.left if left else model.tree.right)[node])
         mixture = Picture(32, 8, cards.mixture(scene, child, 0, 0, 32, 8), "Its training rows")
         name, rows = scene.wording.side_name(word, split, left), int(model.statistics.rows[child])
         sides.append(Side(name, outcome, rows, cards.average_text(scene, child), mixture))
     chart, sums = decision_chart(scene, node, detail), sum_chart(scene, node, detail)
-    if not printed.is_left:
-        chart, sums = negated(chart), sums and negated(sums)
-    question = scene.wording.condition(split.side(printed.is_left, model.schema), say_missing=False)
-    return Decision(printed, scene.leaves_below(node), question, chart, sums, sides)
+    return Decision(printed, scene.leaves_below(node), printed.words, chart, sums, sides)

@@ -1,13 +1,11 @@
 """What the plots of all kinds of split have in common."""
 
-from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bitao.model.splits import Node
-from bitao.report.graphics.chart import Chart
 from bitao.report.graphics.marks import Text
 
 
@@ -39,10 +37,3 @@ class Panel(NamedTuple):
 def side_name(left: bool, x: float, y: float, anchor: Literal["start", "middle", "end"] = "middle") -> Text:
     nudge = {"start": 3.0, "middle": 0.0, "end": -3.0}[anchor]
     return Text(x, y, "true" if left else "false", anchor=anchor, bold=True, halo=True, nudge=(nudge, 0.0))
-
-
-def negated(chart: Chart) -> Chart:
-    """The same plot for the opposite condition."""
-    opposite = {"true": "false", "false": "true"}
-    marks = [replace(m, text=opposite.get(m.text, m.text)) if isinstance(m, Text) else m for m in chart.marks]
-    return replace(chart, marks=marks)
