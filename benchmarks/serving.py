@@ -8,6 +8,9 @@ request as bitao: one matrix for a bare 16-leaf tree on the numeric columns, and
 a pipeline that one-hot encodes the text. It lives in its own environment, which is made on the first run
 unless --mlserver names one. The first answer is timed from the start of the process.
 
+Explaining is timed in this process, in CPU time: a default scorecard and a default tree take turns on the
+same rows of credit, and each figure is the median of the rounds.
+
 The soak sends 20,000 requests, a tenth of them bad, while the model's file changes between two versions
 and a broken one. Each reply must have its expected status, and the leaf of the version that it names.
 """
@@ -37,12 +40,13 @@ import protocol
 import psutil
 import record
 
-from bitao import BivariateTreeClassifier, Model
+from bitao import BivariateTreeClassifier, Model, ScorecardClassifier
 from bitao.model.storage.modelfile import dumps
 from bitao.runtime.service.server import free_address
 
 HOST = "127.0.0.1"
 ROUNDS, SECONDS = 5, 2
+EXPLAINED_ROWS = 100
 SOAK_REQUESTS, SOAK_CLIENTS = 20_000, 4
 PEER_MODELS = """
 import joblib, pandas as pd
@@ -218,6 +222,25 @@ def soak(server: Server, file: Path, versions: list[Model], X: pd.DataFrame) -> 
     )
 
 
+def explaining(X: pd.DataFrame, y: Any) -> str:
+    kinds = ScorecardClassifier, BivariateTreeClassifier
+    models = [kind(pos_label="bad", random_state=0).fit(X, y).model_ for kind in kinds]
+    rows = X.astype(object).where(X.notna(), None).sample(EXPLAINED_ROWS, random_state=0).to_dict("records")
+
+    def milliseconds(model: Any, counterfactuals: int) -> float:
+        start = time.process_time()
+        for row in rows:
+            model.explain(row, counterfactuals=counterfactuals)
+        return (time.process_time() - start) / len(rows) * 1e3
+
+    figures = []
+    for name, counterfactuals in (("The path alone", 0), ("With three counterfactuals", 3)):
+        rounds = [[milliseconds(model, counterfactuals) for model in models] for _ in range(ROUNDS)]
+        card, tree = map(statistics.median, zip(*rounds, strict=True))
+        figures.append([name, f"{card:.1f}", f"{tree:.1f}", f"{card / tree:.1f}"])
+    return record.table(["Explaining a row of credit", "Scorecard (ms)", "Tree (ms)", "Ratio"], figures)
+
+
 def measure(data: Path, mlserver: Path, folder: Path) -> str:
     X, y = protocol.load(data, "credit")
     X.assign(target=y).to_csv(folder / "credit.csv", index=False)
@@ -268,6 +291,7 @@ def measure(data: Path, mlserver: Path, folder: Path) -> str:
             f"with a bare tree, and {rate[1] / rate[3]:.0f} times with text.",
             record.table(["Server", "Requests/s", "CPU (µs)", "Start (s)"], figures),
             f"Of {SOAK_REQUESTS:,} requests, a tenth of them bad: {soaked}.",
+            explaining(X, y),
         ]
     )
 

@@ -261,6 +261,13 @@ def test_a_row_without_values_and_a_doubtful_number_are_noticed(client):
     assert "read '18.000' as 18" in debt
 
 
+def test_an_unseen_level_is_named_once_however_it_is_spelled(client):
+    [notice] = client.post(PREDICT, json=[ROW | {"job": job} for job in ("café", "cafe\u0301")]).json[
+        "notices"
+    ]
+    assert "2 rows with a level that training never saw ('café')" in notice
+
+
 def test_a_point_that_may_mark_thousands_is_noticed_in_a_column_of_amounts_with_cents(tmp_path):
     encoded = np.array([[0.25, 0.25], [17_000.5, 9.5]])
     model_of(numeric_schema(2), Tree([Line(0, 1, 1.0, 1.0, 9.0), Leaf(), Leaf()]), encoded=encoded).save(

@@ -6,6 +6,7 @@ const DIRECTIONS = [["up or down", ""], ["only up", "only_up"], ["only down", "o
 // A model holds a column of true and false as 1 and 0.
 const TRUTHS = [["", ""], ["false (0)", "0"], ["true (1)", "1"]];
 const choicesOf = (levels) => ["", ...levels].map((level) => [level, level]);
+const isTruth = ({ whole, minimum, maximum }) => whole && minimum === 0 && maximum === 1;
 let fieldCount = 0;
 
 export function element(tag, properties = {}, ...children) {
@@ -130,9 +131,10 @@ export class Form {
     return field.node;
   }
 
-  #value({ name, label, unit, levels, minimum, maximum, whole, missing_codes: codes }) {
+  #value(feature) {
+    const { name, label, unit, levels, minimum, maximum, missing_codes: codes } = feature;
     const title = unit ? `${label} (${unit})` : label;
-    const choices = levels ? choicesOf(levels) : whole && minimum === 0 && maximum === 1 && TRUTHS;
+    const choices = levels ? choicesOf(levels) : isTruth(feature) && TRUTHS;
     const short = (number) => (Math.abs(number) < 1000 ? Number(number.toPrecision(3)) : Math.round(number));
     const placeholder = minimum == null ? "" : `${short(minimum)} to ${short(maximum)}`;
     const node = choices
@@ -156,16 +158,17 @@ export class Form {
     };
     const bounds = Object.entries({ at_least: "at least", at_most: "at most" }).map(([part, words]) => {
       const settings = { placeholder: isChance ? "0 to 1" : "", minimum: lowest };
-      return this.#add(NumberField, part, "", `${classes ? "Probability" : subject} ${words}`, settings, rule(part));
+      return this.#add(NumberField, part, "", `${classes ? "Probability" : "Prediction"} ${words}`, settings, rule(part));
     });
-    if (!classes) return bounds;
+    if (!classes) return [...bounds, element("p", { className: "aside" }, `The prediction is of ${subject}.`)];
     const choices = [["any other", ""], ...classes.map((one) => [one, one])];
     const whose = event == null ? "" : `, or else of ${event}`;
     const note = element("p", { className: "aside" }, `The probability is that of the chosen class${whose}.`);
     return [this.#add(ChoiceField, "wanted", "", "Class", choices), ...bounds, note];
   }
 
-  #limits({ name, label, type, levels, minimum, missing_codes: codes }) {
+  #limits(feature) {
+    const { name, label, type, levels, minimum, missing_codes: codes } = feature;
     if (type === "categorical") return [];
     const rank = (end) => (levels ? levels.indexOf(end) : end);
     const rule = (part) => (end) => {
@@ -173,7 +176,7 @@ export class Form {
       const lowest = this.#field("lowest", name).value;
       return part === "highest" && lowest != null && rank(end) < rank(lowest) ? "This is below the lowest value." : "";
     };
-    const ends = Object.entries({ lowest: "Lowest", highest: "Highest" }).map(([part, title]) =>
+    const ends = Object.entries(isTruth(feature) ? {} : { lowest: "Lowest", highest: "Highest" }).map(([part, title]) =>
       levels
         ? this.#add(ChoiceField, part, name, title, choicesOf(levels), rule(part))
         : this.#add(NumberField, part, name, title, { minimum }, rule(part)),

@@ -130,7 +130,8 @@ class LevelNormaliser:
         self._name, self._codes, self._normalise = name, codes, normalise
         self._rows = Counter[str]()
         self._respelled: dict[str, str] = {}
-        self._unseen: dict[str, None] = {}
+        # One spelling of each, by what its spellings have in common.
+        self._unseen: dict[str, str] = {}
 
     def normalise(self, column: TextColumn) -> TextColumn:
         if all(map(self._codes.__contains__, column.values)):
@@ -142,7 +143,7 @@ class LevelNormaliser:
             if count and known not in self._codes:
                 self._rows["unseen"] += count
                 if len(self._unseen) <= _EXAMPLES:
-                    self._unseen[text] = None
+                    self._unseen.setdefault(fold(text), text)
             elif count and known != text:
                 self._rows["respelled"] += count
                 if len(self._respelled) < _EXAMPLES:
@@ -161,7 +162,7 @@ class LevelNormaliser:
                 f"{', '.join(pairs)}. Exports mend only ASCII case and outer spaces."
             )
         if unseen and self._unseen:
-            examples = listed(list(self._unseen)[:_EXAMPLES])
+            examples = listed(list(self._unseen.values())[:_EXAMPLES])
             if len(self._unseen) > _EXAMPLES:
                 examples += ", ..."
             notices.append(
