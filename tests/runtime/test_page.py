@@ -90,6 +90,15 @@ class Page:
             lambda _: text in self.text(selector), f"{selector}: {text}"
         )
 
+    def choices(self, selector):
+        script = "return [...document.querySelector(arguments[0]).options].map((option) => option.text)"
+        return self.driver.execute_script(script, selector)
+
+    def offers(self, selector, text):
+        from selenium.webdriver.support.wait import WebDriverWait
+
+        WebDriverWait(self.driver, 30, 0.02).until(lambda _: text in self.choices(selector), text)
+
     def click(self, selector, at=0):
         self.all(selector)[at].click()
 
@@ -271,7 +280,7 @@ def test_a_number_with_two_readings_is_asked_about_and_one_with_one_is_read(page
     page.submit()
     page.shows("#path", "amount = 1.25;")
     assert page.all("[id^=value]")[0].get_attribute("inputmode") == "decimal"
-    assert page.text("#fields .field:last-child select").split("\n")[-2:] == ["false (0)", "true (1)"]
+    assert page.choices("#fields .field:last-child select")[1:] == ["false (0)", "true (1)"]
 
 
 def test_limits_take_any_level_and_a_wrong_range_is_told_at_its_field(page):
@@ -320,7 +329,7 @@ def test_the_list_follows_the_service_and_a_lost_level_is_asked_about(page, serv
     save(LOANS, newer := server.folder / "newer.json")
     try:
         page.submit("100", "90", "freelance")
-        page.shows("#model", "newer")
+        page.offers("#model", "newer")
         page.open("newer")
         page.submit("100", "90", "freelance")
         page.shows("#answer", "bad")
@@ -340,7 +349,7 @@ def test_the_list_follows_the_service_and_a_lost_level_is_asked_about(page, serv
     page.submit()
     page.shows("#error", "no model 'newer'")
     page.click("#retry")
-    page.shows("#model", "newer (withdrawn)")
+    page.offers("#model", "newer (withdrawn)")
 
 
 def test_each_kind_of_model_is_answered_in_its_own_words(page):
