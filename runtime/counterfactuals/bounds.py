@@ -79,8 +79,8 @@ def cost_of_gaining(needed: float, trees: list[Gains], shares: Mapping[Move, flo
                     (share / slope, slope * (ramps[at].length - (ramps[at - 1].length if at else 0)))
                 )
     cost = 0.0
-    for price, points in sorted(stretches):
-        cost += price * min(points, needed)
+    for unit_cost, points in sorted(stretches):
+        cost += unit_cost * min(points, needed)
         if (needed := needed - points) <= 0:
             break
     return cost
