@@ -1,14 +1,17 @@
 """An estimator's arguments and data, made into what any kind of model is trained from."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+
 from bitao.data.dataset import Dataset, warn_of_few_groups
 from bitao.model.statistics import ColumnSummary, summarise_column
 from bitao.trainer.jobs import Job
+from bitao.trainer.prepare.imputation import imputed
 from bitao.trainer.prepare.rows import EncodedData
 from bitao.trainer.prepare.settings import Settings
 from bitao.trainer.select.copies import copies
@@ -51,6 +54,17 @@ class TrainingContext:
     @property
     def wants_cutoff(self) -> bool:
         return self.cutoff is not None or self.min_sensitivity is not None
+
+    @property
+    def learns_missing(self) -> bool:
+        return self.arguments.get("learn_missing", True)
+
+    def with_missing_hidden(self) -> "TrainingContext":
+        """The search gets rows whose missing values are filled in. `given.encoded` still has them."""
+        rows = self.given.rows
+        X = imputed(rows.X, rows.weight > 0, self.settings.seed)
+        settings = replace(self.settings, has_missing=np.isnan(X).any(axis=0).astype(np.uint8))
+        return replace(self, given=replace(self.given, rows=replace(rows, X=X)), settings=settings)
 
     @cached_property
     def _groups(self) -> Groups:

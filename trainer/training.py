@@ -20,7 +20,7 @@ from bitao.trainer.prepare.settings import UNLIMITED, Settings
 from bitao.trainer.results import PathStep, PhaseDiagram, RegularisationPath
 from bitao.trainer.search.monotone import monotone
 from bitao.trainer.search.problem import Problem
-from bitao.trainer.search.readable import rounded
+from bitao.trainer.search.readable import rounded, with_missing_reviewed
 from bitao.trainer.search.restarts import best_of_restarts
 from bitao.trainer.search.sized import pilot, with_pairs_at
 from bitao.trainer.search.start import start_tree
@@ -38,6 +38,7 @@ from bitao.trainer.tuning.losses import SYNTHETIC_SHRINKAGE, USUAL_CLASS_SHRINKA
 
 class Training:
     def __init__(self, context: TrainingContext) -> None:
+        context = context if context.learns_missing else context.with_missing_hidden()
         self.context, self.job, denoised = context, context.job, context.denoised
         noisy = self.job.run(
             partial(is_noisy, context.given.rows, denoised.whole if denoised else None, context.settings)
@@ -261,6 +262,7 @@ class Training:
             tree = self._problem.assess(distillation.real.assess(tree.nodes).nodes)
         noise = denoised.recipe.dispersion * distillation.loss_scale if denoised else 0.0
         tree = rounded(self._problem, tree, noise=noise)
+        tree = self._problem.assess(with_missing_reviewed(distillation.real, tree).nodes)
         return monotone(distillation.real, distillation.leaves(tree, self._class_shrinkage(tree, validation)))
 
     def _model(

@@ -135,7 +135,8 @@ def test_two_models_link_into_one_cpp_program(tmp_path):
 
 
 def test_it_reads_like_the_rules():
-    source = to_c(random_model(1, 6))
+    assert "model_sum(model_or(x, MODEL_X_age, " in to_c(random_model(1, 6, stand_ins=1))
+    source = to_c(random_model(1, 6, stand_ins=0))
     assert "/* node 2: income - 1.68*debt < -5.75 */" in source
     assert "&& model_sum(x[MODEL_X_age], 0.132, x[MODEL_X_debt]) < -3.779) {" in source
 

@@ -10,6 +10,7 @@ from bitao.errors import BitaoError, BitaoWarning
 from bitao.explanation.wording.parsing import parse_rule, parse_split
 from bitao.explanation.wording.people import Wording
 from bitao.formatting import level_text, name_text, number_text, rounded_text
+from bitao.model.conditions import without_stand_in
 from bitao.model.links import LeafLink
 from bitao.model.target import Predictions
 from support.loans import loans_model
@@ -83,7 +84,7 @@ def test_following_the_card_gives_the_models_answer(seed):
             values = [
                 None if row[f] == -1 and MIXED[f].levels else row[f]
                 for one in conditions
-                for f in one.features
+                for f in without_stand_in(one)
             ]
             is_unknown = not question.endswith("is missing") and any(x is None or np.isnan(x) for x in values)
             then = (

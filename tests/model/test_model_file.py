@@ -39,10 +39,12 @@ def documented_fingerprint(document):
             return "{" + ",".join(f"{json.dumps(k)}:{canonical(value[k], k)}" for k in sorted(value)) + "}"
         if isinstance(value, list):
             return "[" + ",".join(canonical(item, key) for item in value) + "]"
-        return f'{{"f64":"{struct.pack(">d", value + 0.0).hex()}"}}' if key in real else json.dumps(value)
+        if key in real and value is not None:
+            return f'{{"f64":"{struct.pack(">d", value + 0.0).hex()}"}}'
+        return json.dumps(value)
 
     class_type = document["model"]["target"].get("class_type")
-    real = {"weights", "threshold", "missing_numbers", "cutoff", "probabilities"}
+    real = {"weights", "threshold", "stand_ins", "missing_numbers", "cutoff", "probabilities"}
     real |= {"base_score", "base_odds", "points_to_double", "step"}
     real |= {None: {"prediction"}, "number": {"classes"}}.get(class_type, set())
     return hashlib.sha256(canonical(document["model"]).encode()).hexdigest()
@@ -145,7 +147,7 @@ def test_any_change_to_what_decides_an_answer_is_refused(make, classes):
         for key in path:
             value = value[key]
         nudges = {float: lambda v: float(np.nextafter(v, 9)), int: lambda v: v + 1, str: lambda v: v + "x"}
-        for new in (DELETE, nudges.get(type(value), lambda _: None)(value)):
+        for new in (DELETE, nudges.get(type(value), lambda v: 0 if v is None else None)(value)):
             with pytest.raises(ModelFileError):
                 loads(json.dumps(changed(document, path, new)))
 
@@ -247,7 +249,7 @@ def test_a_file_cut_off_anywhere_is_refused():
     ],
 )
 def test_a_damaged_file_gets_a_message_with_its_name(old, new, message, tmp_path):
-    (tmp_path / "loans.json").write_text(dumps(random_model(0)).replace(old, new, 1))
+    (tmp_path / "loans.json").write_text(dumps(random_model(0, stand_ins=0)).replace(old, new, 1))
     with pytest.raises(ModelFileError, match=f"loans.json.*{message}"):
         load(tmp_path / "loans.json")
 

@@ -139,7 +139,7 @@ def with_random_stand_ins(rng, schema, node, share):
 
 
 def random_tree(
-    rng, schema, n_decisions, encoded, lopsided=False, missing_nodes=True, cases=0.0, stand_ins=0.0
+    rng, schema, n_decisions, encoded, lopsided=False, missing_nodes=True, cases=0.0, stand_ins=0.7
 ):
     """A tree whose splits fall among the rows, a share `cases` of them by cases. Lopsided is a chain."""
     nodes, pending = [], [(n_decisions, encoded)]

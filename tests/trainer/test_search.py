@@ -168,9 +168,9 @@ def test_an_undeclared_code_does_not_hide_the_threshold(n_coded):
     assert (root(X, X[:, 0] > 0.5).predict(X) == (X[:, 0] > 0.5)).all()
 
 
-def test_a_pair_sends_gaps_to_the_larger_side_unless_one_of_its_features_had_some():
+def test_only_the_feature_whose_missing_values_differ_sends_them_to_a_side_of_their_own():
     X = np.random.default_rng(4).normal(size=(600, 2))
     y = X.sum(axis=1) > 1
     assert not root(X, y).predict([[np.nan, 0], [0, np.nan]]).any()
     X[:40, 0], y[:40] = np.nan, True
-    assert root(X, y).predict([[np.nan, 0], [0, np.nan]]).all()
+    assert root(X, y).predict([[np.nan, 0], [0, np.nan]]).tolist() == [True, False]

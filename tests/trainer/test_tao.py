@@ -41,8 +41,9 @@ def test_tao_ends_below_the_greedy_tree(loss, search):
         arguments = {"alpha": 0.001, "max_leaves": 10, "search": search, "n_orientations": 10}
         estimator, (X, y) = estimator_and_data(loss, seed, **arguments)
         greedy = objective(estimator.set_params(algorithm="cart").fit(X, y), X, y)
-        falls.append(greedy - objective(estimator.set_params(algorithm="tao").fit(X, y), X, y))
-    assert min(falls) >= -1e-9
+        falls.append(1 - objective(estimator.set_params(algorithm="tao").fit(X, y), X, y) / greedy)
+    # Round numbers and the last stand-ins come after TAO, and may cost either tree a trace.
+    assert min(falls) >= -1e-3
     assert max(falls) > 0
 
 

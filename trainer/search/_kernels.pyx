@@ -22,6 +22,8 @@ from bitao.trainer.tuning import search as tuning
 include "kernels/types.pxi"
 include "kernels/criterion.pxi"
 include "kernels/sweep.pxi"
+include "kernels/stand_ins.pxi"
+include "kernels/missing.pxi"
 include "kernels/levels.pxi"
 include "kernels/columns.pxi"
 include "kernels/pairs.pxi"
@@ -196,7 +198,7 @@ cdef class Kernels:
         return results
 
     def optimise_level(self, const int64_t[::1] level, Node[::1] nodes, const int32_t[::1] past, shared):
-        """Solve TAO's problem at each decision node of one depth, or round its numbers. They see disjoint rows."""
+        """At each decision node of one depth: solve TAO's problem, round, or review. They see disjoint rows."""
         cdef const int32_t[::1] rows = shared.rows
         cdef const int64_t[::1] start = shared.start
         cdef const double[:, ::1] loss_terms = shared.loss_terms
@@ -216,10 +218,28 @@ cdef class Kernels:
         if stated is not None:
             state.stated = &stated[0]
         cdef Py_ssize_t turn
+        cdef bint reviews = shared.reviews
         for turn in prange(level.shape[0], nogil=True, schedule="dynamic", num_threads=self.threads(),
                            use_threads_if=level.shape[0] > 1):
             if state.stated:
                 round_node(&self.data, self.own_work(), &state, level[turn])
+            elif reviews:
+                review_node(&self.data, self.own_work(), &state, level[turn])
             else:
                 optimise_node(&self.data, self.own_work(), &state, level[turn])
         self.check_stop()
+
+
+def add_stand_ins(Node[::1] nodes, const int32_t[::1] rows, const int64_t[::1] start, const int64_t[::1] end, *,
+                  const double[:, ::1] X, const double[::1] weight, const int8_t[::1] types,
+                  const uint8_t[::1] has_missing, const double[::1] halfway):
+    """Give each pair a stand-in for each feature that no row of its span of `rows` lacks."""
+    cdef Data data
+    cdef vector[Work] work = vector[Work](1)
+    cdef Py_ssize_t i
+    data.X, data.weight, data.n_features = &X[0, 0], &weight[0], X.shape[1]
+    data.types, data.has_missing, data.halfway = &types[0], &has_missing[0], &halfway[0]
+    with nogil:
+        for i in range(nodes.shape[0]):
+            if nodes[i].feature2 >= 0 and end[i] > start[i]:
+                fit_unneeded_stand_ins(&data, &work[0], &nodes[i], &rows[start[i]], end[i] - start[i])

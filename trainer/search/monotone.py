@@ -9,7 +9,7 @@ import numpy as np
 
 from bitao.trainer.losses.leaves import fitted_leaves
 from bitao.trainer.search.problem import Problem
-from bitao.trainer.search.records import to_tree
+from bitao.trainer.search.readable import readable_tree
 from bitao.trainer.search.working_tree import WorkingTree
 
 
@@ -18,7 +18,7 @@ def monotone(problem: Problem, working: WorkingTree) -> WorkingTree:
     settings, leaves = problem.settings, working.is_leaf
     if not settings.directions:
         return working
-    tree, values = to_tree(working.nodes, settings.schema), working.values.copy()
+    tree, values = readable_tree(problem, working), working.values.copy()
     fitted = fitted_leaves(
         tree, settings.schema, settings.target, values[leaves], working.weight[leaves], settings.directions
     )

@@ -13,7 +13,7 @@ from bitao.trainer.prepare.rows import Rows
 from bitao.trainer.prepare.settings import Settings
 from bitao.trainer.search import _kernels
 from bitao.trainer.search.pairing import pairing
-from bitao.trainer.search.records import LEAF, Nodes
+from bitao.trainer.search.records import LEAF, Nodes, feature_types
 from bitao.trainer.search.working_tree import WorkingTree, compact
 from bitao.trainer.tuning.search import CAREFUL, PAIR_MARGIN, Effort
 
@@ -50,7 +50,7 @@ class Problem:
             rows.y,
             rows.weight,
             rows.count,
-            types=np.array([0 if f.is_numeric else 2 if f.ordered else 1 for f in schema], np.int8),
+            types=feature_types(schema),
             has_missing=settings.has_missing,
             directions=directions,
             pairable=self.pairing.lines,

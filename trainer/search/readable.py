@@ -1,4 +1,4 @@
-"""From the splits that fit best to those that a person reads: round numbers, and a side for the unseen."""
+"""From the splits that fit best to those that a person reads: round numbers, and a rule for the unknown."""
 
 from dataclasses import replace
 
@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from bitao.model.splits import Kind, LevelSet, Line
 from bitao.model.tree import Tree
+from bitao.trainer.search import _kernels
 from bitao.trainer.search.problem import Problem
-from bitao.trainer.search.records import to_tree
+from bitao.trainer.search.records import feature_types, to_tree
 from bitao.trainer.search.tao import TaoPass
 from bitao.trainer.search.working_tree import WorkingTree
 from bitao.trainer.tuning.search import RATIO_EVIDENCE, ROUNDING_SLACK
@@ -39,8 +40,22 @@ def rounded(
     return problem.assess(nodes)
 
 
+def with_missing_reviewed(problem: Problem, working: WorkingTree) -> WorkingTree:
+    """The tree with sides for missing values only where the rows that reach them in the end bear them out.
+
+    `problem` has the real labels, whose noise the search may not have seen.
+    """
+    settings = problem.settings
+    if not settings.has_missing.any() or (isinstance(settings.init, Tree) and not settings.use_tao):
+        return working
+    working = problem.assess(working.nodes)
+    review = TaoPass(problem, working, 0.0)
+    review.reviews = True
+    return problem.assess(review.over(problem, working))
+
+
 def readable_tree(problem: Problem, working: WorkingTree) -> Tree:
-    """The tree's splits. A missing value or a level that a node never saw goes to its larger side."""
+    """The tree's splits. What a node never saw gets a stand-in in a pair, and else takes the larger side."""
     nodes, (rows, _, start), settings = working.nodes.copy(), problem.grouped(working), problem.settings
     node_rows = problem.real_rows(working)
     more_left = node_rows[nodes["left"]] >= node_rows[nodes["right"]]
@@ -53,6 +68,17 @@ def readable_tree(problem: Problem, working: WorkingTree) -> Tree:
         for index in np.flatnonzero((features >= 0) & (settings.has_missing[features] > 0)).tolist():
             has_learned[index] |= np.isnan(values(index, features[index])).any()
     nodes["missing_left"] = np.where(has_learned, nodes["missing_left"], more_left)
+    _kernels.add_stand_ins(
+        nodes,
+        rows,
+        start[: len(nodes)],
+        start[working.past],
+        X=problem.rows.X,
+        weight=problem.rows.weight,
+        types=feature_types(settings.schema),
+        has_missing=settings.has_missing,
+        halfway=settings.traits.halfway,
+    )
     splits = list(to_tree(nodes, settings.schema).nodes)
     for index, split in enumerate(splits):
         if isinstance(split, LevelSet) and not (feature := settings.schema[split.feature1]).ordered:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from bitao.model.schema import Feature, Schema
 from bitao.model.splits import Case, Cases, IsMissing, Kind, Leaf, LevelSet, Line, Node
+from bitao.model.stand_ins import StandIns, as_numbers
 from bitao.model.tree import Tree
 
 LEVEL_SLOTS, CASE_SLOTS, MOST_CASES = 256, 64, 3
@@ -18,6 +19,8 @@ NODE = np.dtype(
     [
         *((name, np.float64) for name in ("w2", "threshold")),
         *((name, np.int32) for name in ("feature1", "feature2", "left", "right", "kind", "missing_left")),
+        ("has_stand_in", np.int32, (2,)),
+        ("stand_in", np.float64, (2,)),
         ("levels", np.uint64, (LEVEL_SLOTS // 64,)),
         ("cases", np.uint64, (MOST_CASES - 1,)),
         ("cuts", np.float64, (MOST_CASES,)),
@@ -45,24 +48,39 @@ def _bit_set(codes: tuple[int, ...], n_slots: int) -> NDArray[np.uint64]:
     return np.packbits(np.isin(np.arange(n_slots), codes), bitorder="little").view("<u8")
 
 
+def feature_types(schema: Schema) -> NDArray[np.int8]:
+    """As the kernels number them: numeric, categorical and ordinal."""
+    return np.array([0 if f.is_numeric else 2 if f.ordered else 1 for f in schema], np.int8)
+
+
+def stand_ins_in(nodes: Nodes) -> list[StandIns]:
+    pairs = np.where(nodes["has_stand_in"], nodes["stand_in"].astype(object), np.array(None)).tolist()
+    return [(first, second) for first, second in pairs]
+
+
 def to_tree(nodes: Nodes, schema: Schema) -> Tree:
     splits: list[Node] = []
     fields = (
         nodes[name].tolist() for name in ("kind", "feature1", "feature2", "w2", "threshold", "missing_left")
     )
+    stand_ins = stand_ins_in(nodes)
     for index, (kind, first, second, w2, threshold, missing_left) in enumerate(zip(*fields, strict=True)):
         if kind == Kind.LEAF:
             splits.append(Leaf())
         elif kind == Kind.LINE:
-            splits.append(Line(first, second, 1.0, w2, threshold, bool(missing_left)))
+            splits.append(Line(first, second, 1.0, w2, threshold, bool(missing_left), stand_ins[index]))
         elif kind == Kind.LEVELS:
             splits.append(LevelSet(first, _codes(nodes["levels"][index], schema[first]), bool(missing_left)))
         else:
-            splits.append(IsMissing(first) if kind == Kind.MISSING else _to_cases(nodes[index], schema))
+            splits.append(
+                IsMissing(first)
+                if kind == Kind.MISSING
+                else _to_cases(nodes[index], schema, stand_ins[index])
+            )
     return Tree(splits)
 
 
-def _to_cases(record: np.void, schema: Schema) -> Cases:
+def _to_cases(record: np.void, schema: Schema, stand_ins: StandIns) -> Cases:
     first, second = int(record["feature1"]), int(record["feature2"])
     splits: list[Line | LevelSet] = []
     for case, cut in enumerate(record["cuts"].tolist()):
@@ -77,7 +95,7 @@ def _to_cases(record: np.void, schema: Schema) -> Cases:
     by_slot = [splits[(ones >> slot & 1) + 2 * (twos >> slot & 1)] for slot in range(CASE_SLOTS)]
     if schema[first].is_numeric:
         low = Line(first, threshold=float(record["threshold"]))
-        return Cases((Case(low, by_slot[0]), Case(None, by_slot[1])), bool(record["missing_left"]))
+        return Cases((Case(low, by_slot[0]), Case(None, by_slot[1])), bool(record["missing_left"]), stand_ins)
     for code in range(len(schema[first].levels or ())):
         members.setdefault(by_slot[min(code, CASE_SLOTS - 1)], []).append(code)
     # The last case prints as "else", which saves naming the most levels.
@@ -85,7 +103,7 @@ def _to_cases(record: np.void, schema: Schema) -> Cases:
         members if schema[first].ordered else sorted(members, key=lambda split: len(members[split]))
     )
     cases = (Case(LevelSet(first, tuple(members[split])), split) for split in named)
-    return Cases((*cases, Case(None, rest)), bool(record["missing_left"]))
+    return Cases((*cases, Case(None, rest)), bool(record["missing_left"]), stand_ins)
 
 
 def from_tree(tree: Tree) -> Nodes:
@@ -97,6 +115,8 @@ def from_tree(tree: Tree) -> Nodes:
     for name in ("w2", "threshold", "feature1", "feature2", "kind", "missing_left"):
         nodes[name] = [getattr(node, name) for node in tree.nodes]
     nodes["left"], nodes["right"] = tree.left, tree.right
+    stand_ins = np.array([as_numbers(node.stand_ins) for node in tree.nodes])
+    nodes["has_stand_in"], nodes["stand_in"] = ~np.isnan(stand_ins), np.nan_to_num(stand_ins)
     for index, (split, record) in enumerate(zip(tree.nodes, nodes, strict=True)):
         is_negated = split.w1 < 0
         if isinstance(split, LevelSet):

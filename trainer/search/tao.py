@@ -21,6 +21,7 @@ class TaoPass:
         self.other_leaf, self.went_left = np.empty_like(self.leaf), np.empty(len(self.leaf), np.uint8)
         self.preference, self.traits = np.empty(len(self.leaf)), problem.settings.traits
         self.stated: NDArray[np.float64] | None = None
+        self.reviews = False
         self.slack = self.ratio_slack = 0.0
 
     def over(self, problem: Problem, tree: WorkingTree) -> Nodes:

@@ -77,3 +77,15 @@ ROUNDING_SLACK = 0.001
 RATIO_LENIENCY, RATIO_BANDS = 1.5, 3.0
 # On denoised labels it may cost so much log likelihood: a smooth model bends a true ratio by about that.
 RATIO_EVIDENCE = 3.0
+
+# A stand-in imitates its split on about so many of the node's rows: in the search, and in the end.
+IMITATED_ROWS, FINAL_IMITATED_ROWS = 512, 4096
+# A shorter or more typical stand-in may imitate worse than the best by so many standard errors.
+STAND_IN_ERRORS = 0.25
+# Missing values get a side of their own only if so many real rows gain by it, and by so many standard errors.
+LEAST_MISSING_ROWS, MISSING_ERRORS = 10, 2.0
+# In growth, a split on whether a value is missing must gain so many units of noise: three standard errors.
+MISSING_MARGIN = 4.5
+# A feature whose missing values have a side must also count by its values, or the split would hide what it
+# is about: by so many standard errors and, in a pair, by this share of what the missing values gain.
+VALUE_ERRORS, VALUE_SHARE = 1.0, 0.25

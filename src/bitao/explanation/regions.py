@@ -89,7 +89,10 @@ class Region(NamedTuple):
 
     def is_empty(self) -> bool:
         # Most regions hold a row with all its values, and asking for one spares the choices of stand-ins.
-        if self.choices and next(self._replace(present=~self.absent).pieces(), None) is not None:
+        if (
+            self.choices
+            and next(self._replace(present=self.present | ~self.absent).pieces(), None) is not None
+        ):
             return False
         return next(self.pieces(), None) is None
 

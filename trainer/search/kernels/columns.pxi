@@ -203,7 +203,7 @@ cdef Split best_threshold(const Data* data, Work* work) noexcept nogil:
             width = column.scale * column.spread.deviation
             low = middle + width * line_edge(column.bin - 0.5, bins)
             high = middle + width * line_edge(column.bin + 2.5, bins)
-        found = sweep_along(data, work, column, -1, 0, low, high)
+        found = with_missing_rule(data, work, sweep_along(data, work, column, -1, 0, low, high))
         found.gain -= 1e-10 * fabs(found.gain) * (index > 0)  # Ties go to the wider margin.
         keep_better(&best, found)
     return best

@@ -240,6 +240,7 @@ cdef void load_preferences(const Data* data, Work* work, const int32_t* rows, co
     """Load the rows that care which way a TAO node sends them."""
     cdef Py_ssize_t i, n_caring = 0
     cdef double size = 0, drawn = 0, rate, s
+    work.node_rows, work.n_node_rows = rows, n
     for i in range(n):
         n_caring += preference[i] != 0
         size += fabs(searched_preference(data, rows[i], preference[i]))

@@ -123,6 +123,7 @@ cdef Split split_on_levels(const Data* data, Work* work, int feature) noexcept n
         best = best_level_set(data, work, order + 1, n_levels)
         best.gain -= (data.pair_margin > 0) * chance_of_levels(work, order + 1, n_levels, squares)
     best.node.feature1 = feature
+    best = with_missing_rule(data, work, best)
     if has_missing:  # A set that holds all present levels or none reads better as a split of missingness.
         value = best.gain
         best.gain -= 1e-9 * fabs(value)

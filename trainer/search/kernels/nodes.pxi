@@ -21,15 +21,17 @@ cdef Split best_single(const Data* data, Work* work) noexcept nogil:
 
 cdef Split best_pair(const Data* data, Work* work, Batch* sample, const Split* single,
                      const Node* current) noexcept nogil:
-    cdef Split best = no_split()
+    cdef Split best = no_split(), found
     cdef int i
     for i in range(data.n_ratios):
         if not data.stop[0]:
-            keep_better(&best, best_ratio(data, work, data.ratios[2 * i], data.ratios[2 * i + 1]))
+            found = best_ratio(data, work, data.ratios[2 * i], data.ratios[2 * i + 1])
+            keep_better(&best, with_missing_rule(data, work, found))
     if data.bivariate and work.columns.size() > 1:
-        keep_better(&best, try_all_lines(data, work) if data.exhaustive else best_line(data, work, sample, current))
+        found = try_all_lines(data, work) if data.exhaustive else best_line(data, work, sample, current)
+        keep_better(&best, with_missing_rule(data, work, found))
     if data.casable != NULL:
-        keep_better(&best, best_cases(data, work, sample, single, current))
+        keep_better(&best, with_missing_rule(data, work, best_cases(data, work, sample, single, current)))
     return best
 
 
@@ -44,6 +46,7 @@ cdef Split split_leaf(const Data* data, Work* work, const int32_t* rows, Py_ssiz
         data.min_samples_leaf > 1 and work.total[work.n_sums] < 1.99 * data.min_samples_leaf
     ):
         return no_split()
+    work.node_rows, work.n_node_rows = rows, n
     cdef Batch* sample = prepare_columns(data, work)
     cdef Split best = best_single(data, work), paired
     # A pair has many more ways to fit noise, so it must win by a margin, and by its own penalty.

@@ -176,6 +176,8 @@ cdef bint accept(Rounding* r) noexcept nogil:
         node.threshold = proposal.threshold - r.offset * (fabs(proposal.w2) if proposal.is_swapped else 1)
         if proposal.is_swapped:
             node.feature1, node.feature2 = node.feature2, node.feature1
+            node.stand_in[0], node.stand_in[1] = node.stand_in[1], node.stand_in[0]
+            node.has_stand_in[0], node.has_stand_in[1] = node.has_stand_in[1], node.has_stand_in[0]
             split.flipped, node.missing_left = True, not node.missing_left
     # A leaf may be too small already, if the tree came from other weights. Moving no row makes it no worse.
     if proposal.moves_rows and on_all_rows(r.data, r.state, r.index, split).loss == INFINITY:

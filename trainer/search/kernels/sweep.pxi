@@ -1,4 +1,4 @@
-# Exact searches in double precision: the best threshold along one direction, and missingness alone.
+# Exact searches in double precision: the best threshold along one direction.
 
 # A little off the middle, so that no row on a decimal grid lies on a threshold before it is rounded.
 cdef double NEAR_MIDDLE = 0.50013717
@@ -135,22 +135,6 @@ cdef Split best_ratio(const Data* data, Work* work, int above, int below) noexce
         return no_split()
     found.node.feature1, found.node.feature2, found.node.w2, found.node.threshold = above, below, -found.node.threshold, 0
     return evaluated(data, work, &found.node, direction_of(data, work, above, 1, below, found.node.w2))
-
-
-cdef Split split_on_missing(const Data* data, Work* work, int feature) noexcept nogil:
-    cdef Split split = no_split()
-    cdef int i, n_missing = 0
-    work.missing.assign(work.n_sums + 1, 0.0)
-    for i in range(work.n_rows):
-        if isnan(row_of(data, work.row[i])[feature]):
-            add_row(work, work.missing.data(), i)
-            n_missing += 1
-    if 0 < n_missing < work.n_rows:
-        split.gain = gain_of(data, work, work.missing.data())
-    if split.gain > -INFINITY:
-        split.flipped = lean_of(work, work.missing.data()) > 0
-        split.node.kind, split.node.feature1, split.node.missing_left = MISSING, feature, True
-    return split
 
 
 cdef double to_digits(double value, int digits) noexcept nogil:

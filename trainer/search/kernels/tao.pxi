@@ -69,6 +69,33 @@ cdef void optimise_node(const Data* data, Work* work, Pass* state, int index) no
     adopt(data, state, index, &none if none.cost <= best.cost + totals.tie else &best, &totals)
 
 
+cdef void review_node(const Data* data, Work* work, Pass* state, int index) noexcept nogil:
+    """Set a split's rule for missing values anew, on the rows that reach it in the end."""
+    cdef Node* node = &state.nodes[index]
+    if not (may_miss_value(data, node) or node.kind == MISSING):
+        return
+    cdef Preferences totals = find_preferences(data, state, index)
+    cdef Candidate chosen = present_split(state, node, &totals)
+    if data.stop[0]:
+        return
+    load_preferences(data, work, state.rows + totals.first, state.preference + totals.first, totals.end - totals.first)
+    chosen.split.node.left = -1
+    if node.kind != MISSING:
+        set_missing_rule(data, work, &chosen.split, True)
+        if on_all_rows(data, state, index, chosen.split).loss < INFINITY:
+            adopt(data, state, index, &chosen, &totals)
+    elif real_rows(data, state.rows + totals.first, state.start[node.right] - totals.first) < tuned.LEAST_MISSING_ROWS:
+        chosen.split = no_split()
+        adopt(data, state, index, &chosen, &totals)
+
+
+cdef Py_ssize_t real_rows(const Data* data, const int32_t* rows, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i, total = 0
+    for i in range(n):
+        total += data.count[rows[i]]
+    return total
+
+
 cdef inline uint64_t scramble(uint64_t key) noexcept nogil:
     key = (key + 1) * <uint64_t>0x9E3779B97F4A7C15ULL
     return (key ^ (key >> 29)) * <uint64_t>0xD6E8FEB86659FD93ULL

@@ -58,6 +58,8 @@ cdef struct Tuned:  # bitao.trainer.tuning.search gives each one's value and rea
     int MOST_CELLS_SEARCHED, ROWS_SORTED_WHOLE
     double CASES_CHANCE, CASES_MARGIN, THIRD_CASE_SHARE, ROUNDING_BAND, ROUNDING_ERRORS, ROUNDING_REGRET
     double RATIO_LENIENCY, RATIO_BANDS
+    int IMITATED_ROWS, FINAL_IMITATED_ROWS, LEAST_MISSING_ROWS
+    double STAND_IN_ERRORS, MISSING_ERRORS, MISSING_MARGIN, VALUE_ERRORS, VALUE_SHARE
     float OUTLIER_REACH, COLUMN_BLUR, LINE_BLUR
 
 cdef Tuned tuned = vars(tuning)
@@ -71,6 +73,8 @@ cdef struct Effort:  # As bitao.trainer.tuning.search.Effort.
 cdef struct Node:
     double w2, threshold
     int32_t feature1, feature2, left, right, kind, missing_left
+    int32_t has_stand_in[2]  # For each feature of a pair. A missing value without one follows `missing_left`.
+    double stand_in[2]
     uint64_t levels[4]    # The slots that go left. With cases, a word for each.
     uint64_t cases[2]     # The first feature's slots in cases 1 and 2.
     double cuts[3]        # Each case's threshold, on a number or on an ordered level's code.
@@ -161,6 +165,10 @@ cdef cppclass Work:
     vector[double] row_sums, cells
     vector[float] centred, residuals, covariance, explained, histogram, grid
     Batch all, sample
+    const int32_t* node_rows  # All of them, of which `row` may hold only some.
+    Py_ssize_t n_node_rows
+    vector[pair[double, double]] turning
+    vector[double] known, side_terms
 
 
 cdef inline const double* row_of(const Data* data, int32_t row) noexcept nogil:
@@ -184,6 +192,25 @@ cdef inline bint misses_value(const Node* node, const double* x) noexcept nogil:
     return isnan(x[node.feature1]) or (node.feature2 >= 0 and isnan(x[node.feature2]))
 
 
+cdef inline bint case_goes_left(const Node* node, int case, double second) noexcept nogil:
+    return second < node.cuts[case] if node.kind == CUT_CASES else (node.levels[case] >> case_slot(second, NAN)) & 1
+
+
+cdef inline bint pair_goes_left(const Node* node, double first, double second) noexcept nogil:
+    if node.kind == LINE:
+        return first + node.w2 * second < node.threshold
+    return case_goes_left(node, case_of(node, first), second)
+
+
+cdef bint missing_goes_left(const Node* node, const double* x) noexcept nogil:
+    if node.feature2 < 0:
+        return node.missing_left
+    cdef double first = x[node.feature1], second = x[node.feature2]
+    if (isnan(first) and not node.has_stand_in[0]) or (isnan(second) and not node.has_stand_in[1]):
+        return node.missing_left
+    return pair_goes_left(node, node.stand_in[0] if isnan(first) else first, node.stand_in[1] if isnan(second) else second)
+
+
 cdef inline bint goes_left(const Node* node, const double* x) noexcept nogil:
     """bitao.model.splits.Node.goes_left, for rows that hold no unseen level."""
     cdef double value = x[node.feature1]
@@ -191,13 +218,11 @@ cdef inline bint goes_left(const Node* node, const double* x) noexcept nogil:
     if node.kind == LINE:
         # With one feature w2 is 0, and values are finite, so the extra term changes nothing.
         value += node.w2 * x[node.feature1 if node.feature2 < 0 else node.feature2]
-        return (value < node.threshold) | ((value != value) & node.missing_left)
+        return value < node.threshold if value == value else missing_goes_left(node, x)
     if misses_value(node, x):
-        return node.missing_left
-    if node.kind == CUT_CASES:
-        return x[node.feature2] < node.cuts[case_of(node, value)]
-    if node.kind == SET_CASES:
-        return (node.levels[case_of(node, value)] >> case_slot(x[node.feature2], NAN)) & 1
+        return missing_goes_left(node, x)
+    if node.kind >= CUT_CASES:
+        return case_goes_left(node, case_of(node, value), x[node.feature2])
     slot = level_slot(value) if node.kind == LEVELS else 0
     return (node.levels[slot >> 6] >> (slot & 63)) & 1
 

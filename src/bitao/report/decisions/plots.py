@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from bitao.errors import BitaoError
-from bitao.model.conditions import Levels
-from bitao.model.splits import Cases, IsMissing, LevelSet, Line
+from bitao.model.conditions import Levels, stand_in_text, stand_ins_of
+from bitao.model.splits import Cases, IsMissing, LevelSet, Line, Node
 from bitao.report.decisions.histograms import histograms
 from bitao.report.decisions.levels import level_bars
 from bitao.report.decisions.pairs import pair_plot
@@ -27,11 +27,18 @@ def decision_chart(scene: Scene, node: int, detail: Detail) -> Chart:
             chart = draw(scene, node, _cases(scene, node, split), detail)
         case _:
             raise BitaoError(f"There is no plot for a node of the kind {type(split).__name__}.")
-    return (
-        replace(chart, notes=["None of these rows comes here."])
-        if scene.has_rows and not len(rows)
-        else chart
-    )
+    if scene.has_rows and not len(rows):
+        return replace(chart, notes=["None of these rows comes here."])
+    return replace(chart, notes=[*chart.notes, *_stand_in_notes(scene, split)])
+
+
+def _stand_in_notes(scene: Scene, split: Node) -> list[str]:
+    schema = scene.model.schema
+    stand_ins = ((schema[at], one) for at, one in stand_ins_of(split.side(True, schema)).items())
+    return [
+        f"A missing {scene.wording.column(feature.name)} counts as {stand_in_text(feature, one)}."
+        for feature, one in stand_ins
+    ]
 
 
 def _cases(scene: Scene, node: int, split: Cases) -> list[Panel]:
