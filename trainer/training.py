@@ -157,9 +157,7 @@ class Training:
         self.context.progress("Fitting the tree", 0, 1)
         most, worth = settings.max_leaves, 0.0
         if most != UNLIMITED and settings.augments and not isinstance(settings.init, Tree):
-            lambda_, scale = self._searched_lambdas(alpha), self._searched_lambdas(1.0)
-            supported, gain = self.job.run(lambda _: pilot(self._problem, lambda_))
-            worth = gain / (scale or 1)
+            supported, worth = self._pilot(alpha)
             if self._add_margins(supported):
                 most = min(round(tuning.MARGIN_LEAVES * supported), most)
         _, tree = self._search(max(alpha, tuning.CAPPED_PENALTY * worth), worth, most)
@@ -172,25 +170,37 @@ class Training:
         assert validation is not None
         self.context.progress("Fitting the tree", 0, 1)
         size = validation.sizes[validation.choose(self._size_rule, self.context.min_sensitivity)]
-        worth, more = alphas[np.argmax(validation.sizes <= size)], 1.0
+        # The least alpha that gives this size is what the best split left out would have gained.
+        worth, most = alphas[np.argmax(validation.sizes <= size)], round(size)
         if self._taught:
-            more = tuning.TAUGHT_LEAVES
-        elif self._add_margins(round(size)):
-            more = tuning.MARGIN_LEAVES
-        most, worth = min(round(more * size), self.settings.max_leaves), worth / more**2
-        if more * size >= self.settings.max_leaves:  # Any lower alpha gave the folds the same trees.
-            worth = max(worth, alphas[np.flatnonzero(validation.sizes >= 0.9 * size)[-1]] / more**2)
+            most = max(round(tuning.TAUGHT_LEAVES * size), tuning.FEWEST_TAUGHT_LEAVES if size > 1 else 1)
+        elif self._add_margins(most) and not self.context.denoised:
+            most = round(tuning.MARGIN_LEAVES * size)
+        worth *= (size / most) ** 2
+        if most >= self.settings.max_leaves:
+            most, worth = self.settings.max_leaves, max(worth, self._pilot(0.0)[1])
         grown, best = self._search(tuning.CHOSEN_SIZE_PENALTY * worth, worth, most)
         lambdas = self._searched_lambdas(alphas)
 
         def finished(_: Job) -> Model:
-            trees = list(map(cache(self._distillation.leaves), pruned_along(self._problem, grown, lambdas)))
+            real, has_synthetic_rows = self._distillation.real, self._distillation.has_synthetic_rows
+            # These are only listed, so the synthetic rows need not be sent down each.
+            fit_leaves = (
+                (lambda tree: real.assess(tree.nodes)) if has_synthetic_rows else self._distillation.leaves
+            )
+            trees = list(map(cache(fit_leaves), pruned_along(self._problem, grown, lambdas)))
             final = self._final(best, validation)
             chosen = next(step for step, tree in enumerate(trees) if tree.n_leaves <= final.n_leaves)
             trees[chosen] = final
             return RegularisationPath(self._steps(alphas, trees, validation, chosen)).best.model
 
         return self.job.run(finished)
+
+    def _pilot(self, alpha: float) -> tuple[int, float]:
+        """The leaves that the rows support within the cap, and the alpha that the cap stands for."""
+        lambda_, scale = self._searched_lambdas(np.array([alpha, 1.0])).tolist()
+        supported, gain = self.job.run(lambda _: pilot(self._problem, lambda_))
+        return supported, gain / (scale or 1)
 
     def _add_margins(self, n_leaves: int) -> bool:
         """Add synthetic rows, where the leaves of a tree of this size would hold too few real ones."""

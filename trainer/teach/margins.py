@@ -13,20 +13,17 @@ from bitao.trainer.losses.loss import Reals
 from bitao.trainer.prepare.rows import Rows
 from bitao.trainer.prepare.settings import Settings
 from bitao.trainer.teach.forest import forest_votes
-from bitao.trainer.teach.synthetic import Standardiser, SyntheticRows, synthetic_rows
+from bitao.trainer.teach.synthetic import Standardiser, SyntheticRows, synthetic_rows, within_bounds
 from bitao.trainer.tuning import teach as tuning
 
 
 def n_margin_rows(rows: Rows, n_leaves: int) -> int:
     """Enough to fill each leaf; or none, where the real rows nearly do or the tree is very small."""
     n_real = int(rows.count.sum())
-    most = min(
-        tuning.SYNTHETIC_PER_ROW * n_real,
-        tuning.MOST_MARGIN_ROWS,
-        tuning.MOST_SYNTHETIC_CELLS // rows.X.shape[1],
-    )
-    wanted = min(tuning.ROWS_PER_LEAF * n_leaves - n_real, most)
-    return wanted if wanted >= n_real and n_leaves >= tuning.FEWEST_MARGIN_LEAVES else 0
+    lacking = min(tuning.ROWS_PER_LEAF * n_leaves - n_real, tuning.MOST_MARGIN_ROWS)
+    if lacking < n_real or n_leaves < tuning.FEWEST_MARGIN_LEAVES:
+        return 0
+    return within_bounds(max(lacking, tuning.FEWEST_MARGIN_ROWS), rows)
 
 
 def margin_rows(rows: Rows, n_rows: int, settings: Settings, job: Job) -> Rows:

@@ -34,6 +34,12 @@ class Standardiser:
         return np.arcsinh(standardised.astype(np.float32))
 
 
+def within_bounds(n_rows: int, rows: Rows) -> int:
+    """No more synthetic rows than are of use beside these real ones, or than fit in memory."""
+    most = tuning.MOST_SYNTHETIC_CELLS // rows.X.shape[1]
+    return min(n_rows, tuning.MOST_SYNTHETIC_PER_ROW * int(rows.count.sum()), most)
+
+
 def synthetic_rows(
     rows: Rows, points: NDArray[np.float32], n_rows: int, settings: Settings, job: Job
 ) -> SyntheticRows:

@@ -29,7 +29,7 @@ from bitao.trainer.search.working_tree import WorkingTree
 from bitao.trainer.teach.forest import forest_votes
 from bitao.trainer.teach.margins import by_margin, with_own_class
 from bitao.trainer.teach.network import Network
-from bitao.trainer.teach.synthetic import Standardiser, synthetic_rows
+from bitao.trainer.teach.synthetic import Standardiser, synthetic_rows, within_bounds
 from bitao.trainer.tuning import teach as tuning
 
 
@@ -45,8 +45,8 @@ def taught(given: EncodedData, columns: Columns, settings: Settings, job: Job) -
     real = given.rows.take(given.rows.active)
     if settings.teacher is None or not np.ptp(real.y):
         return None
-    n_real, n_columns = real.X.shape
-    n_rows = min(tuning.SYNTHETIC_PER_ROW * n_real, tuning.MOST_SYNTHETIC_CELLS // n_columns)
+    n_real = len(real.y)
+    n_rows = within_bounds(max(tuning.TAUGHT_PER_ROW * n_real, tuning.FEWEST_TAUGHT_ROWS), real)
     standardise = Standardiser(real.X)
     made = synthetic_rows(real, standardise(real.X), n_rows, settings, job)
     asked = np.concatenate([real.X, made.X])

@@ -28,7 +28,7 @@ MOST_ROWS_COMPARED = 5000
 SMOOTHING_WIDTH, SMOOTHED_LEAVES = 0.45, (4, 14)
 # On clean labels leaves are cheap beside the errors that they save, so only this share of it is forgone.
 # On few rows the error is large, so it is also at most this share of what the best tree gains.
-CLEAN_ERRORS, MOST_GAIN_FORGONE = 0.4, 0.006
+CLEAN_ERRORS, MOST_GAIN_FORGONE = 0.45, 0.01
 # On noisy labels a leaf stays if it adds this share of what the best tree gains: about 0.001 of AUC.
 # So does any leaf without which the loss would be worse than the best by so many standard errors.
 LEAF_SHARE, NOISY_ERRORS = 0.0045, 1.7
@@ -40,7 +40,9 @@ READABLE_LEAVES, LEAVES_PER_CLASS = 32, 10
 DOUBLING_PENALTY = 0.005
 # The folds have no synthetic rows. With those that give margins, or with a teacher's, a tree can support so
 # many times their leaves.
-MARGIN_LEAVES, TAUGHT_LEAVES = 1.3, 2.5
+MARGIN_LEAVES, TAUGHT_LEAVES = 1.3, 3.5
+# Few rows justify few leaves by themselves, and that is where a teacher helps most.
+FEWEST_TAUGHT_LEAVES = 16
 # To choose the shrinkage alone, folds are run until they hold out so many rows.
 SHRINKAGE_ROWS = 500
 # A tree that is less than this much larger is not worth a mention.

@@ -1,9 +1,9 @@
 """Teachers, and denoising."""
 
-# More synthetic rows for each real one cost time and hardly move the tree. A teacher's weigh this much each.
-SYNTHETIC_PER_ROW, SYNTHETIC_WEIGHT = 10, 0.7
-# This bounds their memory.
-MOST_SYNTHETIC_CELLS = 20_000_000
+# More synthetic rows for each real one hardly move the tree. The cells bound their memory.
+MOST_SYNTHETIC_PER_ROW, MOST_SYNTHETIC_CELLS = 25, 20_000_000
+# A teacher labels so many for each real row, but at least so many in all, and each weighs this much.
+TAUGHT_PER_ROW, FEWEST_TAUGHT_ROWS, SYNTHETIC_WEIGHT = 10, 50_000, 0.7
 # Enough to fill the space between rows, and few enough to stay where rows really lie; and the block of rows
 # in which they are sought.
 N_NEIGHBOURS, BLOCK_ROWS = 16, 300
@@ -12,10 +12,10 @@ SCATTER = 0.5
 # The vote of a row's source, beside the teacher's 1. A class that leads by less than this teaches nothing.
 OWN_VOTE, LEAST_LEAD = 0.3, 0.1
 
-# Margins: rows are added until a leaf has so many, but no more than so many in all.
-ROWS_PER_LEAF, MOST_MARGIN_ROWS = 300, 48_000
+# Margins: rows are added until a leaf has so many, within these numbers in all. Fewer would save no time.
+ROWS_PER_LEAF, FEWEST_MARGIN_ROWS, MOST_MARGIN_ROWS = 300, 18_000, 40_000
 # A tree smaller than this may be the whole truth, which a forest would only blur.
-FEWEST_MARGIN_LEAVES = 10
+FEWEST_MARGIN_LEAVES = 7
 # The forest's trees, and the columns that each split tries: a share, so that they err apart.
 MARGIN_TREES, FOREST_COLUMN_SHARE, MOST_FOREST_COLUMNS = 16, 0.4, 16
 # Log loss alone hardly rewards moving a row to its own class, so the search adds this much for an error.
