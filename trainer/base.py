@@ -15,12 +15,14 @@ from bitao import pickles
 from bitao.columns import SourceTable, series_name, to_columns, warn_if_misaligned
 from bitao.data.classes import likely_event
 from bitao.data.dataset import Dataset
+from bitao.data.missing_codes import declared_codes, without_target_codes
 from bitao.data.outcome import ClassOutcome, Outcome, RateOutcome, ValueOutcome
 from bitao.errors import BitaoError, BitaoWarning, DataError, Option
 from bitao.model.losses import LOSS_KINDS
 from bitao.model.target import Target
 from bitao.trainer.context import Progress, TrainingContext
 from bitao.trainer.jobs import Job, thread_count
+from bitao.trainer.listed_levels import without_idle_levels
 from bitao.trainer.prepare import inputs
 from bitao.trainer.prepare.arguments import (
     ClassifierArguments,
@@ -72,11 +74,14 @@ class Estimator(CommonArguments, BaseEstimator):
         inputs.check_size(columns)
         if isinstance(getattr(self, "teacher", None), FrozenEstimator):
             columns = replace(columns, source=SourceTable(X, np.arange(columns.n_rows)))
+        target_name = target_name or (series_name(y) if self.missing_values else None)
+        codes = declared_codes(self._arguments()["missing_values"], target_name)
+        y, labelled = without_target_codes(y, codes)
         outcome = self._read_outcome(y, None if exposure is False else exposure, target_name)
         data = Dataset.of(columns, outcome, sample_weight, groups, time, counts)
         if counts is None:
             data.ask_if_weights_are_counts()
-        return data
+        return data.weighing_only(labelled)
 
     def fit_dataset(self, data: Dataset, progress: Progress | None = None) -> Self:
         """As `fit`, for rows that have been read."""
@@ -150,7 +155,7 @@ class Estimator(CommonArguments, BaseEstimator):
         raise NotImplementedError
 
     def _fit(self, context: TrainingContext) -> Self:
-        self._adopt(self._train(context), context.data.columns.named)
+        self._adopt(without_idle_levels(self._train(context)), context.data.columns.named)
         return self
 
     def _adopt(self, model: Any, has_feature_names: bool) -> None:
@@ -196,6 +201,7 @@ class Estimator(CommonArguments, BaseEstimator):
             ordinal=arguments["ordinal_features"],
             missing=arguments["missing_values"],
             fold_levels=arguments["fold_levels"],
+            outcome=outcome,
         )
         source = replace(data, outcome=outcome)
         data = replace(source, weight=weight)

@@ -14,6 +14,7 @@ from bitao.model.links import LeafLink
 from bitao.model.statistics import Statistics, Totals
 from bitao.model.tree import Tree
 from bitao.trainer.context import TrainingContext
+from bitao.trainer.listed_levels import without_idle_levels
 from bitao.trainer.losses import LOSSES
 from bitao.trainer.losses.hazards import survival_leaves
 from bitao.trainer.losses.leaves import fitted_leaves, weighted_medians
@@ -60,7 +61,7 @@ def finish(
         model, training["cutoff"] = cutoffs.with_cutoff(model, found.value), asdict(found)
     if (horizon := context.data.outcome.horizon) is not None:
         model, training["horizon"] = _with_curves(model, context, horizon), horizon
-    return replace(model, provenance=context.provenance(training))
+    return without_idle_levels(replace(model, provenance=context.provenance(training)))
 
 
 def _statistics(context: TrainingContext, tree: Tree, reached: NDArray[np.int32]) -> Statistics:

@@ -17,16 +17,17 @@ from bitao.data.dataset import Dataset
 from bitao.data.files import ReadOptions, TypedTable, read_for_model, read_training
 from bitao.data.files.formats.source import source_name
 from bitao.data.files.large import OWN_BYTES, Bounded, bytes_of
-from bitao.data.files.typing.advice import loss_notices, time_notices
+from bitao.data.files.typing.advice import date_notices, loss_notices, time_notices
 from bitao.data.files.typing.labels import Task
 from bitao.data.files.typing.leaks import leak_notices
+from bitao.data.missing_codes import declared_codes, holds_declared
 from bitao.data.roles import ColumnChoice
 from bitao.errors import BitaoError, BitaoWarning, DataError, Message, Option
 from bitao.model.ensemble import Ensemble
 from bitao.trainer.context import Progress
 from bitao.trainer.memory import available_bytes
 from bitao.trainer.results import PathStep, RegularisationPath
-from bitao.trainer.sampled import on_all_rows
+from bitao.trainer.sampled import on_all_rows, with_sample_limits
 from bitao.trainer.score.heldout import HeldOutScore, HeldOutScorer
 
 _IN_TEST = ("In the ", Option("test"), " file: ")
@@ -93,8 +94,9 @@ def open_data(
             labels = [typed.target, *([typed.sides["duration"]] if duration else [])]
             ask_if_counts(typed.sides["weight"], features, labels, typed.side_names["weight"])
         doubts = leak_notices(typed) + time_notices(typed)
-        _warn([*typed.notices, *doubts])
-        yield replace(typed, doubts=doubts)
+        _warn([*typed.notices, *date_notices(typed), *doubts])
+        # The model keeps what was found, for readers who have neither flags nor arguments.
+        yield replace(typed, doubts=[str(doubt.parts[0]).strip() for doubt in doubts])
 
 
 def train(
@@ -118,34 +120,45 @@ def train(
         )
     scorer = HeldOutScorer(*_prepared(estimator, data), baselines, progress, data.doubts)
     if test is not None:
-        model = on_all_rows(scorer.fit(scorer.data), data, progress)
+        model = on_all_rows(scorer.fit(scorer.data), estimator, data, progress)
         return scorer.on_test(model, _test_rows(test, model, data), source_name(test))
     if data.sample is not None:
         scorer = replace(scorer, notes=[*scorer.notes, _ON_A_SAMPLE])
     score = scorer.on_held_out(holdout, refit)
-    return replace(score, model=on_all_rows(score.model, data, progress)) if refit or holdout == 0 else score
+    return replace(
+        score, model=on_all_rows(score.model, estimator, data, progress, refit=refit or holdout == 0)
+    )
 
 
 def train_path(estimator: Any, data: TypedTable, *, progress: Progress | None = None) -> RegularisationPath:
     """As the estimator's `path`, for what `open_data` read. Take a step's `model` within the `with` block."""
-    estimator, dataset = _prepared(estimator, data)
+    prepared, dataset = _prepared(estimator, data)
 
     def on_whole_table(step: PathStep) -> PathStep:
-        return replace(step, _build=lambda: on_all_rows(step.model, data, progress))
+        return replace(step, _build=lambda: on_all_rows(step.model, estimator, data, progress))
 
-    return RegularisationPath(list(map(on_whole_table, estimator.path_of_dataset(dataset, progress))))
+    return RegularisationPath(list(map(on_whole_table, prepared.path_of_dataset(dataset, progress))))
 
 
 def _prepared(estimator: Any, data: TypedTable) -> tuple[Any, Dataset]:
     """A copy of the estimator that knows how the source spells a missing value; and its rows."""
     estimator, missing = clone(estimator), dict(estimator.missing_values or {})
+    if holds_declared(data.target, declared_codes(missing, data.target_name)).any():
+        raise DataError(
+            "The target holds a code of ",
+            Option("missing_values"),
+            ". Give it to open_data as ",
+            Option("missing"),
+            ", which leaves those rows out.",
+        )
     for name, codes in data.missing_values.items():
         own = missing.get(name, [])
         missing[name] = list(dict.fromkeys([*(own if isinstance(own, list | tuple) else [own]), *codes]))
     dataset = data.dataset(estimator.blank_outcome())
     if estimator.get_params().get("loss") == "auto":
         _warn(loss_notices(data))
-    return estimator.set_params(missing_values=missing or None), dataset
+    estimator.set_params(missing_values=missing or None)
+    return estimator if data.sample is None else with_sample_limits(estimator, dataset, data.sample), dataset
 
 
 def _test_rows(test: str | Path, model: Ensemble, data: TypedTable) -> Dataset:

@@ -91,21 +91,24 @@ class Terms:
                 )
             case Operation(operator, parts):
                 return _OPERATIONS[operator].format(*map(self, parts))
-            case Number(name):
+            case Number(name, codes):
                 column, kind = self._find(name)
-                return self._input(
+                value = (
                     dialect.number.format(column) if kind == "number" else number_or_truth(dialect, column)
                 )
+                for code in codes:
+                    value = f"NULLIF({value}, {dialect.double(code)})"
+                return self._input(value)
             case Length(name):
                 return self._input(f"LENGTH({dialect.text.format(self._find(name)[0])})")
             case Value(name):
                 return self._input(self.value(name))
             case Month(name):
                 column, kind = self._find(name)
-                is_own = kind == "date" and dialect.month
-                return self._input(
-                    dialect.month.format(column) if is_own else f"SUBSTR({dialect.text.format(column)}, 1, 7)"
-                )
+                if kind == "date" and dialect.month:
+                    return self._input(dialect.month.format(column))
+                text = dialect.text.format(column)  # SQLite holds a date in whatever form it was given.
+                return self._input(case([(f"{text} LIKE '____-__-%'", f"SUBSTR({text}, 1, 7)")], text))
             case Encoded(feature):
                 self._feature(feature)
                 return self.scoring.sql.encoded(feature)

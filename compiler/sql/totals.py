@@ -5,6 +5,7 @@ number while it stays small, and each row is counted under each number. So one p
 """
 
 import math
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -160,7 +161,7 @@ def _column(key: Key, values: list[Any]) -> NDArray[Any]:
     if isinstance(key, Term):
         return np.array(values, float)
     if isinstance(key, Month):
-        values = [value and str(value)[: None if "infinity" in str(value) else 7] for value in values]
+        values = [value and re.sub(r"^(\d{4}-\d\d)-.*", r"\1", str(value)) for value in values]
     # MySQL gives exact text as bytes.
     plain = (v.decode(errors="replace") if isinstance(v, bytes) else v if v == v else None for v in values)
     return np.fromiter(plain, object, len(values))

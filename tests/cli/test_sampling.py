@@ -63,6 +63,73 @@ def test_tests_come_from_a_sample_with_every_rare_event_and_counts_from_all_rows
     assert train(*source, "--memory", "1MB")[0].fingerprint == model.fingerprint
 
 
+@pytest.mark.parametrize("form", ["csv", "database"])
+def test_stored_statistics_are_those_of_all_labelled_rows(form):
+    frame = FRAME.assign(y=FRAME["y"].mask(np.arange(N) % 4 == 0), z=FRAME["z"].mask(np.arange(N) == 4, 99.0))
+    model, run = train(*saved(frame, form), "--memory", "1MB")
+    z, found = frame["z"][frame["y"].notna()], model.statistics.columns[1]
+    assert (found.missing, found.maximum, found.decimals) == (z.isna().sum(), z.max(), 4)
+    assert found.std == pytest.approx(z.std(ddof=0))
+    assert list(found.bin_rows) == np.bincount(np.digitize(z.dropna(), found.cuts)).tolist()
+    assert (run.err.count("Skipped"), "Skipped 3,000 rows" in run.err, "9,000 rows, 3" in run.out) == (
+        1,
+        True,
+        True,
+    )
+
+
+@pytest.mark.parametrize("kind", [("--max-leaves", 3, "--alpha", 0), ("--scorecard", "--max-tests", 2)])
+def test_the_model_that_was_scored_has_the_counts_of_all_rows(kind):
+    flags = (
+        "--target",
+        "y",
+        "--memory",
+        "1MB",
+        "--no-refit",
+        "--holdout",
+        0.3,
+        "--no-baselines",
+        "--jobs",
+        1,
+    )
+    assert bitao("train", *saved(FRAME, "csv"), *flags, *kind, "-o", "m.json").code == 0
+    assert load("m.json").statistics.class_rows[0].tolist() == FRAME["y"].value_counts().sort_index().tolist()
+    assert bitao("monitor", "m.json", "t.csv", "--fail-on-drift").code == 0
+
+
+def test_the_least_leaf_counts_rows_of_the_whole_table():
+    model, _ = train(*saved(FRAME, "csv"), "--memory", "1MB", "--min-samples-leaf", 1500)
+    rows = np.bincount(model.apply(FRAME))
+    assert (len(rows) > 1, rows.min() >= 1500, model.history.arguments["min_samples_leaf"]) == (
+        True,
+        True,
+        1500,
+    )
+
+
+def test_a_cut_off_keeps_its_sensitivity_on_all_rows():
+    model, _ = train(*saved(FRAME, "csv"), "--memory", "1MB", "--event", "bad", "--min-sensitivity", 0.8)
+    flagged = model.predict(FRAME) == "bad"
+    assert flagged[FRAME["y"] == "bad"].mean() >= 0.8 > flagged.mean()
+    assert model.history.training.cutoff.value == model.target.cutoff
+
+
+def test_long_text_counts_against_the_memory():
+    frame = FRAME[:4000].assign(notes=[f"note {row} " * 300 for row in range(4000)])
+    assert (
+        "Drawing a sample"
+        not in train(*saved(frame, "database"), "--memory", "20MB", "--drop", "notes")[1].err
+    )
+    assert "Drawing a sample" in train(*DATABASE, "--memory", "20MB")[1].err
+
+
+def test_a_model_works_on_the_wide_table_with_odd_names_that_it_came_from():
+    frame = pd.DataFrame(rng.random((60, 400)).round(2)).add_suffix(" ")
+    model, _ = train(*saved(frame.assign(y=np.where(frame["7 "] > 0.5, "bad", "good")), "database"))
+    assert model.used_features == ["7 "]
+    assert bitao("refit", "m.json", *DATABASE, "-o", "n.json").code == 0
+
+
 def test_a_table_that_fits_gives_the_model_of_its_file():
     frame = FRAME[:3000]
     assert train(*saved(frame, "database"))[0].fingerprint == train(*saved(frame, "csv"))[0].fingerprint

@@ -47,7 +47,9 @@ def table(y, task="classification", time=None, **columns):
 )
 def test_a_near_perfect_column_is_named_and_a_good_one_is_not(y, column, leaks):
     task = "classification" if len(np.unique(y)) == 2 else "regression"
-    assert ["'after' alone" in text for text in leak_notices(table(y, task, after=column))] == [True] * leaks
+    assert ["'after' alone" in str(text) for text in leak_notices(table(y, task, after=column))] == [
+        True
+    ] * leaks
 
 
 @pytest.mark.parametrize(
@@ -63,11 +65,11 @@ def test_a_near_perfect_column_is_named_and_a_good_one_is_not(y, column, leaks):
     ],
 )
 def test_a_loss_is_suggested_for_counts_and_skewed_amounts(y, task, advice):
-    assert [f"--loss {advice}" in text for text in loss_notices(table(y, task))] == [True] * bool(advice)
+    assert [f"loss={advice!r}" in str(text) for text in loss_notices(table(y, task))] == [True] * bool(advice)
 
 
 def test_follow_up_is_told_from_a_calendar():
     waited = RNG.exponential(1000, 1000) * (1 - 0.6 * COMMON)
-    assert "--duration t" in time_notices(table(COMMON, time=waited))[0]
+    assert "duration='t'" in str(time_notices(table(COMMON, time=waited))[0])
     assert not time_notices(table(COMMON, time=RNG.permutation(waited)))
     assert not time_notices(table(COMMON, time=waited + 1.7e9))

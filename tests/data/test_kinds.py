@@ -13,6 +13,7 @@ from bitao.columns import TextColumn
 from bitao.data.files import csv_text, read_training
 from bitao.data.files.typing.leaks import leak_notices
 from bitao.data.outcome import RateOutcome
+from support.messages import spelled
 
 N = 60
 RNG = np.random.default_rng(0)
@@ -55,7 +56,7 @@ def test_a_code_after_many_plain_numbers_makes_the_column_codes():
     text = "x,y\n" + "".join(f"{10115 + row % 5},{row % 2}\n" for row in range(500)) + "01234,1\n"
     table = read_training(text.encode(), "y")
     assert table.columns.by_name["x"].to_objects()[-2:].tolist() == ["10119", "01234"]
-    assert "--numeric" in table.notices[0]
+    assert "--numeric" in spelled(table.notices)[0]
     assert read_training(text.encode(), "y", numeric=["x"]).columns.by_name["x"][-1] == 1234
 
 
@@ -142,7 +143,7 @@ SECONDS = [1_600_000_000 + 86_401 * row for row in range(N)]
 )
 def test_a_column_that_is_not_what_it_seems_gets_a_note(name, values, advice):
     table = read(**{name: cycled(*values)})
-    notes = [notice.rpartition("pass ")[2] for notice in table.notices if "pass " in notice]
+    notes = [notice.rpartition("pass ")[2] for notice in spelled(table.notices) if "pass " in notice]
     assert (notes, table.skipped) == ([f"{advice}."] if advice else [], {})
 
 
@@ -151,7 +152,7 @@ def test_class_codes_keep_their_zeros():
     table = read(y=cycled(*codes))
     assert (tuple(table.class_rows), table.target.to_objects()[3]) == (codes, "250.10")
     table = read(y=cycled("1", "1.0", "2"))
-    assert (list(table.class_rows), "--categorical y" in table.notices[0]) == (["1", "2"], True)
+    assert (list(table.class_rows), "--categorical y" in spelled(table.notices)[0]) == (["1", "2"], True)
     assert len(read({"categorical": ["y"]}, y=cycled("1", "1.0", "2")).class_rows) == 3
 
 
@@ -321,12 +322,12 @@ def test_a_column_that_gives_the_answer_away_is_named():
         word=np.char.upper(y).tolist(),
         honest=honest,
     )
-    assert [notice.split("'")[1] for notice in leak_notices(table)] == ["after", "word"]
+    assert [notice.split("'")[1] for notice in spelled(leak_notices(table))] == ["after", "word"]
     values = rng.normal(size=N)
     table = read(
         y=values.tolist(), cents=(values * 100).tolist(), noisy=(values + rng.normal(size=N)).tolist()
     )
-    assert [notice.split("'")[1] for notice in leak_notices(table)] == ["cents"]
+    assert [notice.split("'")[1] for notice in spelled(leak_notices(table))] == ["cents"]
 
 
 def test_a_number_that_looks_like_a_missing_code_is_pointed_out(tmp_path):
@@ -341,6 +342,14 @@ def test_a_number_that_looks_like_a_missing_code_is_pointed_out(tmp_path):
     }
     (path := tmp_path / "codes.csv").write_text(csv_text(list(columns), zip(*columns.values(), strict=True)))
     table = read_training(path, "y", missing={"declared": ["-999"]})
-    advice = [notice.partition("--missing ")[2] for notice in table.notices]
+    advice = [notice.partition("--missing ")[2] for notice in spelled(table.notices)]
     assert advice == ["'bureau score=-999'.", "income=-99.", "age=999."]
     assert table.columns.by_name["age"][0] == 999
+
+
+@pytest.mark.parametrize("name", ["cd4", "cd8", "NO", "index", "bar_code"])
+def test_a_name_alone_makes_no_column_a_code_or_an_identifier(name):
+    rng = np.random.default_rng(0)
+    rows = zip(rng.integers(0, 350, 1000).tolist(), rng.integers(0, 2, 1000).tolist(), strict=True)
+    table = read_training(csv_text(["y", name], [row[::-1] for row in rows]).encode(), "y")
+    assert (list(table.columns.by_name), table.notices) == ([name], [])

@@ -97,7 +97,7 @@ def test_the_message_names_the_flag_that_settles_it(read, content, message, opti
         (text() + "1,1,fixed,30," + "x" * 9_000_000, "Line 122 .* longer than 2 MB"),
         (with_line(50, "é" * 9_000_000 + "\n"), "Line 51 .* longer than 2 MB"),
         (text() + '1,1,fixed,30,"' + "x\n" * 4_500_000 + '"\n', "2 MB|never closed"),
-        (text().partition("\n")[2], "put a row of column names above it"),
+        (text().partition("\n")[2], "Put a row of column names above it, or pass --header-row 0"),
         (text(rows=[[index, *row] for index, row in enumerate(ROWS)]), "as R writes them"),
         (b"<stata_dta><header>\x81", "a Stata file"),
         (b"\x72\x02\x01\0\x02\0", "a Stata file"),

@@ -1,4 +1,4 @@
-"""Errors as the command line words them."""
+"""Errors and notices as the command line words them."""
 
 import re
 from contextlib import contextmanager
@@ -7,6 +7,10 @@ import pytest
 
 from bitao import DataError
 from bitao.cli.spelling import as_flag
+
+
+def spelled(notices):
+    return [notice if isinstance(notice, str) else notice.spelled(as_flag) for notice in notices]
 
 
 @contextmanager

@@ -12,6 +12,8 @@ import numpy as np
 
 from bitao.columns import Column, Columns, TextColumn, label_text
 from bitao.data.lookalikes import doubt_about
+from bitao.data.missing_codes import EVERY_COLUMN, code_notices, declared_codes, likely_codes
+from bitao.data.outcome import Outcome
 from bitao.errors import BitaoError, BitaoWarning, DataError, Option, suggest
 from bitao.model.levels import fold
 from bitao.model.schema import Feature, Schema, as_level, as_text_column
@@ -40,17 +42,20 @@ def infer_schema(
     ordinal: Mapping[str | int, Sequence[Any]] | None,
     missing: Mapping[str | int, Any] | None,
     fold_levels: bool,
+    outcome: Outcome,
 ) -> tuple[Schema, Columns]:
     """The schema, and the same columns with their text already made into levels."""
     names = list(columns.by_name)
     declared = set(columns.categories) | _declared_categories(categorical, names)
     orders = {column_name(key, names, "ordinal_features"): order for key, order in (ordinal or {}).items()}
-    codes = {column_name(key, names, "missing_values"): found for key, found in (missing or {}).items()}
+    others = (EVERY_COLUMN, outcome.target.name)
+    codes = {
+        key if key in others else column_name(key, names, "missing_values"): found
+        for key, found in (missing or {}).items()
+    }
     features, converted = [], {}
     for name, column in columns.by_name.items():
-        own_codes = codes.get(name, ())
-        own_codes = [own_codes] if np.isscalar(own_codes) else own_codes
-        missing_texts = [text for code in own_codes if (text := as_level(code))]
+        missing_texts = [text for code in declared_codes(codes, name) if (text := as_level(code))]
         try:
             is_told = name in declared or name in orders
             if is_told or _holds_long_codes(name, column) or _holds_text(column, missing_texts):
@@ -60,7 +65,7 @@ def infer_schema(
                     if name in orders
                     else _usable_order(name, columns.orders.get(name), missing_texts, fold_levels)
                 )
-                features.append(_categorical(name, column, order, missing_texts, fold_levels))
+                features.append(categorical_feature(name, column, order, missing_texts, fold_levels))
             else:
                 features.append(_numeric(name, column, missing_texts))
         except DataError as error:
@@ -68,7 +73,21 @@ def infer_schema(
         if columns.named and not columns.examined and not features[-1].ordered:
             _warn_of_doubt(features[-1], column, is_told)
         converted[name] = column
+    if not columns.examined:
+        _warn_of_codes(features if columns.named else [], converted, outcome)
     return Schema(tuple(features)), replace(columns, by_name=converted)
+
+
+def _warn_of_codes(features: Sequence[Feature], by_name: Mapping[str, Column], outcome: Outcome) -> None:
+    suspects = {
+        feature.name: likely_codes(column, feature.missing_numbers)
+        for feature in features
+        if not isinstance(column := by_name[feature.name], TextColumn) and column.dtype.kind in "iuf"
+    }
+    if outcome.is_number:
+        suspects[outcome.target.name] = likely_codes(outcome.y)
+    for notice in code_notices(suspects, "missing_values"):
+        warnings.warn(BitaoWarning(*notice.parts), stacklevel=3)
 
 
 def _warn_of_doubt(feature: Feature, column: Column, is_told: bool) -> None:
@@ -180,7 +199,7 @@ def _numeric(name: str, column: Column, missing_texts: list[str]) -> Feature:
     return Feature(name, missing_numbers=tuple(sorted(numbers)), missing_texts=tuple(sorted(texts)))
 
 
-def _categorical(
+def categorical_feature(
     name: str, column: TextColumn, order: Sequence[Any] | None, missing_texts: list[str], fold_levels: bool
 ) -> Feature:
     key = fold if fold_levels else str
@@ -198,7 +217,9 @@ def _categorical(
         shown = "; ".join(" and ".join(map(repr, texts[:3])) for texts in merged[:3])
         warnings.warn(f"In {name!r}, these are taken as one level: {shown}.", BitaoWarning, stacklevel=2)
     if len(groups) > max(100, 0.9 * len(column)):
-        message = f"{name!r} differs in nearly every row, like an identifier. The model stores every value."
+        message = (
+            f"{name!r} differs in nearly every row, like an identifier, which a model cannot learn from."
+        )
         warnings.warn(message, BitaoWarning, stacklevel=2)
     if order is None:
         named = (_named(texts) if fold_levels else texts for texts in groups.values())

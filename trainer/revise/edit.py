@@ -18,6 +18,7 @@ from bitao.model.ensemble import Ensemble, ensemble_of
 from bitao.model.schema import Schema
 from bitao.model.splits import Kind, Leaf, LevelSet, Line, Node
 from bitao.model.tree import Tree
+from bitao.trainer.listed_levels import with_levels_of
 from bitao.trainer.revise.leaves import renewed
 from bitao.trainer.revise.nodes import NodeName, NumberedNode, find_node
 from bitao.trainer.revise.revision import Revision, revision
@@ -57,6 +58,7 @@ def edit_dataset(
     model: Ensemble, data: Dataset, *, prune: Pruned = (), split: Splits = (), prior: PriorChoice = None
 ) -> Revision:
     """As `edit`, for rows that have been read."""
+    parent, model = model, with_levels_of(model, data.columns)
     edits, data = _planned_edits(model, prune, split), data.without_weightless_rows()
     encoded = _encoded(model, data, {feature for new in edits.values() for feature in new.features})
     editors = [_TreeEditor(tree, model.schema, encoded) for tree in model.trees]
@@ -78,7 +80,7 @@ def edit_dataset(
     with warnings.catch_warnings(action="ignore", category=BitaoWarning):  # Encoding has said it all.
         columns = column_summaries(model, data, {feature for tree in trees for feature in tree.used_features})
     new, notes = renewed(totals, model.target, columns, old_leaf)
-    found = revision("edit", data, totals, new, changes + notes)
+    found = revision("edit", data, replace(totals, parent=parent), new, changes + notes)
     if found.before.trained_on != "yes" and old_leaf is not None and (old_leaf >= 0).any():
         message = (
             "These are not the rows that the model was fitted on. All its counts now describe them, but only "

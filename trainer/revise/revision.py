@@ -17,6 +17,7 @@ from bitao.faces import Model, Scorecard, face_of
 from bitao.formatting import counted, level_text, listed, number_text, percent_text, rounded_text
 from bitao.model.ensemble import Ensemble
 from bitao.model.target import Target
+from bitao.trainer.listed_levels import without_idle_levels
 from bitao.trainer.revise.leaves import MOST_LISTED
 from bitao.trainer.revise.totals import LeafTotals
 
@@ -73,6 +74,7 @@ def revision(
     changed, sentence = _changed_decisions(model.target, was, now, totals.counted.rows)
     record = {"action": action, "changes": [*changes, sentence], "rows": n_rows, "changed": changed}
     _check_follow_up(parent, model)
+    model = without_idle_levels(model)
     model = with_weighted_rows(replace(model, provenance=_provenance(totals, data, record)), data)
     prior = model.history.training.prior or False
     with warnings.catch_warnings(action="ignore", category=BitaoWarning):  # The totals have said it all.

@@ -83,11 +83,19 @@ def choose_cutoff(
     short, past = (events[flagged].sum() / events.sum() for flagged in (risk > last, risk >= last))
     if short >= least.depth and aim.depth - short < past - aim.depth:
         last = risk[risk > last].min()
-    last = risk[risk >= min(last, aim.risk)].min()
+    return _measured(held, aim.flagged, _just_under(risk, risk[risk >= min(last, aim.risk)].min()))
+
+
+def cutoff_catching(risk: Reals, events: Reals, share: float) -> float:
+    """The cut-off that flags this share of the events, and as few rows as it can."""
+    return _just_under(risk, _lowest_needed(risk, events, share))
+
+
+def _just_under(risk: Reals, last: float) -> float:
+    """A short number that flags the risk `last`, and no lower one."""
     below = risk[risk < last].max(initial=-math.inf)
     floors = (math.floor(last * 10**places) / 10**places for places in range(3, 16))
-    value = next((short for short in floors if below < short <= last and short >= 0.99 * last), last)
-    return _measured(held, aim.flagged, value)
+    return float(next((short for short in floors if below < short <= last and short >= 0.99 * last), last))
 
 
 def enough_to_flag_by(folds: Sequence[HeldOut], min_sensitivity: float) -> int:

@@ -2,19 +2,15 @@
 
 import functools
 import inspect
-import os
-import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
-from urllib.parse import unquote
 
 import typer
 
-from bitao.atomic import check_writable
 from bitao.cli.headings import Heading
 from bitao.errors import BitaoError
 
@@ -88,7 +84,7 @@ def _read_options(
         str | None, Heading.READING.option("point|comma", "The decimal mark, which settles 1,234.")
     ] = None,
     header_row: Annotated[
-        int | None, Heading.READING.option("N", "The file's row that holds the column names.", min=1)
+        int | None, Heading.READING.option("N", "The row that holds the column names; 0 if none does.", min=0)
     ] = None,
     skip_row: Annotated[
         list[int] | None, Heading.READING.option("N", "Leave out data row N, such as units.", min=1)
@@ -193,29 +189,6 @@ def column_choice(flag: str, name: str | None, is_declined: bool) -> str | Liter
     if name is not None and is_declined:
         raise BitaoError(f"Pass --{flag} or --no-{flag}, not both.")
     return False if is_declined else name
-
-
-def refuse_overwriting(output: Path | None, *inputs: Path | StoredTable | None) -> None:
-    """Check -o before the work starts: a slip must cost the user neither an input nor a long run."""
-    if output is None or str(output) == "-":
-        return
-    check_writable(output)
-    if output.is_file() and any(_is_same_file(source, output) for source in inputs):
-        raise BitaoError(f"Cannot write {output}: this command reads it. Choose another name.")
-
-
-def _is_same_file(source: Path | StoredTable | None, output: Path) -> bool:
-    """Whether reading the source reads this file: by its name, from standard input, or as a database."""
-    if isinstance(source, StoredTable):
-        source = Path(unquote(source.url.partition(":///")[2].partition("?")[0]) or os.devnull)
-    if source and source.is_dir():
-        return output.resolve().is_relative_to(source.resolve())
-    try:
-        return os.path.samestat(
-            os.stat(sys.stdin.fileno() if str(source) == "-" else source or ""), output.stat()
-        )
-    except (OSError, ValueError, AttributeError):  # There is no such file, or no standard input.
-        return False
 
 
 def reason_codes(path: Path | None, model: "Ensemble", count: int) -> "dict[str, ReasonCode] | None":

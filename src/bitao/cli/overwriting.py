@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote
 
+from bitao.atomic import check_writable
 from bitao.cli.headings import HeadedCommand
 from bitao.errors import BitaoError
 
@@ -19,11 +20,21 @@ _TAKES_A_FILE = re.compile("FILE|MODEL|DATA|START").search
 class CheckedCommand(HeadedCommand):
     """Checks its outputs before the work starts: a slip must cost neither an input nor a long run."""
 
+    takes_folder = False
+
     def invoke(self, ctx: Any) -> Any:
         for output in filter(None, map(ctx.params.get, _OUTPUTS)):
             if str(output) != "-":
+                if not self.takes_folder:
+                    check_writable(output)
                 refuse_overwriting(ctx, Path(output))
         return super().invoke(ctx)
+
+
+class FolderCommand(CheckedCommand):
+    """Its output may be a folder, which need not exist yet."""
+
+    takes_folder = True
 
 
 def refuse_overwriting(context: Any, output: Path) -> None:

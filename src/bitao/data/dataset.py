@@ -9,8 +9,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from bitao.columns import Columns, TextColumn, as_column, is_null, series_name, to_columns, warn_if_misaligned
+from bitao.columns import Columns, TextColumn, as_column, series_name, to_columns, warn_if_misaligned
 from bitao.data.counts import ask_if_counts, written_out
+from bitao.data.dates import seconds_of
+from bitao.data.missing_codes import target_codes, without_target_codes
 from bitao.data.outcome import Outcome, Reals, outcome_of
 from bitao.data.roles import REMEMBERED_ROLES, RowSource, column_names
 from bitao.errors import BitaoWarning, DataError, Option
@@ -107,9 +109,10 @@ class Dataset:
         columns = _features(model, X, range(len(model.schema)) if all_features else ())
         given = {"weight": sample_weight, "count": counts, "exposure": exposure}
         sides, names = side_values(model, X, columns.n_rows, given)
+        y, labelled = without_target_codes(y, target_codes(model))
         outcome = outcome_of(model).with_roles_settled().read(y, sides["exposure"])
         data = cls.of(columns, outcome, sides["weight"], groups, counts=sides["count"])
-        return replace(data, side_names={**data.side_names, **names})
+        return replace(data, side_names={**data.side_names, **names}).weighing_only(labelled)
 
     def __len__(self) -> int:
         return self.columns.n_rows
@@ -150,6 +153,12 @@ class Dataset:
         """The rows picked by an index array or a mask."""
         sides = {name: values[rows] for name in _SIDES if (values := getattr(self, name)) is not None}
         return replace(self, columns=self.columns.take(rows), outcome=self.outcome.take(rows), **sides)
+
+    def weighing_only(self, rows: NDArray[np.bool_] | None) -> Self:
+        """With no weight on the other rows, which keep their places for the folds that a user lists."""
+        if rows is None:
+            return self
+        return replace(self, weight=self.weight_or_ones * (rows if self.line is None else rows[self.line]))
 
     def without_columns(self) -> Self:
         return replace(self, columns=Columns({}, len(self)))
@@ -226,8 +235,10 @@ def read_times(time: Any, n_rows: int) -> Reals | None:
         return None
     if (array := np.asarray(time)).dtype.kind == "M":
         time = (array - np.datetime64("2000")) / np.timedelta64(1, "s")
-    elif array.size and hasattr(array.flat[0], "toordinal"):  # Dates, or times with a zone.
-        time = [np.nan if is_null(day) else day.toordinal() for day in array]
+    elif array.dtype.kind in "OUT" and array.ndim == 1:  # Text, dates, or times with a zone.
+        texts, codes = np.unique(array.astype(str), return_inverse=True)
+        if not np.isnan(seconds := np.array(seconds_of("time", texts.tolist()))).all():
+            time = seconds[codes]
     numbers = Feature("time").encode(as_column(time, "time"))
     if len(numbers) != n_rows or np.isnan(numbers).any():
         raise DataError(Option("time"), f" must have a value for each of the {counted(n_rows, 'row')}.")
@@ -259,9 +270,11 @@ def _features(model: Ensemble, X: Any, optional: Collection[int]) -> Columns:
     schema = model.schema
     columns = schema.select(X, model.used_indices)
     by_name = {name: columns.by_name[name] for name in model.used_features}
+    orders = dict(columns.orders)
     for index in sorted(set(optional) - set(model.used_indices)):
         with suppress(DataError), warnings.catch_warnings(action="ignore", category=BitaoWarning):
-            column = schema.select(X, [index]).by_name[schema.names[index]]
+            own = schema.select(X, [index])
+            column, orders = own.by_name[schema.names[index]], orders | dict(own.orders)
             schema[index].encode(column)
             by_name[schema.names[index]] = column
-    return Columns(by_name, columns.n_rows)
+    return Columns(by_name, columns.n_rows, orders=orders)

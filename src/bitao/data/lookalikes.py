@@ -19,6 +19,8 @@ FEW_NUMBERS = 12
 # No way of writing a day as one number gives less.
 LEAST_DATE = 10_000
 _SAMPLE, _MOST_BANDS = 2000, 256
+# Regions and branches are numbered 1, 2, 3. More whole numbers in a row than this are a count.
+_MOST_NUMBERED = 100
 
 _MONTHS = """january february march april may june july august september october november december januar
     jänner februar märz mrz mai juni juli oktober dezember janvier février fevrier mars avril juin juillet
@@ -46,6 +48,11 @@ _HINTS_AT_A_DATE = re.compile(
 names_a_code = re.compile(
     r"(?<!\bof )\b(?:zip|(?:zip|post|pin)?code|postal|plz|cep|cd|id|phone"
     r"|fips|naics|sic|nace|mcc|icd|dx|drg|cpt)$"
+).search
+names_an_identifier = re.compile(
+    r"(?i:(?:^|[\W_])(?:id|uuid|guid|key)$|^id[\W_]|^(?:index|idx|row|no|nr|#)\.?$|^unnamed: |^__index_level"
+    r"|^(?:row|account|acct|customer|client|patient|loan|case|order|record|serial)[\W_]?(?:id|no|nr|num|number)\.?$)"
+    r"|[a-z](?:Id|ID)$"
 ).search
 
 _AMOUNT = r"(\d{1,3}(?:,\d{3})+|\d+(?:[.,]\d+)?|inf\b)(k\b|m\b)?"
@@ -79,8 +86,8 @@ class Doubt(NamedTuple):
 
 
 def words_of(name: str) -> str:
-    """`zipCode5` and `ZIP_CODE` as `zip code`."""
-    return " ".join(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+    """`zipCode5` and `ZIP_CODE` as `zip code`. `cd4` and `d1` are words of their own."""
+    return " ".join(re.findall(r"c?d\d+|[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
 def doubt_about(name: str, column: Column, missing_codes: Collection[str | float] = ()) -> Doubt | None:
@@ -134,9 +141,19 @@ def _about_numbers(name: str, values: NDArray[np.float64]) -> Doubt | None:
     is_whole, is_long = (distinct % 1 == 0).all(), distinct[0] >= 10_000 and distinct[-1] < 100_000
     # Amounts that recur this often are round.
     like_postcodes = is_long and 5 <= len(distinct) <= len(values) / 4 and (distinct % 5 == 0).mean() < 0.5
-    if names_a_code(words_of(name)) or (is_whole and like_postcodes):
+    if (names_a_code(words_of(name)) and _are_like_codes(values, distinct)) or (is_whole and like_postcodes):
         return Doubt("looks like codes, but is taken as a quantity.", "categorical")
     return None
+
+
+def _are_like_codes(values: NDArray[np.float64], distinct: NDArray[np.float64]) -> bool:
+    """Codes are all of one length, or they recur and lie apart. Counts and measures fill their range."""
+    if distinct[0] < 0:
+        return False
+    if distinct[0] >= 1000 and distinct[-1] < 10 * 10 ** math.floor(math.log10(distinct[0])):
+        return bool((distinct % 1 == 0).all())
+    is_dense = len(distinct) > _MOST_NUMBERED and np.median(np.diff(distinct)) <= 1
+    return len(distinct) <= len(values) / 4 and not is_dense
 
 
 def are_dates(texts: Sequence[str]) -> bool:

@@ -3,6 +3,7 @@
 import calendar
 import math
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from bitao.columns import Columns, TextColumn, is_null
+from bitao.data.dates import read_dates
 from bitao.errors import DataError, Option, suggest
 from bitao.evaluation.measures import measures_of
 from bitao.evaluation.sample import linear
@@ -25,7 +27,6 @@ MOST_GROUPS = 1000
 MISSING = "(missing)"
 # A smaller group would often be the least flagged by chance alone.
 FEWEST_IN_REFERENCE = 30
-_DATE = re.compile(r"(\d{4})[-/](\d\d)[-/]\d\d(?:[ T].*)?")
 _MONTHS = [name.casefold() for names in (calendar.month_name, calendar.month_abbr) for name in names[1:]]
 
 
@@ -60,10 +61,7 @@ def named_groups(name: str, values: Any, rows: NDArray[np.int64] | None = None) 
         values = values.astype("datetime64[M]").astype(str)
     column = as_text_column(values, _text)
     counts = np.bincount(column.codes + 1, rows, len(column.values) + 1).tolist()
-    texts = [
-        MISSING,
-        *(MISSING if means_missing(text) else _month_or_self(text.strip()) for text in column.values),
-    ]
+    texts = [MISSING, *_group_names(name, column.values)]
     commonest: dict[str, str] = {}
     for count, text in sorted(zip(counts, texts, strict=True), key=lambda pair: (-pair[0], pair[1])):
         if count:
@@ -86,10 +84,15 @@ def _text(value: Any) -> str | None:
     return as_level(value) if is_number(value) else str(value)
 
 
-def _month_or_self(text: str) -> str:
-    if date := _DATE.fullmatch(text):
-        return f"{date[1]}-{date[2]}"
-    return re.sub(r"^(-?\d+)\.0$", r"\1", text)
+def _group_names(name: str, values: Sequence[str]) -> list[str]:
+    texts = [
+        MISSING if means_missing(text) else re.sub(r"^(-?\d+)\.0$", r"\1", text.strip()) for text in values
+    ]
+    days = [moment and moment.day for moment in read_dates(name, texts)]
+    # Among codes and numbers, a few may look like dates.
+    if len(days) - days.count(None) <= (len(texts) - texts.count(MISSING)) / 2:
+        return texts
+    return [day.isoformat()[:7] if day else text for text, day in zip(texts, days, strict=True)]
 
 
 def _natural(text: str) -> tuple[Any, ...]:

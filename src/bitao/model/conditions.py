@@ -119,7 +119,7 @@ class Levels(_Plain):
         inside = [level for code, level in enumerate(levels) if code in self.codes]
         outside = [level for code, level in enumerate(levels) if code not in self.codes]
         # Naming the other levels covers unseen ones without a word for them.
-        negated = self.unseen and len(outside) <= len(inside) + 1
+        negated = self.unseen and (feature.partial or len(outside) <= len(inside) + 1)
         listed = [level_text(level) for level in (outside if negated else inside)]
         if len(listed) == 1:
             text = f"{name_text(feature.name)} {'!=' if negated else '='} {listed[0]}"

@@ -126,9 +126,11 @@ class Spellings:
 class LevelNormaliser:
     """Normalises one feature's columns, batch after batch, and keeps count for the notices."""
 
-    def __init__(self, name: str, codes: Mapping[str, float], normalise: Callable[[str], str]) -> None:
+    def __init__(
+        self, name: str, codes: Mapping[str, float], normalise: Callable[[str], str], lists_all: bool
+    ) -> None:
         self._name, self._codes, self._normalise = name, codes, normalise
-        self._rows = Counter[str]()
+        self._lists_all, self._rows = lists_all, Counter[str]()
         self._respelled: dict[str, str] = {}
         # One spelling of each, by what its spellings have in common.
         self._unseen: dict[str, str] = {}
@@ -161,7 +163,7 @@ class LevelNormaliser:
                 f"{column}: mended the spelling in {counted(self._rows['respelled'], 'row')}, reading "
                 f"{', '.join(pairs)}. Exports mend only ASCII case and outer spaces."
             )
-        if unseen and self._unseen:
+        if unseen and self._unseen and self._lists_all:
             examples = listed(list(self._unseen.values())[:_EXAMPLES])
             if len(self._unseen) > _EXAMPLES:
                 examples += ", ..."

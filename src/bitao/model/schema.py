@@ -79,10 +79,17 @@ class Feature:
     missing_texts: tuple[str, ...] = ()
     # Numbers that are codes and not amounts. A scorecard gives each a bin, outside the order of the others.
     special_numbers: tuple[float, ...] = ()
+    # Whether training saw more levels than are listed: rare ones, which go wherever an unseen level does.
+    partial: bool = False
 
     @property
     def is_numeric(self) -> bool:
         return self.levels is None
+
+    @property
+    def lists_all_levels(self) -> bool:
+        """Whether any other text is new since training. A feature that no split uses lists no level."""
+        return self.levels != () and not self.partial
 
     @cached_property
     def codes(self) -> dict[str, float]:
@@ -125,7 +132,7 @@ class Feature:
         return text if text in self.codes else self._spellings.normalise(text)
 
     def normaliser(self) -> LevelNormaliser:
-        return LevelNormaliser(self.name, self.codes, self.normalise)
+        return LevelNormaliser(self.name, self.codes, self.normalise, self.lists_all_levels)
 
     def encode_value(self, value: Any) -> float:
         """Encode one value, normalising nothing. The error says what is wrong with it, but not where."""

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from bitao.atomic import write_all
+from bitao.cli.overwriting import FolderCommand
 from bitao.cli.printing.console import notice, result
 from bitao.errors import BitaoError
 
@@ -86,4 +87,5 @@ def _write_new(files: dict[Path, bytes]) -> None:
     write_all(files, make_folders=True)
 
 
+demo.cls = FolderCommand  # type: ignore[attr-defined]
 COMMANDS = [demo]

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from bitao.atomic import write_all
-from bitao.cli import overwriting
 from bitao.cli.options import (
     Format,
     ModelPath,
@@ -21,8 +20,8 @@ from bitao.cli.options import (
     option_group,
     reads_tables,
     reason_codes,
-    refuse_overwriting,
 )
+from bitao.cli.overwriting import FolderCommand, refuse_overwriting
 from bitao.cli.printing.console import notices, progress, result
 from bitao.cli.wording_options import LabelsPath, labels_from
 from bitao.compiler.target import ExportTarget, Flag
@@ -101,11 +100,14 @@ def export(
     if exported.path:
         files[exported.path] = exported.content
     for path in files:  # A target may name files of its own.
-        overwriting.refuse_overwriting(context, path)
+        refuse_overwriting(context, path)
     write_all(files, make_folders=target.makes_folders)
     if not exported.path:
         _print(exported.content)
     notices(exported.notices)
+
+
+export.cls = FolderCommand  # type: ignore[attr-defined]
 
 
 def _print(content: bytes) -> None:
@@ -172,7 +174,6 @@ def verify(
     """
     from bitao import compiler, load
 
-    refuse_overwriting(output, model_path, data, codes_path, labels_path, *(file or ()))
     model = load(model_path)
     # A file says for itself how many reasons it gives.
     codes = reason_codes(codes_path, model, reasons or int(bool(file and codes_path)))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bitao.cli.commands.evaluate import ByColumn, print_json
-from bitao.cli.options import ModelPath, OutputPath, StoredTable, reads_tables, refuse_overwriting, takes_data
+from bitao.cli.options import ModelPath, OutputPath, StoredTable, reads_tables, takes_data
 from bitao.cli.printing.console import notice, notices, progress, result
 from bitao.cli.roles import Roles, takes_sizes
 
@@ -49,7 +49,6 @@ def monitor(
       bitao monitor loans.json applications.csv --by month -o trends.html
       bitao monitor loans.json --database postgresql://localhost/risk --table applications --fail-on-drift
     """
-    refuse_overwriting(output, model_path, data)
     from bitao import load
     from bitao.evaluation import monitoring
     from bitao.explanation.wording.monitoring import verdict

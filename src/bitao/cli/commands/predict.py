@@ -18,7 +18,6 @@ from bitao.cli.options import (
     Reasons,
     reads_tables,
     reason_codes,
-    refuse_overwriting,
 )
 from bitao.cli.printing.console import notices, progress
 from bitao.cli.wording_options import LabelsPath, labels_from
@@ -69,7 +68,6 @@ def predict(
     from bitao.data.files import stream_for_model
     from bitao.explanation.outputs import Outputs
 
-    refuse_overwriting(output, model_path, data, codes_path, labels_path)
     model = load(model_path)
     codes, labels = reason_codes(codes_path, model, reasons), labels_from(labels_path, model)
     outputs = Outputs(model, rule, reasons, codes, labels, contributions)

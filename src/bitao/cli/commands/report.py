@@ -18,7 +18,6 @@ from bitao.cli.options import (
     ReasonCodesPath,
     reads_tables,
     reason_codes,
-    refuse_overwriting,
 )
 from bitao.cli.printing.console import notice, notices, result
 from bitao.cli.roles import Roles, takes_prior, takes_roles
@@ -72,7 +71,6 @@ def report(
     from bitao.report.page import report_of
     from bitao.report.scene import Scene
 
-    refuse_overwriting(output, model_path, data, codes_path, labels_path, stability)
     model = load(model_path)
     rows = None
     scored = trained_on is not None or any((group, by, prior, *roles.values()))

@@ -11,7 +11,6 @@ from bitao.cli.commands.evaluate import (
     print_json,
     read_labelled,
 )
-from bitao.cli.headings import HeadedCommand
 from bitao.cli.options import (
     DataPath,
     Format,
@@ -21,9 +20,9 @@ from bitao.cli.options import (
     OutputPath,
     StoredTable,
     reads_tables,
-    refuse_overwriting,
     takes_data,
 )
+from bitao.cli.overwriting import CheckedCommand
 from bitao.cli.printing.console import notice, notices, progress, result
 from bitao.cli.roles import Roles, takes_prior, takes_roles
 from bitao.errors import BitaoError
@@ -66,7 +65,6 @@ def refit(
     from bitao.trainer.revise.refit import refit_dataset
 
     model = load(model_path)
-    refuse_overwriting(output, model_path, data)
     with labelled_rows(data, model, reading, all_features=True, **roles) as rows:
         revision = refit_dataset(model, rows, prior=prior, cutoff=cutoff)
     _finish(revision, output, form)
@@ -122,14 +120,13 @@ def edit(
         raise BitaoError(
             "An edit needs DATA: labelled rows, to fit the leaves below it and to measure its cost."
         )
-    refuse_overwriting(output, model_path, data)
     rows = read_labelled(data, model, reading, all_features=True, **roles)
     conditions = list(zip(split[::2], split[1::2], strict=True)) if split else []
     revision = edit_dataset(model, rows, prune=prune or (), split=conditions, prior=prior)
     _finish(revision, output, form)
 
 
-class _EditCommand(HeadedCommand):
+class _EditCommand(CheckedCommand):
     """Typer cannot repeat an option of two values, so each `--split NODE TEST` becomes two of one value."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -182,7 +179,6 @@ def stability(
     from bitao.trainer.revise.stability import estimator_of, stability_of_dataset
 
     model = load(model_path)
-    refuse_overwriting(output, model_path, data)
     estimator = estimator_of(model)
     rows = read_labelled(data, model, reading, all_features=True, group=group, **roles)
     with progress("Fitting resamples") as update:

@@ -11,7 +11,6 @@ from bitao.cli.options import (
     ModelPath,
     OutputPath,
     Raw,
-    refuse_overwriting,
 )
 from bitao.cli.printing.console import notices, result
 from bitao.cli.wording_options import LabelsPath, labels_from
@@ -45,7 +44,6 @@ def rules(
     """
     from bitao import load
 
-    refuse_overwriting(output, model_path, labels)
     by_suffix = {".md": RulesFormat.markdown, ".csv": RulesFormat.csv, ".json": RulesFormat.json}
     form = form or by_suffix.get(output.suffix.lower() if output else "", RulesFormat.text)
     model = load(model_path)

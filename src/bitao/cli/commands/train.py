@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bitao.cli.headings import Heading
-from bitao.cli.options import Memory, StoredTable, reads_tables, refuse_overwriting, takes_data
+from bitao.cli.options import Memory, StoredTable, reads_tables, takes_data
 from bitao.cli.printing.console import notice, progress, result
 from bitao.cli.training_flags import TrainingFlags, takes_settings
 from bitao.errors import BitaoError
@@ -65,7 +65,7 @@ def train(
       bitao train loans.csv --target status --event bad --min-sensitivity 0.8 \\
           --decreasing income --increasing amount -o loans.json
     """
-    _check_output(output, data, test)
+    _check_output(output)
     if test is not None and holdout:
         raise BitaoError("--test gives the rows to score on, so --holdout is not needed. Pass one of them.")
     if test is not None and not test.exists():
@@ -125,7 +125,7 @@ def path(
     if leaves is not None and output is None:
         raise BitaoError("--leaves picks the tree to save: name a file for it with -o.")
     if output is not None:
-        _check_output(output, data)
+        _check_output(output)
     from bitao import trainer
     from bitao.cli.printing import account
     from bitao.data.files import csv_text
@@ -157,10 +157,9 @@ def _stages() -> Iterator[Callable[[str, int, int], None]]:
         yield lambda stage, done, total: show(f"{stage}, {done} of {total}" if total > 1 else stage)
 
 
-def _check_output(output: Path, *inputs: Path | StoredTable | None) -> None:
+def _check_output(output: Path) -> None:
     if str(output) == "-":
         raise BitaoError("The model goes to a file: give -o a name, such as model.json.")
-    refuse_overwriting(output, *inputs)
 
 
 COMMANDS = [train, path]

@@ -77,7 +77,7 @@ def print_outcome(outcome: HeldOutScore, table: TypedTable, output: Path) -> Non
     used, n_rows = int(model.statistics.rows[0]), table.n_all
     fitted_on = f"all {counted(used, 'row')}" if used >= n_rows else f"{used:,} of the {n_rows:,} rows"
     if sampled := model.provenance["training"].get("sampled_rows"):
-        fitted_on = f"a sample of {sampled:,} rows, with the counts and predictions of all {used:,}"
+        fitted_on = f"a sample of {sampled:,} rows, with the counts of all {used:,}"
     entries = [
         *_of_model(model, has_score=score is not None),
         ("Saved", f"{output}, fitted on {fitted_on}; fingerprint {model.fingerprint[:12]}"),

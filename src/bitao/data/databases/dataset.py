@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from bitao.data.databases.counted import CountedTable
 from bitao.data.databases.totals import Bin, Encoded, GroupTotals, Key, Number, Table, Term, Value, period_key
 from bitao.data.dataset import Dataset
+from bitao.data.missing_codes import holds_declared, numbers_among, target_codes
 from bitao.data.outcome import Outcome, Reals, outcome_of
 from bitao.data.roles import REMEMBERED_ROLES, ColumnChoice, RowSource, column_names
 from bitao.errors import BitaoWarning, DataError
@@ -48,13 +49,15 @@ class TableDataset:
     outcome: Outcome
     # The table's column for each role: target, weight, count, exposure, duration, group and by.
     names: Mapping[str, str]
+    # What stands for a missing target.
+    target_codes: Sequence[Any] = ()
 
     @classmethod
     def for_model(cls, model: Ensemble, table: Table, **given: ColumnChoice) -> Self:
         table, names = table_for_model(model, table, given, REMEMBERED_ROLES)
         outcome = outcome_of(model).with_roles_settled()
         outcome.check_roles(names.get("exposure"), names.get("duration"))
-        return cls(table, outcome, {"target": model.target.name} | names)
+        return cls(table, outcome, {"target": model.target.name} | names, target_codes(model))
 
     @property
     def remembered(self) -> dict[str, Any]:
@@ -68,7 +71,7 @@ class TableDataset:
 
     @property
     def y(self) -> Term:
-        return Number(self.names["target"])
+        return Number(self.names["target"], numbers_among(self.target_codes))
 
     @property
     def exposure(self) -> Term | None:
@@ -136,7 +139,15 @@ class TableDataset:
             scaled = (value - _middle(old[index])) / (old[index].largest or 1.0)
             sums |= {f"{index}": scaled, f"{index} squared": scaled * scaled}
             ranges |= {f"{index}": value, f"{index} fraction": value - value.floor()}
+            if decimals := old[index].decimals:
+                shifted = value * 10.0**decimals
+                ranges[f"{index} decimals"] = abs(shifted - (shifted + 0.5).floor()) / (abs(shifted) + 1.0)
         (whole,) = self.grouped(model, [], sums=sums, ranges=ranges)
+        for index in (i for i in there if schema[i].is_numeric):
+            if np.isinf([whole.least[str(index)], whole.most[str(index)]]).any():
+                raise DataError(
+                    f"Column {schema.names[index]!r} holds infinity, which is not a usable value."
+                )
         keys = ([Bin(Encoded(i), old[i].cuts) if schema[i].is_numeric else Encoded(i)] for i in there)
         summaries = {}
         for index, found in zip(there, self.grouped(model, *keys), strict=True):
@@ -155,7 +166,7 @@ class TableDataset:
     def _own_keys(self) -> dict[str, Key]:
         """The keys that tell the cells' outcomes and groups, and whether their rows are usable."""
         names, is_number = self.names, self.outcome.is_number
-        keys: dict[str, Key] = {"label": _sign(names["target"])} if is_number else {}
+        keys: dict[str, Key] = {"label": Bin(self.y, _SIGN_EDGES)} if is_number else {}
         keys |= {role: _sign(names[role]) for role in _AMOUNTS if role in names}
         if not is_number:
             keys["label"] = Value(names["target"])
@@ -201,7 +212,9 @@ class TableDataset:
     def _are_labels(self, keys: NDArray[Any]) -> NDArray[np.bool_]:
         """As in a file, text such as NA is no label, unless it is a class."""
         texts, classes = (as_level(key) or "" for key in keys), self.outcome.target.class_texts
-        return np.array([text in classes or not means_missing(text) for text in texts], bool)
+        are_labels = np.array([text in classes or not means_missing(text) for text in texts], bool)
+        # The keys of a number are only its signs.
+        return are_labels if self.outcome.is_number else are_labels & ~holds_declared(keys, self.target_codes)
 
 
 class WeightRange(NamedTuple):
@@ -263,13 +276,14 @@ def _number_summary(
         return ColumnSummary(missing)
     mean, square = (float(np.nansum(whole.sums[key])) / present for key in (name, f"{name} squared"))
     is_whole = not np.nanmax(whole.most[f"{name} fraction"])
+    has_decimals = old.decimals and not is_whole and np.nanmax(whole.most[f"{name} decimals"]) < 1e-15
     return ColumnSummary(
         missing,
         float(np.nanmin(whole.least[name])),
         float(np.nanmax(whole.most[name])),
         math.sqrt(max(square - mean * mean, 0)) * (old.largest or 1.0),
         is_whole,
-        decimals=None if is_whole else old.decimals,
         cuts=old.cuts,
         bin_rows=tuple(bin_rows) if old.bin_rows else (),
+        decimals=old.decimals if has_decimals else None,
     )

@@ -55,9 +55,10 @@ class Operation(Term):
 
 @dataclass(frozen=True)
 class Number(Term):
-    """Any column as a number. NULL, NaN and text that is no number are missing."""
+    """Any column as a number. NULL, NaN and text that is no number are missing, and so are the `codes`."""
 
     column: str
+    codes: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from bitao.columns import is_null
 from bitao.data.classes import MAX_CLASSES
-from bitao.data.databases.totals import CHANCE, Length, Table, Value
+from bitao.data.databases.totals import CHANCE, Bin, Length, Table, Value
 from bitao.data.files.formats.cells import Cells
 from bitao.data.files.formats.header import Names
 from bitao.data.files.typing.numbers import literal
@@ -83,7 +83,8 @@ class DrawnSample:
     """How a training table's rows stand to all of them."""
 
     n_all: int
-    # For each sampled row, how many times as many rows it stands for as the least: a whole number.
+    # For each sampled row, how many times as many rows it stands for as one that was not thinned. That is a
+    # whole number, except in a class so small that more of it was drawn.
     repeats: NDArray[np.float64]
     # A database's table, or a connection to DuckDB with the view `ALL_ROWS`.
     all_rows: Any
@@ -100,12 +101,10 @@ ALL_ROWS = "all_rows"
 
 @dataclass(frozen=True)
 class Plan:
-    """Each row's chance of being drawn, by its label. The `commonest` is thinned by a whole factor."""
+    """Each row's chance of being drawn, by its label. The commonest is thinned by a whole factor."""
 
     share: float
     shares: dict[Any, float]
-    commonest: Any
-    thinning: int
 
 
 def plan(
@@ -128,7 +127,7 @@ def plan(
         for one in rarest
         if counts[one] * share < _LEAST_OF_A_CLASS
     }
-    return Plan(share, shares | {commonest: share / thinning}, commonest, thinning)
+    return Plan(share, shares | {commonest: share / thinning})
 
 
 def drawing_sql(cells: Cells, label: int, size: int, seed: int) -> tuple[str, str]:
@@ -151,9 +150,9 @@ def drawing_sql(cells: Cells, label: int, size: int, seed: int) -> tuple[str, st
         lambda share: [row[0] for row in cells.query(f"SELECT {cell} FROM cells WHERE {lot(1)} < {share}")],
         lambda: dict(cells.query(f"SELECT {cell}, count(*) FROM cells GROUP BY 1")),
     )
-    whens = " ".join(f"WHEN {has(value)} THEN {share:e}" for value, share in found.shares.items())
-    repeats = f"CASE WHEN {has(found.commonest)} THEN {found.thinning} ELSE 1 END"
-    return f"{lot(0)} < CASE {whens} ELSE {found.share:e} END", repeats
+    whens = " ".join(f"WHEN {has(value)} THEN {share:.17e}" for value, share in found.shares.items())
+    chance = f"CASE {whens} ELSE {found.share:.17e} END"
+    return f"{lot(0)} < {chance}", f"round({found.share:.17e} / {chance}, 9)"
 
 
 def thinned_counts(
@@ -168,23 +167,23 @@ def thinned_counts(
         lambda: {label: int(rows) for label, rows in enumerate(np.bincount(labels, counts)) if rows},
     )
     chance = np.array([found.shares.get(label, found.share) for label in distinct])[labels]
-    return rng.binomial(counts, chance), np.where(labels == found.commonest, found.thinning, 1.0)
+    return rng.binomial(counts, chance), (found.share / chance).round(9)
 
 
 def copy_of_table(
     bounded: Bounded, target: str, drop: Collection[str], copy: Path
 ) -> tuple[int, NDArray[np.float64] | None]:
-    """Write a database's rows as Parquet, or a sample of them. Return their count, and a sample's repeats."""
+    """Write a database's rows, or a sample, as Parquet. Return the labelled count, and any repeats."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     table: Table = bounded.source
     names, seed = Names(tuple(table.columns), bounded.name), bounded.seed
-    label = names.names[names.require(target, " for --target")]
-    dropped = {names.names[names.require(name, " for --drop")] for name in names.split(drop)} - {label}
+    label = names.names[names.require(target, Option("target"))]
+    dropped = {names.names[names.require(name, Option("drop"))] for name in names.split(drop)} - {label}
     wanted = [name for name in names.names if name not in dropped]
     lengths = {name: Length(name) for name in wanted if table.columns[name] in ("text", "other")}
-    (whole,) = table.totals(None, [], sums=lengths)
+    (whole,) = table.totals(None, [Bin(Length(label), ())], sums=lengths)
     n_rows, n_bytes = int(whole.rows.sum()), int(np.nansum([*whole.sums.values()]))
 
     def pilot(share: float) -> list[Any]:
@@ -197,12 +196,12 @@ def copy_of_table(
         return dict(zip(cells.keys[0].tolist(), cells.rows.tolist(), strict=True))
 
     size = bounded.sample_size(n_rows, len(wanted), n_bytes)
-    found = Plan(1.0, {}, None, 1) if size is None else plan(n_rows, size, pilot, count)
+    found = Plan(1.0, {}) if size is None else plan(n_rows, size, pilot, count)
     if size is not None:
         bounded.announce(n_rows)
     parts, repeats = [], []
     for batch in table.draw(wanted, found.share, seed=seed, by=label, shares=found.shares):
-        repeats.append(np.where(batch.pop(CHANCE) < found.share * (1 - 1e-9), found.thinning, 1.0))
+        repeats.append((found.share / batch.pop(CHANCE)).round(9))
         parts.append({name: _as_arrow(values, table.columns[name]) for name, values in batch.items()})
     if not sum(map(len, repeats)):
         raise DataError(f"There are no rows in {bounded.name}.")
@@ -213,7 +212,7 @@ def copy_of_table(
     ]
     with copy.open("wb") as file:
         pq.write_table(pa.table(columns, names.names), file)
-    return n_rows, None if size is None else np.concatenate(repeats)
+    return int(whole.rows[~np.isnan(whole.keys[0])].sum()), None if size is None else np.concatenate(repeats)
 
 
 def _as_arrow(values: NDArray[Any], kind: str) -> Any:

@@ -23,6 +23,7 @@ class ReadOptions:
     encoding: str | None = None
     delimiter: str | None = None
     decimal: str | None = None
+    # From 1, or 0 if the file has no header.
     header_row: int | None = None
     skip_rows: tuple[int, ...] = ()
     skip_footer: int | None = None
@@ -46,8 +47,7 @@ class ReadOptions:
                 raise DataError(
                     f"{self.encoding!r} is not a known encoding. Examples: utf-8, cp1251, shift_jis."
                 ) from None
-        first_rows = [*self.skip_rows, 1 if self.header_row is None else self.header_row]
-        if min(first_rows) < 1 or (self.skip_footer or 0) < 0:
+        if min(self.skip_rows, default=1) < 1 or min(self.header_row or 0, self.skip_footer or 0) < 0:
             raise DataError("Rows count from 1, and ", Option("skip_footer"), " cannot be negative.")
 
     @property

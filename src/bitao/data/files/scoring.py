@@ -25,6 +25,7 @@ from bitao.data.files.typing.survey import (
     refuse_word,
     survey,
 )
+from bitao.data.missing_codes import as_code, holds_declared, target_codes
 from bitao.data.outcome import outcome_of
 from bitao.data.roles import LABEL_ROLES, REMEMBERED_ROLES, ColumnChoice, RowSource, column_names
 from bitao.errors import DataError, Message
@@ -163,7 +164,8 @@ class RowStream:
         if label is not None and (model.is_classifier or model.statistics.survival is not None):
             as_text.append(label)
         elif label is not None:
-            numeric[label] = Feature(model.target.name)
+            words = (code for code in map(as_code, target_codes(model)) if isinstance(code, str))
+            numeric[label] = Feature(model.target.name, missing_texts=tuple(words))
 
         cells.load([*numeric, *as_text, *sides.positions], as_text)
         self._unlabelled = cells.check_rows(
@@ -177,8 +179,11 @@ class RowStream:
         numbers = numbers_sql(cells, surveys, [*numeric, *sides.numeric(cells, surveys)])
         _refuse_infinity(cells, {position: numbers[position] for position in numeric})
 
-        self._sql: dict[Any, str] = {p: numbers[p] for p in numeric} | sides.sql(cells, numbers)
+        self._sql: dict[Any, str] = {p: numbers[p] for p in numeric} | sides.sql(numbers)
         self._sql |= {("text", position): f"c{position}" for position in as_text}
+        # A model lists no levels of a column that it does not use, so an edit takes their order from here.
+        unlisted = {f.name: cells.order(p) for f, p in read.items() if f.ordered and not f.levels}
+        self._orders = {name: order for name, order in unlisted.items() if order}
         self._n_missing = dict.fromkeys(model.used_indices, 0)
         self._blank = 0
         self._normalisers = {f: f.normaliser() for f in read if not f.is_numeric and not raw}
@@ -235,7 +240,9 @@ class RowStream:
             for name, position in self._kept.items()
         }
         sides = self._sides.values(fetched, numbers, target)
-        return FileRows(Columns(by_name, len(numbers)), numbers, target, kept, sides=sides)
+        return FileRows(
+            Columns(by_name, len(numbers), orders=self._orders), numbers, target, kept, sides=sides
+        )
 
     def _feature(
         self, feature: Feature, position: int | None, fetched: dict[Any, Column], n_rows: int
@@ -249,15 +256,19 @@ class RowStream:
 
     def _labels(self, fetched: dict[Any, Column], numbers: NDArray[np.int64]) -> Column:
         assert self._label is not None
-        target = self._model.target
+        target, codes = self._model.target, target_codes(self._model)
         if self._model.statistics.survival is not None:
             marks = _text(fetched, self._label)
             missing = is_missing(marks, [text for text in marks.values if means_missing(text)])
+            missing |= holds_declared(marks, codes)
             return TextColumn(np.where(missing, -1, marks.codes), marks.values)
         if target.classes is None:
-            return fetched[self._label]
+            values = np.asarray(fetched[self._label])
+            return np.where(holds_declared(values, codes), np.nan, values)
         classes = target.as_feature
-        labels = classes.normaliser().normalise(_text(fetched, self._label, classes))
+        labels = _text(fetched, self._label, classes)
+        labels = TextColumn(np.where(holds_declared(labels, codes), -1, labels.codes), labels.values)
+        labels = classes.normaliser().normalise(labels)
         encoded = classes.encode(labels)
         if (encoded < 0).any():
             row = (encoded < 0).argmax()

@@ -9,22 +9,15 @@ from numpy.typing import NDArray
 from bitao.columns import Column, Columns, TextColumn
 from bitao.data.counts import written_out
 from bitao.data.dataset import Dataset, read_weights
+from bitao.data.dates import seconds_of
 from bitao.data.files.formats.cells import Cells
 from bitao.data.files.formats.header import Names
-from bitao.data.files.typing.numbers import literal
 from bitao.data.files.typing.spellings import missing_among
 from bitao.data.files.typing.survey import Survey, refuse_word
 from bitao.data.outcome import Outcome
-from bitao.errors import DataError
+from bitao.errors import DataError, Option
 from bitao.model.levels import fold, shown
 from bitao.model.schema import as_text_column
-
-_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
-_DAY_FIRST = ["%d/%m/%y", "%d/%m/%Y", "%d-%m-%Y", "%d.%m.%y", "%d.%m.%Y"]
-_MONTH_FIRST = ["%m/%d/%y", "%m/%d/%Y", "%m-%d-%Y"]
-_ONE_READING = ["%Y-%m", "%Y/%m", "%m/%Y", "%d-%b-%y", "%d-%b-%Y", "%d %b %Y", "%d %B %Y", "%d%b%Y", "%b-%Y"]
-_ONE_READING += ["%b %Y", "%B %Y", "%b %d, %Y", "%B %d, %Y"]
-
 
 _AMOUNTS = {"weight": "a weight", "count": "a count", "exposure": "an exposure", "duration": "a duration"}
 
@@ -33,7 +26,7 @@ class SideColumns:
     """Where a file has the side columns that were asked for. Their roles are named as their flags are."""
 
     def __init__(self, names: Names, asked: Mapping[str, str | None]) -> None:
-        self.roles = {role: names.require(n, f" for --{role}") for role, n in asked.items() if n is not None}
+        self.roles = {role: names.require(n, Option(role)) for role, n in asked.items() if n is not None}
         self.names = {role: names.label(position) for role, position in self.roles.items()}
         self.positions = list(self.roles.values())
         self.amounts = {role: position for role, position in self.roles.items() if role in _AMOUNTS}
@@ -50,12 +43,10 @@ class SideColumns:
                 found.append(position)
         return found
 
-    def sql(self, cells: Cells, numbers: dict[int, str]) -> dict[str, str]:
+    def sql(self, numbers: dict[int, str]) -> dict[str, str]:
         """What to fetch, given the SQL of the numeric columns."""
         return {
-            role: f"c{position}"
-            if role in ("group", "by")
-            else numbers.get(position) or _seconds_sql(cells, position)
+            role: f"c{position}" if role in ("group", "by") else numbers.get(position, f"c{position}")
             for role, position in self.roles.items()
         }
 
@@ -76,6 +67,8 @@ class SideColumns:
         found: dict[str, Any] = {}
         for role, name in self.names.items():
             column = as_text_column(fetched[role]) if role == "by" else fetched[role]
+            if role == "time" and isinstance(column, TextColumn):
+                column = _seconds(name, column, numbers)
             values = (
                 _group_codes(column) if isinstance(column, TextColumn) else column.astype(float, copy=False)
             )
@@ -136,29 +129,10 @@ def _group_codes(column: TextColumn) -> NDArray[np.float64]:
     return np.array([*codes, np.nan])[column.codes]
 
 
-def _seconds_sql(cells: Cells, position: int) -> str:
-    """Dates as seconds. Days and months are told apart by the whole column, never cell by cell."""
-    cell, name = f"trim(c{position})", shown(cells.names.label(position))
-    quarter = f"regexp_replace({cell}, '^([0-9]{{4}})[ -]?[Qq]([1-4])$', '\\1-0\\2')"
-
-    def reading(days: list[str]) -> str:
-        formats = ", ".join(literal(day + clock) for day in days for clock in _CLOCKS)
-        iso = f"CASE WHEN regexp_matches({cell}, '^[0-9]{{4}}[-/]') THEN TRY_CAST({cell} AS TIMESTAMPTZ) END"
-        others = f"try_strptime({quarter}, [{formats}, {', '.join(map(literal, _ONE_READING))}])"
-        return f"coalesce(epoch({iso}), epoch({others}))"
-
-    readings = [reading(_DAY_FIRST), reading(_MONTH_FIRST)]
-    unread = ", ".join(f"min(rowid) FILTER ({seconds} IS NULL)" for seconds in readings)
-    *firsts, differing = cells.query(
-        f"SELECT {unread}, min(rowid) FILTER ({' <> '.join(readings)}) FROM cells WHERE {cell} <> ''"
-    )[0]
-    if None not in firsts:
-        text, number = shown(cells.cell(position, max(firsts))), cells.number(max(firsts))
-        raise DataError(f"Column {name}, row {number}: {text} is not a date like 2024-12-31.")
-    if firsts == [None, None] and differing is not None:
-        text, number = shown(cells.cell(position, differing)), cells.number(differing)
-        raise DataError(
-            f"Column {name}, row {number}: in {text} either the day or the month may come first. "
-            "Write the dates like 2024-12-31."
-        )
-    return readings[firsts.index(None)]
+def _seconds(name: str, column: TextColumn, numbers: NDArray[np.int64]) -> NDArray[np.float64]:
+    known = seconds_of(name, column.values, lambda code: numbers[np.argmax(column.codes == code)])
+    seconds = np.array([*known, np.nan])[column.codes]
+    if (unread := np.isnan(seconds) & (column.codes >= 0)).any():
+        text = shown(column.values[column.codes[unread.argmax()]])
+        refuse_rows(name, numbers, unread, f"{text} is not a date like 2024-12-31")
+    return seconds

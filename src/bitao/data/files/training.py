@@ -1,6 +1,5 @@
 """Reading a file for training: the one time that the kind of each column is decided."""
 
-import shlex
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from bitao.columns import Column, Columns, TextColumn, holds_codes
 from bitao.data.dataset import Dataset
 from bitao.data.files.formats.cells import Cells
+from bitao.data.files.formats.header import Names
 from bitao.data.files.formats.opening import open_cells, require_rows, scratch_folder
 from bitao.data.files.large import (
     Bounded,
@@ -34,10 +34,10 @@ from bitao.data.files.typing.labels import (
 from bitao.data.files.typing.numbers import literal
 from bitao.data.files.typing.spellings import is_missing, missing_among
 from bitao.data.files.typing.survey import missing_spellings, numbers_sql, refuse_word, survey
-from bitao.data.files.writing import csv_text
 from bitao.data.lookalikes import doubt_about
+from bitao.data.missing_codes import EVERY_COLUMN, as_code, code_notices, likely_codes
 from bitao.data.outcome import Outcome
-from bitao.errors import DataError, Message
+from bitao.errors import DataError, Message, Option
 from bitao.formatting import counted
 from bitao.model.levels import TRUTH_VALUES, fold, listed, shown
 from bitao.model.schema import as_text_column
@@ -46,7 +46,7 @@ _REMEDIES = {
     "drop": "To leave it out",
     "categorical": "If they are codes",
     "ordinal": "To cut it in order",
-    "missing": "To keep the numbers, and let a test send those rows to either side",
+    "missing": "To keep the numbers, and let a condition send those rows to either side",
 }
 _MOST_SPELLED_OUT = 40
 
@@ -59,7 +59,7 @@ class TypedTable:
     target: Column
     target_name: str
     task: Task
-    # For each feature, its declared codes for a missing value and the spellings of one that the file held.
+    # Each column's declared codes for a missing value, and the spellings of one that a feature held.
     missing_values: dict[str, list[str | float]]
     # Why each of the other columns is not a feature.
     skipped: dict[str, str]
@@ -124,18 +124,22 @@ def read_training(
             stored, file = file, stack.enter_context(scratch_folder()) / "table.parquet"
             n_all, repeats = copy_of_table(bounded, target, drop, file)
         cells = stack.enter_context(open_cells(file, [target], options, bounded.name if bounded else ""))
+        if bounded and stored:  # Its SQL will need the names as they are, with any stray space.
+            cells.names = Names(tuple(bounded.source.columns), cells.names.source)
         names = cells.names
 
-        def find(asked: Collection[str], flag: str) -> set[int]:
-            return {names.require(name, f" for --{flag}") for name in names.split(asked)}
+        def find(asked: Collection[str], option: str) -> set[int]:
+            return {names.require(name, Option(option)) for name in names.split(asked)}
 
-        label, sides = names.require(target, " for --target"), SideColumns(names, roles)
+        label, sides = names.require(target, Option("target")), SideColumns(names, roles)
         dropped = find(drop, "drop")
         if label in dropped or label in sides.positions:
             raise DataError(f"Column {shown(names.label(label))} is the target, and can have no other role.")
         reader = _ColumnTyper(cells, label, sides, find(categorical, "categorical"), find(numeric, "numeric"))
         for name, codes in (missing or {}).items():
-            reader.declared.setdefault(names.require(name, " for --missing"), []).extend(codes)
+            is_every = name == EVERY_COLUMN
+            for position in range(len(names.names)) if is_every else [names.require(name, Option("missing"))]:
+                reader.declared.setdefault(position, []).extend(codes)
         size = None
         if (
             bounded
@@ -154,9 +158,7 @@ def read_training(
             table = reader.read_counts(bounded)
             bounded.stack.push(stack.pop_all())
         elif repeats is not None:
-            if label in reader.declared:
-                raise DataError("In a table this large, leave out the rows without a target by a view.")
-            table = reader.read()
+            table = reader.read(is_sample=True)
             table = reader.as_sample(table, n_all, repeats[table.numbers - 1], stored)
         else:
             table = reader.read()
@@ -174,7 +176,13 @@ class _ColumnTyper:
         # For each line of a table of counts, how many of its rows are in a sample.
         self._drawn: NDArray[np.int64] | None = None
         for position in categorical & numeric:
-            raise DataError(f"Column {self._shown(position)} cannot be both --categorical and --numeric.")
+            raise DataError(
+                f"Column {self._shown(position)} cannot be both ",
+                Option("categorical"),
+                " and ",
+                Option("numeric"),
+                ".",
+            )
 
     def _shown(self, position: int) -> str:
         return shown(self.cells.names.label(position))
@@ -204,7 +212,7 @@ class _ColumnTyper:
             return self.read()
         condition, repeats = drawing_sql(cells, self.label, size, seed)
         with cells.only(condition):
-            table = self.read()
+            table = self.read(is_sample=True)
             fetched, numbers = cells.fetch({"repeats": repeats})
         show_all_rows(cells, self._all_rows_sql(table))
         kept = np.asarray(fetched["repeats"])[np.isin(numbers, table.numbers)]
@@ -216,7 +224,7 @@ class _ColumnTyper:
         numbers_of = numbers_sql(
             cells, surveys := survey(cells, sides.positions), sides.numeric(cells, surveys)
         )
-        fetched, numbers = cells.fetch({"label": f"c{self.label}", **sides.sql(cells, numbers_of)})
+        fetched, numbers = cells.fetch({"label": f"c{self.label}", **sides.sql(numbers_of)})
         counts = sides.values(fetched, numbers, None)["count"]
         n_all, n_columns = int(counts.sum()), len(self._asked[1]) + 1
         if n_all >= 2**53 or (size := bounded.sample_size(n_all, n_columns)) is None:
@@ -224,7 +232,7 @@ class _ColumnTyper:
         bounded.announce(n_all)
         labels = as_text_column(fetched["label"]).codes + 1
         self._drawn, repeats = thinned_counts(labels, counts.astype(np.int64), size, bounded.seed)
-        table = self.read()
+        table = self.read(is_sample=True)
         show_all_rows(cells, self._all_rows_sql(table))
         return self.as_sample(
             table, n_all, repeats[np.searchsorted(numbers, table.numbers)], cells.connection
@@ -232,8 +240,12 @@ class _ColumnTyper:
 
     def as_sample(self, table: TypedTable, n_all: int, repeats: NDArray[np.float64], rows: Any) -> TypedTable:
         names = {role: self.sides.names[role] for role in self.sides.amounts}
-        weights = {} if (repeats == 1).all() else {"weight": repeats * table.sides.get("weight", 1)}
-        sample, notices = DrawnSample(n_all, repeats, rows, names), list(dict.fromkeys(self.notices))
+        whole = np.maximum(repeats, 1)
+        weights = {} if (whole == 1).all() else {"weight": whole * table.sides.get("weight", 1)}
+        sample, notices = (
+            DrawnSample(n_all, repeats, rows, names),
+            list({str(one): one for one in self.notices}.values()),
+        )
         return replace(table, sample=sample, sides=table.sides | weights, notices=notices)
 
     def _all_rows_sql(self, table: TypedTable) -> dict[str, str]:
@@ -257,7 +269,8 @@ class _ColumnTyper:
             sql[label] = f"CASE WHEN {sql[label]} NOT IN ({', '.join(codes)}) THEN {sql[label]} END"
         return {cells.names.label(position): own for position, own in sql.items()}
 
-    def read(self) -> TypedTable:
+    def read(self, is_sample: bool = False) -> TypedTable:
+        """The notices on a sample count no rows of it: the last pass counts those of the whole table."""
         cells, names, label = self.cells, self.cells.names, self.label
         task, features, left_out, used, unlabelled = self._asked
         fetched, numbers = self._fetch([*features, label])
@@ -268,7 +281,9 @@ class _ColumnTyper:
         if not present.all():
             fetched = {key: column[present] for key, column in fetched.items()}
             labels, numbers = labels[present], numbers[present]
-        if unlabelled := unlabelled + int((~present).sum()):
+        if is_sample and not cells.in_place:  # These cells are not the whole table's.
+            unlabelled = 0
+        if unlabelled := unlabelled + (0 if is_sample else int((~present).sum())):
             self.notices.append(
                 f"Skipped {counted(unlabelled, 'row')} without a value for {self._shown(label)}."
             )
@@ -284,6 +299,8 @@ class _ColumnTyper:
             labels = classes_as_written(names.label(label), labels, written, self.notices)
 
         by_name, missing_values, orders = {}, {}, {}
+        if label in self.declared:
+            missing_values[names.label(label)] = list(map(as_code, self.declared[label]))
         for position in features:
             name, column = names.label(position), fetched[position]
             if position in self.categorical and isinstance(column, TextColumn):
@@ -307,8 +324,14 @@ class _ColumnTyper:
         skipped = {names.label(position): left_out[position] for position in sorted(left_out)}
         if not by_name:
             reasons = "".join(f" {shown(name)}: {why}." for name, why in list(skipped.items())[:10])
-            advice = " --use COLUMN keeps one all the same." if skipped else ""
-            raise DataError(f"There is no column to learn from in {names.source}.{reasons}{advice}")
+            advice = (" To keep one all the same, name it in ", Option("use"), ".") if skipped else ()
+            raise DataError(f"There is no column to learn from in {names.source}.{reasons}", *advice)
+        suspects = {
+            name: likely_codes(column, missing_values.get(name, ()))
+            for name, column in (by_name | {names.label(label): labels}).items()
+            if not isinstance(column, TextColumn) and column.dtype != bool
+        }
+        self.notices += code_notices(suspects, "missing", are_all_rows=not is_sample)
         sides = self.sides.values(fetched, numbers, labels)
         columns = Columns(by_name, len(numbers), orders=orders, examined=True)
         account = missing_values, skipped, self.notices, numbers
@@ -323,7 +346,7 @@ class _ColumnTyper:
         numeric += [position for position in self.categorical if position in cells.numeric]
         numbers = numbers_sql(cells, self.surveys, [*numeric, *self.sides.numeric(cells, self.surveys)])
         sql: dict[Any, str] = {p: numbers[p] if p in numeric else f"c{p}" for p in positions}
-        sql |= {"written": f"c{self.label}", **self.sides.sql(cells, numbers)}
+        sql |= {"written": f"c{self.label}", **self.sides.sql(numbers)}
         fetched, row_numbers = self.sides.written_out(*cells.fetch(sql), self._drawn)
         return fetched | {
             p: as_text_column(fetched[p]) for p in positions if p in self.categorical
@@ -333,18 +356,15 @@ class _ColumnTyper:
         if position in self.categorical or position not in self.surveys:
             return position not in self.categorical
         column, declared = self.surveys[position], self.declared.get(position, [])
-        name = shlex.quote(self.cells.names.label(position))
-        strays = column.strays(declared)
-        flag = (
-            shlex.quote(f"{self.cells.names.label(position)}={strays[0].text[:60].strip()}") if strays else ""
-        )
-        as_missing = f" If it means a missing value, pass --missing {flag}."
+        name, strays = self.cells.names.label(position), column.strays(declared)
+        words = [word.text[:60].strip() for word in strays[:1]]
+        as_missing = (" If it means a missing value, pass ", Option("missing", {name: words}), ".")
         if position in self.numeric:
             for word in strays:
                 if fold(word.text) not in TRUTH_VALUES:
-                    refuse_word(self.cells, position, word, as_missing)
+                    refuse_word(self.cells, position, word, *as_missing)
             return True
-        advice = f"{as_missing} If the column holds levels, pass --categorical {name}."
+        advice = (*as_missing, " If the column holds levels, pass ", Option("categorical", [name]), ".")
         return kinds.holds_numbers(self.cells, column, declared, advice) and column.first_code is None
 
     def _is_truth(self, position: int) -> bool:
@@ -368,11 +388,11 @@ class _ColumnTyper:
         """The codes and spellings that mean a missing value in this column."""
         declared = self.declared.get(position, [])
         if isinstance(column, TextColumn):
-            folded = set(map(fold, declared))
-            respelled = [text for text in column.values if fold(text) in folded] if declared else []
+            folded = {as_code(fold(code)) for code in declared}
+            respelled = [text for text in column.values if as_code(fold(text)) in folded] if declared else []
             return list(dict.fromkeys([*declared, *respelled, *sorted(missing_among(column.values))]))
         spelled = missing_spellings(self.cells, self.surveys, position, declared)
-        return list(dict.fromkeys([*map(_as_code, declared), *spelled]))
+        return list(dict.fromkeys([*map(as_code, declared), *spelled]))
 
     def _unusable(
         self, position: int, column: Column, missing_codes: list[str | float], numbers: NDArray[np.int64]
@@ -385,7 +405,11 @@ class _ColumnTyper:
         if position not in self.categorical and (example := kinds.unit_in_cells(name, column)):
             raise DataError(
                 f"Column {self._shown(position)} has a unit typed beside its numbers, as in {example}. "
-                "Move the unit to the header, or name the column in --drop or --categorical."
+                "Move the unit to the header, or name the column in ",
+                Option("drop"),
+                " or ",
+                Option("categorical"),
+                ".",
             )
         is_stored_whole = position in self.cells.stored_as_numbers or position in self.categorical
         if (self.cells.native_type(position) or "").endswith(("]", ")", "BLOB")) and not is_stored_whole:
@@ -403,26 +427,27 @@ class _ColumnTyper:
         if not is_told and self._doubt(position, column, missing_codes):
             return
         if not isinstance(column, TextColumn):
-            for number in kinds.likely_codes(column, missing_codes):
-                rows = counted(int(np.count_nonzero(column == number)), "row")
-                flag = shlex.quote(f"{self.cells.names.label(position)}={number}")
-                self.notices.append(
-                    f"Column {name} has {number} in {rows}, apart from its other values. "
-                    f"It is taken as a number: if it means a missing value, pass --missing {flag}."
-                )
             return
         surveyed = self.surveys.get(position)
         if surveyed is None or 2 * surveyed.numbers < surveyed.present:
             return
         if strays := surveyed.strays(declared):
             self.notices.append(
-                f"Column {name} has {listed(word.text for word in strays)} among its numbers, so all are "
-                "levels. To keep the numbers, declare the words with --missing."
+                Message(
+                    f"Column {name} has {listed(word.text for word in strays)} among its numbers, so all are "
+                    "levels. To keep the numbers, declare the words with ",
+                    Option("missing"),
+                    ".",
+                )
             )
         elif surveyed.first_code is not None:
             code = shown(self.cells.cell(position, surveyed.first_code))
             self.notices.append(
-                f"Column {name} holds codes such as {code}. For numbers, name it in --numeric."
+                Message(
+                    f"Column {name} holds codes such as {code}. For numbers, name it in ",
+                    Option("numeric"),
+                    ".",
+                )
             )
 
     def _doubt(
@@ -432,28 +457,19 @@ class _ColumnTyper:
         missing_codes: list[str | float],
         remedies: Collection[str] = _REMEDIES,
     ) -> bool:
-        """Note a column that is not what it seems, with the flag that settles it."""
+        """Note a column that is not what it seems, with the option that settles it."""
         name = self.cells.names.label(position)
         doubt = doubt_about(name, column, missing_codes)
         if doubt is None or doubt.remedy not in remedies:
             return False
-        values = (
-            csv_text(doubt.values, [], raw=True).strip()
-            if 0 < len(doubt.values) <= _MOST_SPELLED_OUT
-            else "A,B,..."
+        values = list(doubt.values) if 0 < len(doubt.values) <= _MOST_SPELLED_OUT else ["A", "B", "..."]
+        option = Option(
+            "ordinal_features" if doubt.remedy == "ordinal" else doubt.remedy,
+            {name: values} if doubt.remedy in ("ordinal", "missing") else [name],
         )
-        flag = shlex.quote(f"{name}={values}" if doubt.remedy in ("ordinal", "missing") else name)
-        self.notices.append(f"{doubt.text} {_REMEDIES[doubt.remedy]}, pass --{doubt.remedy} {flag}.")
+        self.notices.append(Message(f"{doubt.text} {_REMEDIES[doubt.remedy]}, pass ", option, "."))
         return True
 
     def _refuse_infinity(self, position: int, values: NDArray[Any], numbers: NDArray[np.int64]) -> None:
         name = self.cells.names.label(position)
         refuse_rows(name, numbers, np.isinf(values), "infinity is not a usable value")
-
-
-def _as_code(text: str) -> str | float:
-    try:
-        number = float(text)
-    except ValueError:
-        return text
-    return number if np.isfinite(number) else text

@@ -135,10 +135,10 @@ class Wording:
             ]
             for own in (True, False)
         )
-        if not inside:
+        if not inside and not (feature.partial and outside):
             return f"{self.column(feature.name)} is a level never seen in training"
         # "Not in" takes in unseen levels, so only the side that they take may say it.
-        negated = condition.unseen and 0 < len(outside) < len(inside)
+        negated = condition.unseen and bool(outside) and (feature.partial or len(outside) < len(inside))
         listed = outside if negated else inside
         if len(listed) == 1:
             return f"{self.column(feature.name)} {'!=' if negated else '='} {listed[0]}"
@@ -199,7 +199,10 @@ class Wording:
             if codes := [*map(number_text, feature.missing_numbers), *map(level_text, feature.missing_texts)]:
                 notes.append(f"In {name}, {' or '.join(codes)} means missing.")
             if feature.levels:
-                notes.append(f"The levels of {name} are {', '.join(map(level_text, feature.levels))}.")
+                others = ", and rare ones that go as unseen ones do" if feature.partial else ""
+                notes.append(
+                    f"The levels of {name} are {', '.join(map(level_text, feature.levels))}{others}."
+                )
         return notes
 
     def _left_sides(self) -> list[Condition]:

@@ -16,7 +16,7 @@ _CLASS_LISTS: dict[Any, Any] = {name: GenericAlias(tuple, (own, ...)) for own, n
 class FeatureRecord(ModelPart, frozen=True):
     """One input column."""
 
-    since: ClassVar = {"special_numbers": 3}
+    since: ClassVar = {"special_numbers": 3, "partial": 3}
     name: str
     type: Literal["numeric", "categorical", "ordinal"]
     levels: tuple[Annotated[str, Meta(min_length=1)], ...] | UnsetType = UNSET
@@ -24,6 +24,7 @@ class FeatureRecord(ModelPart, frozen=True):
     missing_numbers: tuple[float, ...] = ()
     missing_texts: tuple[str, ...] = ()
     special_numbers: Annotated[tuple[float, ...], Meta(min_length=1)] | UnsetType = UNSET
+    partial: Literal[True] | UnsetType = UNSET
 
     @classmethod
     def of(cls, feature: Feature) -> Self:
@@ -35,10 +36,12 @@ class FeatureRecord(ModelPart, frozen=True):
             missing_numbers=tuple(map(float, feature.missing_numbers)),
             missing_texts=tuple(feature.missing_texts),
             special_numbers=tuple(map(float, feature.special_numbers)) or UNSET,
+            partial=feature.partial or UNSET,
         )
 
     def build(self) -> Feature:
         require((self.type == "numeric") == (self.levels is UNSET), "have levels or be numeric, and not both")
+        require(not self.partial or self.type == "categorical", "be categorical, being partial")
         if self.levels is UNSET:
             require(not self.spellings, "have no spellings, being numeric")
             return Feature(
@@ -54,7 +57,14 @@ class FeatureRecord(ModelPart, frozen=True):
         texts = ["", *self.levels, *self.missing_texts, *(text for own in self.spellings for text in own)]
         require(len(set(texts)) == len(texts), "give each text one meaning")
         is_ordered = self.type == "ordinal"
-        return Feature(self.name, self.levels, self.spellings, is_ordered, missing_texts=self.missing_texts)
+        return Feature(
+            self.name,
+            self.levels,
+            self.spellings,
+            is_ordered,
+            missing_texts=self.missing_texts,
+            partial=bool(self.partial),
+        )
 
 
 class TargetRecord(ModelPart, frozen=True):

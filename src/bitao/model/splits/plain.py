@@ -116,7 +116,11 @@ class LevelSet(Node):
 
     def renumbered(self, old: Schema, new: Schema) -> LevelSet:
         index = new.index(old.names[self.feature1])
-        codes = (new[index].codes.get((old[self.feature1].levels or ())[code], -1) for code in self.levels)
+        before, after = old[self.feature1], new[index]
+        codes = [after.codes.get((before.levels or ())[code], -1) for code in self.levels]
+        if self.missing_left and not after.ordered:  # A level that was unseen keeps its side.
+            known = {after.codes.get(level) for level in before.levels or ()}
+            codes += [code for code in range(len(after.levels or ())) if code not in known]
         return replace(self, feature1=index, levels=tuple(sorted({int(code) for code in codes if code >= 0})))
 
 

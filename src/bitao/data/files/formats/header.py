@@ -4,10 +4,11 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import median_high
 
+from bitao.data.files.formats.first_row import has_row_names, is_data
 from bitao.data.files.options import ReadOptions
 from bitao.data.files.typing.numbers import is_number_text
 from bitao.data.files.typing.spellings import name_key, tidy_name
@@ -19,6 +20,8 @@ MAX_COLUMNS = 20_000
 # The header is looked for in this many rows, unless --header-row says where it is.
 SEARCHED_ROWS = 100
 _DELIMITERS = ",;\t|"
+_R_HEADER = re.compile(r'"[^"]*"(?: "[^"]*")+\s*')
+_IS_NAMELESS = re.compile(r"column_\d+").fullmatch
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.I)
 
 
@@ -42,7 +45,8 @@ class Names:
     def find(self, name: str, others: Collection[str] = ()) -> int | None:
         """The column of this name; or else the one, not among `others`, that differs in case or spacing."""
         near = self._positions_by_key.get(name_key(name), [])
-        exact = [position for position in near if self.label(position) == tidy_name(name)]
+        exact = [position for position in near if self.label(position) == name]
+        exact = exact or [position for position in near if self.label(position) == tidy_name(name)]
         found = exact or [position for position in near if self.names[position] not in others]
         if len(found) > 1:
             raise DataError(
@@ -57,15 +61,16 @@ class Names:
         """`a,b` as two names, unless a column is called that."""
         return [one for name in asked for one in (name.split(",") if self.find(name) is None else [name])]
 
-    def require(self, name: str, purpose: str, others: Collection[str] = ()) -> int:
-        """The column of this name. `purpose` ends the sentence that says it is absent."""
+    def require(self, name: str, purpose: str | Option, others: Collection[str] = ()) -> int:
+        """The column of this name. `purpose` is the option that names it, or the end of the message."""
         position = self.find(name, others)
         if position is None:
             named = [known for known in self.names if known]
             hint = suggest(name, set(named) - set(others)) or f" Its columns are {listed(named, 12)}."
             if 2 * sum(map(is_number_text, named)) >= len(named) > 0:
                 hint += " If that is a row of data, put a row of column names above it."
-            raise DataError(f"There is no column {shown(name)} in {self.source}{purpose}.{hint}")
+            ending = (" for ", purpose) if isinstance(purpose, Option) else (purpose,)
+            raise DataError(f"There is no column {shown(name)} in {self.source}", *ending, f".{hint}")
         return position
 
 
@@ -131,6 +136,8 @@ def find_header(
     hint = _EXCEL_HINT.fullmatch(lines[0]) if lines else None
     if hint and hint[1].isascii():
         lines, delimiter = ["\n", *lines[1:]], delimiter or hint[1]
+    if lines and _R_HEADER.fullmatch(lines[0]):
+        delimiter = delimiter or " "
     # The first stands for all that the lines lack, each of which would read them as one column.
     head = "".join(lines)
     tried = (
@@ -142,7 +149,7 @@ def find_header(
     )
     header = max(filter(None, readings), key=lambda reading: reading.fit, default=None)
     if header is None:
-        if options.header_row is not None:
+        if options.header_row:
             raise DataError(f"Row {options.header_row} of {source} is empty, so it is not the header.")
         if len(lines) > SEARCHED_ROWS:
             raise DataError(
@@ -154,6 +161,17 @@ def find_header(
     if not header.matches and header.cells[0].lstrip().startswith(("{", "<")):
         raise DataError(f"Cannot read {source}: it looks like JSON or markup, not a table.")
     _require_width(header.width, source)
+    if options.header_row is None and header.matches < 2 and is_data(header.cells, header.sample):
+        if expected and all(map(_IS_NAMELESS, expected)):
+            return find_header(lines, expected, source, replace(options, header_row=0), header.delimiter)
+        raise DataError(
+            f"There seems to be no header in {source}: row {header.row_number} ({listed(header.cells, 4)}) "
+            "looks like data. Put a row of column names above it, or pass ",
+            Option("header_row", 0),
+            " to call the columns column_1, column_2 and so on. If those are the names, pass ",
+            Option("header_row", header.row_number),
+            ".",
+        )
     return header
 
 
@@ -175,6 +193,10 @@ def _read_head(lines: list[str], delimiter: str, keys: set[str], header_row: int
     except csv.Error:
         pass  # A cell too long for this parser only ends the sample.
     filled = [_filled(row) for row in rows]
+    if header_row == 0:
+        if not (sample := [row for row, count in zip(rows, filled, strict=True) if count]):
+            return None
+        return Header(delimiter, [f"column_{n + 1}" for n in range(len(sample[0]))], 0, 0, 0, sample, 0)
     if header_row is None:
         # Titles and export details are much emptier than the rows of the table at the sample's end.
         usual = median_high([count for count in filled if count][-20:] or [0])
@@ -190,8 +212,14 @@ def _read_head(lines: list[str], delimiter: str, keys: set[str], header_row: int
             break
     best = max(matches, key=matches.__getitem__)
     sample = [row for row, count in zip(rows[best + 1 :], filled[best + 1 :], strict=True) if count]
+    is_quoted = "".join(lines[ends[best] : ends[best] + 1]).startswith('"')
+    cells = (
+        ["", *rows[best]]
+        if has_row_names(rows[best], sample, is_quoted or delimiter in " \t")
+        else rows[best]
+    )
     return Header(
-        delimiter, rows[best], sum(map(bool, filled[:best])), best + 1, ends[best], sample, matches[best]
+        delimiter, cells, sum(map(bool, filled[:best])), best + 1, ends[best], sample, matches[best]
     )
 
 

@@ -22,7 +22,7 @@ from bitao.data.files.formats.header import SEARCHED_ROWS
 from bitao.data.files.formats.xlsx import Outline, outline_of
 from bitao.data.files.options import ReadOptions
 from bitao.data.files.typing.spellings import name_key
-from bitao.errors import DataError, Message, suggest
+from bitao.errors import DataError, Message, Option, suggest
 from bitao.formatting import number_text
 from bitao.model.levels import fold, listed
 
@@ -116,14 +116,14 @@ def _choose(
     if len(best) > 1 and has_cells and expected and not n_found:
         wanted = next(iter(expected))
         texts = {cell for head in heads.values() for row in head for cell in row if isinstance(cell, str)}
+        hint = suggest(wanted, texts)
+        advice = (hint,) if hint else (f" Pick one of {listed(best)} with ", Option("sheet"), ".")
         raise DataError(
-            f"No sheet of {source} has a column {wanted!r} in its first {SEARCHED_ROWS} rows."
-            + (suggest(wanted, texts) or f" Pick one of {listed(best)} with --sheet.")
+            f"No sheet of {source} has a column {wanted!r} in its first {SEARCHED_ROWS} rows.", *advice
         )
     if len(best) > 1 and has_cells:
-        raise DataError(
-            f"The sheets {listed(best)} of {source} could each be the table. Pick one with --sheet."
-        )
+        what = f"The sheets {listed(best)} of {source} could each be the table."
+        raise DataError(f"{what} Pick one with ", Option("sheet"), ".")
     return best[0]
 
 

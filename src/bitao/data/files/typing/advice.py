@@ -1,7 +1,6 @@
-"""What a table's target and times look like, where that calls for other flags than were given."""
+"""What a table's target and times look like, where that calls for other options than were given."""
 
 import re
-import shlex
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,15 +8,17 @@ from scipy.stats import rankdata, skew
 
 from bitao.columns import TextColumn
 from bitao.data.files.training import TypedTable
+from bitao.errors import Message, Option
 from bitao.model.levels import shown
 
 _FEWEST_ROWS, _MOST_ROWS = 40, 100_000
 _FOLLOW_UP = re.compile(
-    r"follow|fu_?time|surv|tte|time_?to|days_?to|duration|tenure|^(os|pfs|dfs|rfs)[_. ]", re.I
+    r"follow|fu_?time|surv(?!ey)|(?<![a-z])tte|time_?to|days_?to|duration|tenure|^(os|pfs|dfs|rfs)[_. ]", re.I
 )
 _ANY_TIME = re.compile(r"time|days|weeks|months|years", re.I)
 _EXPOSURE = re.compile(r"expos|(person|policy|patient).?(years|time)|pyears", re.I)
-_COUNT = re.compile(r"count|claims|visits|events|num|^n[_ ]", re.I)
+_BIRTH = re.compile(r"birth|born|dob", re.I)
+_COUNT = re.compile(r"(?<![a-z])count(?![ry])|claims|visits|events|num(?:ber)?(?![a-z])|^n[_ ]", re.I)
 # Years, months and days written as numbers; and seconds since 1970.
 _CALENDARS = ((1900, 2100), (190001, 210012), (19000101, np.inf))
 # A rank correlation between time and outcome that no drift over the calendar would give.
@@ -26,7 +27,16 @@ _TELLING = 0.2
 _SKEWED = 1.6
 
 
-def time_notices(table: TypedTable) -> list[str]:
+def date_notices(table: TypedTable) -> list[Message]:
+    """Of a column of dates that was skipped, and could have put the rows in order of time."""
+    dates = [name for name, why in table.skipped.items() if why == "dates" and not _BIRTH.search(name)]
+    if not dates or "time" in table.sides:
+        return []
+    what = f"Column {shown(dates[0])} holds dates. If it says when each row arose, pass "
+    return [Message(what, Option("time", dates[0]), " to score the model on later rows than it learns from.")]
+
+
+def time_notices(table: TypedTable) -> list[Message]:
     """Of the column that was given to put the rows in order of time."""
     if "time" not in table.sides:
         return []
@@ -34,16 +44,21 @@ def time_notices(table: TypedTable) -> list[str]:
     low, high = time.min(), time.max()
     if any(first <= low and high <= last for first, last in _CALENDARS) or low < 0:
         return []
-    if not (_FOLLOW_UP.search(name) or _goes_with_outcome(table, time)):
+    if not _goes_with_outcome(table, time, _TELLING / 2 if _FOLLOW_UP.search(name) else _TELLING):
         return []
     return [
-        f"--time takes the date of each row, and {shown(name)} looks like a follow-up time: how long a row "
-        "was watched. Then the rows that are held out are those that lasted longest, and the score misleads. "
-        f"For the time to an event, pass --duration {shlex.quote(name)} in its place."
+        Message(
+            f"The rows were put in order by {shown(name)}, which looks like a follow-up time: how long a row "
+            "was watched. Then the rows that lasted longest are held out, and the score misleads. ",
+            Option("time"),
+            " takes the date of each row. For the time to an event, pass ",
+            Option("duration", name),
+            " in its place.",
+        )
     ]
 
 
-def loss_notices(table: TypedTable) -> list[str]:
+def loss_notices(table: TypedTable) -> list[Message]:
     """For a table that was given no loss, exposure or duration."""
     if table.columns.n_rows < _FEWEST_ROWS:
         return []
@@ -54,13 +69,19 @@ def loss_notices(table: TypedTable) -> list[str]:
         least = _TELLING if is_named else 2 * _TELLING
         if (is_named or _ANY_TIME.search(name)) and _goes_with_outcome(table, column, least, is_early=True):
             return [
-                f"If {shown(name)} is how long each row was followed until {target} or until it left, it is "
-                f"no feature. Pass --duration {shlex.quote(name)} for a survival tree."
+                Message(
+                    f"If {shown(name)} is how long each row was followed until {target} or until it left, "
+                    "it is no feature. Pass ",
+                    Option("duration", name),
+                    " for a survival tree.",
+                )
             ]
     y = table.target
     if isinstance(y, TextColumn) or y.dtype.kind not in "iuf" or y.min() < 0 or y.min() == y.max():
         return []
-    exposure = next((name for name in numbers if _EXPOSURE.search(name)), None)
+    exposure = next(
+        (name for name, own in numbers.items() if _EXPOSURE.search(name) and _is_amount(own)), None
+    )
     skewness, is_whole = skew(y / y.max()), bool((y == np.rint(y)).all())
     if table.task == "classification":
         _, rows = np.unique(y, return_counts=True)
@@ -78,21 +99,21 @@ def loss_notices(table: TypedTable) -> list[str]:
             and ((y.min() == 0 and y.mean() < 20) or bool(_COUNT.search(table.target_name)))
         )
     if is_count:
-        what, flags = "a count", "--loss poisson"
+        what, loss = "a count", "poisson"
     elif table.task == "regression" and skewness > _SKEWED:
-        what, flags = (
-            ("a skewed amount", "--loss gamma")
-            if y.min() > 0
-            else ("a skewed amount with zeros", "--loss tweedie")
+        what, loss = (
+            ("a skewed amount", "gamma") if y.min() > 0 else ("a skewed amount with zeros", "tweedie")
         )
     else:
         return []
-    flags += (
-        f" --exposure {shlex.quote(exposure)}"
-        if exposure
-        else ", with --exposure if rows were at risk for unequal times"
-    )
-    return [f"{target} looks like {what}. For that, pass {flags}."]
+    unequal = (", with ", Option("exposure"), " if rows were at risk for unequal times")
+    ending = (" and ", Option("exposure", exposure)) if exposure else unequal
+    return [Message(f"{target} looks like {what}. For that, pass ", Option("loss", loss), *ending, ".")]
+
+
+def _is_amount(values: NDArray[np.float64]) -> bool:
+    """As an exposure is: known in every row, not negative, and more than a flag."""
+    return bool((values >= 0).all()) and not np.isin(values, (0, 1)).all()
 
 
 def _goes_with_outcome(

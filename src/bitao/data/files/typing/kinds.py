@@ -1,12 +1,12 @@
 """What kind of column a training file holds: numbers, levels, or something a tree should not learn from."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bitao.columns import TextColumn, holds_codes
+from bitao.columns import TextColumn
 from bitao.data.files.formats.cells import Cells
 from bitao.data.files.typing.numbers import NUMBER
 from bitao.data.files.typing.survey import MAX_WORDS, Survey, refuse_word
@@ -17,21 +17,22 @@ from bitao.data.lookalikes import (
     are_dates,
     dates_in,
     names_a_code,
+    names_an_identifier,
     words_of,
 )
+from bitao.errors import Option
 from bitao.model.levels import TRUTH_VALUES, fold, means_missing, shown
 
-_NAMES_AN_IDENTIFIER = re.compile(
-    r"(?i:(?:^|[\W_])(?:id|uuid|guid|key)$|^id[\W_]|^(?:index|idx|row|no|nr|#)\.?$|^unnamed: |^__index_level"
-    r"|^(?:row|account|acct|customer|client|patient|loan|case|order|record|serial)[\W_]?(?:id|no|nr|num|number)\.?$)"
-    r"|[a-z](?:Id|ID)$"
-).search
+# Nitric oxide, a price index, a key in music, a row of seats.
+_MAY_NAME_A_QUANTITY = re.compile(r"(?i)no|index|idx|key|row").fullmatch
 _IS_WHOLE_WITH_POINT = re.compile(r"-?\d+\.0").fullmatch
 _IS_MASKED = re.compile(r"\d{2,}[xX*#?_]{2,}|\d{3,}[xX*#?_]").fullmatch
 _WITH_UNIT = re.compile(rf"(?:{NUMBER['.']}|{NUMBER[',']})([^\d\s.,+-][^\d]{{0,11}})").fullmatch
 
 
-def holds_numbers(cells: Cells, column: Survey, declared: Collection[str], advice: str) -> bool:
+def holds_numbers(
+    cells: Cells, column: Survey, declared: Collection[str], advice: Sequence[str | Option]
+) -> bool:
     """Whether a column is of numbers. One that is, but for a few words, is refused with `advice`."""
     strays = column.strays(declared)
     if not strays:
@@ -49,7 +50,7 @@ def holds_numbers(cells: Cells, column: Survey, declared: Collection[str], advic
     recurring = few_numbers and stray_rows > max(1, column.numbers / 100)
     is_code = column.first_code is not None or names_a_code(words_of(cells.names.label(column.position)))
     if not recurring and (not is_code or stray_rows == 1):
-        refuse_word(cells, column.position, strays[0], advice)
+        refuse_word(cells, column.position, strays[0], *advice)
     return False
 
 
@@ -60,15 +61,17 @@ def unusable_numbers(name: str, values: NDArray[np.float64], numbers: NDArray[np
         return "empty"
     if low == high:
         return None if np.isnan(values).any() else "constant"
-    if low < LEAST_DATE and not _NAMES_AN_IDENTIFIER(name) and numbers is None:
+    if low < LEAST_DATE and not names_an_identifier(name) and numbers is None:
         return None
     present = values[~np.isnan(values)]
     if dates_in(name, present) == "surely":
         return "dates"
     if not (present[:1000] == np.rint(present[:1000])).all():
         return None
-    if _NAMES_AN_IDENTIFIER(name) and len(np.unique(present)) > min(len(present) / 2, 100):
-        return "an identifier"
+    if names_an_identifier(name) and (distinct := len(np.unique(present))) > min(len(present) / 2, 100):
+        is_serial = distinct > 0.95 * len(present) or bool((np.diff(present) >= 0).all())
+        if is_serial or not _MAY_NAME_A_QUANTITY(name):
+            return "an identifier"
     is_judged = numbers is not None and len(values) >= ENOUGH_ROWS
     counts_rows = is_judged and any((values + start == numbers).all() for start in (0, 1))
     return "the row's number" if counts_rows else None
@@ -89,7 +92,7 @@ def unusable_levels(name: str, column: TextColumn, missing: Collection[str]) -> 
     mostly_distinct = present >= ENOUGH_ROWS and len(levels) > present / 2
     if mostly_distinct and np.median([len(text.split()) for text in sample]) >= 3:
         return "free text"
-    if mostly_distinct or (_NAMES_AN_IDENTIFIER(name) and len(levels) > min(max(present / 2, 5), 100)):
+    if mostly_distinct or (names_an_identifier(name) and len(levels) > min(max(present / 2, 5), 100)):
         return "an identifier"
     return None
 
@@ -114,15 +117,3 @@ def unit_in_cells(name: str, column: TextColumn) -> str | None:
     if len(units) > max(FEW_NUMBERS, 0.9 * len(sample)) and len(set(units)) <= 2:
         return shown(next(filter(_WITH_UNIT, sample)))
     return None
-
-
-def likely_codes(values: NDArray[np.float64], missing_codes: Collection[str | float]) -> list[int]:
-    """Undeclared runs of nines, such as -999, that stand apart at either end of a column."""
-    codes = [code for code in missing_codes if not isinstance(code, str)]
-    values = values[~holds_codes(values, codes)] if codes else values
-    ends = dict.fromkeys([np.fmin.reduce(values), np.fmax.reduce(values)] if len(values) else [])
-    nines = [int(end) for end in ends if re.fullmatch(r"-?9{2,9}\.0", str(end))]
-    if not nines or not len(others := values[~np.isin(values, nines) & ~np.isnan(values)]):
-        return []
-    low, high = float(others.min()), float(others.max())
-    return [code for code in nines if code < 0 <= low or max(low - code, code - high) > high - low > 0]

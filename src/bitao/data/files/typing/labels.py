@@ -1,7 +1,6 @@
 """The target column of a training file: its task, and its classes or values."""
 
 import re
-import shlex
 from typing import Literal
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 from bitao.columns import Column, TextColumn
 from bitao.data.classes import MAX_CLASSES
 from bitao.data.files.typing.numbers import is_number_text
-from bitao.errors import DataError, Message
+from bitao.errors import DataError, Message, Option
 from bitao.formatting import number_text
 from bitao.model.levels import listed, loosely, shown
 from bitao.model.schema import as_text_column
@@ -65,8 +64,12 @@ def settle_task(
             return "regression", labels
         if asked is None and len(distinct) > 2:
             notices.append(
-                f"Took the {len(distinct)} whole numbers of {shown(name)} as classes. "
-                "If they measure a quantity, pass --task regression."
+                Message(
+                    f"Took the {len(distinct)} whole numbers of {shown(name)} as classes. "
+                    "If they measure a quantity, pass ",
+                    Option("task", "regression"),
+                    ".",
+                )
             )
         # Only whole numbers and text can be classes.
         labels = labels.astype(bool if is_truth else np.int64) if whole else as_text_column(labels)
@@ -86,8 +89,8 @@ def classes_as_written(
     rivals = next((list(texts) for texts in spellings.values() if len(texts) > 1), None)
     is_whole = not isinstance(labels, TextColumn)
     if rivals and is_whole and labels.dtype != bool:  # type: ignore[union-attr]
-        advice = f"If they are different codes, pass --categorical {shlex.quote(name)}."
-        notices.append(f"Column {shown(name)}: took {listed(rivals)} as one class. {advice}")
+        what = f"Column {shown(name)}: took {listed(rivals)} as one class. If they are different codes, pass "
+        notices.append(Message(what, Option("categorical", [name]), "."))
     if is_whole or not all(_IS_CODE(text) for texts in spellings.values() for text in texts):
         return labels
     if rivals:
@@ -117,7 +120,9 @@ def _check_classes(name: str, class_rows: dict[str, int], notices: list[str | Me
     if len(classes) > min(MAX_CLASSES, max(n_rows / 2, 20)):
         raise DataError(
             f"Column {shown(name)} has {len(classes):,} different values in {n_rows:,} rows, "
-            f"such as {listed(classes[:3])}: too many to be classes. Is it the right --target?"
+            f"such as {listed(classes[:3])}: too many to be classes. Is it the right ",
+            Option("target"),
+            "?",
         )
     lone = [text for text, count in class_rows.items() if count == 1]
     if lone and n_rows >= 20:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from bitao.columns import Column, TextColumn
 from bitao.data.files.training import TypedTable
 from bitao.data.files.typing.spellings import shown
+from bitao.errors import Message, Option
 
 _FEWEST_ROWS, _FEWEST_OF_CLASS, _MOST_ROWS = 40, 8, 20_000
 # The share of the error of guessing that a column may leave, and still be suspect: with two classes, about
@@ -16,7 +17,7 @@ _SUSPECT = 0.1
 _SUSPECT_IN_NUMBERS = 0.03
 
 
-def leak_notices(table: TypedTable) -> list[str]:
+def leak_notices(table: TypedTable) -> list[Message]:
     """A warning for each column that alone predicts the target almost perfectly."""
     if table.columns.n_rows < _FEWEST_ROWS or len(table.columns.by_name) < 2:
         return []
@@ -25,8 +26,12 @@ def leak_notices(table: TypedTable) -> list[str]:
     if table.task == "classification":
         y, gives_away = np.unique(y, return_inverse=True)[1], _gives_class
     return [
-        f"Column {shown(name)} alone predicts {shown(table.target_name)} almost perfectly. "
-        "If it is not known when the prediction is needed, name it in --drop."
+        Message(
+            f"Column {shown(name)} alone predicts {shown(table.target_name)} almost perfectly. ",
+            "If it is not known when the prediction is needed, name it in ",
+            Option("drop"),
+            ".",
+        )
         for name, column in table.columns.by_name.items()
         if gives_away(_values(column[rows]), y, isinstance(column, TextColumn))
     ]

@@ -196,7 +196,7 @@ def _is_number(cells: Cells, column: Survey, row_id: int) -> bool:
     return all(word.first_id != row_id for word in column.words)
 
 
-def refuse_word(cells: Cells, position: int, word: Word, advice: str = "") -> NoReturn:
+def refuse_word(cells: Cells, position: int, word: Word, *advice: str | Option) -> NoReturn:
     """Name the row where a column of numbers holds a word."""
     number = int(cells.number(word.first_id))
     place = f"Column {shown(cells.names.label(position))}, row {number}"
@@ -205,4 +205,4 @@ def refuse_word(cells: Cells, position: int, word: Word, advice: str = "") -> No
     may_be_header = number == 1 and word.rows == 1 and cells.n_rows > 1
     units = (" If that row holds units or more of the header, pass ", Option("skip_row", 1), ".")
     skip = units if may_be_header else ()
-    raise DataError(f"{place}: expected a number, got the text {shown(word.text)}.", *skip, advice)
+    raise DataError(f"{place}: expected a number, got the text {shown(word.text)}.", *skip, *advice)
