@@ -1,17 +1,18 @@
 """The nearest rows with a wanted total, by best-first branch and bound down all trees at once.
 
 A branch has a node in each tree, and the region of rows that reach them all. The branch with the lowest bound
-on its cost is divided at one of its nodes, until all the totals that it can reach have one wanted outcome.
-Only then is its nearest row solved for. A single tree is the case in which that is a plain descent.
+on its cost is divided at one of its nodes, until its nearest row is sure to have a wanted outcome.
+Only then is that row solved for. A single tree is the case in which that is a plain descent.
 """
 
 import heapq
 import math
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import chain, count
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -24,11 +25,11 @@ from bitao.model.tree import Tree
 from bitao.runtime.counterfactuals import polytope
 from bitao.runtime.counterfactuals.bounds import Gains, cost_of_crossing, cost_of_gaining
 from bitao.runtime.counterfactuals.polytope import Point
-from bitao.runtime.counterfactuals.region import Demand, Domain, Move, Region
+from bitao.runtime.counterfactuals.region import Domain, Move, Region
 
 UNWANTED = -1
-MOST_STEPS = 50_000
-# Dividing a branch is one step, and solving one takes about as long as this many.
+MOST_STEPS = 100_000
+# Bounding or dividing a branch is one step, and solving one takes about as long as this many.
 _SOLVING_STEPS = 10
 
 
@@ -85,15 +86,15 @@ class SearchTree:
             if part := region.meeting(conditions):
                 yield child, part
 
-    def leaves(self, node: int, region: Region) -> Iterator[tuple[int, Demand]]:
-        """The value of each leaf in reach below a node, and a demand that must be met to get there."""
+    def leaves(self, node: int, region: Region) -> Iterator[tuple[int, Region]]:
+        """The parts of a region that go to each leaf below a node. Equal leaves may stay together."""
         pending = [(node, region)]
         while pending:
             node, part = pending.pop()
             if self.least[node] < self.most[node]:
                 pending += self.children(node, part)
-            elif (demand := part.hardest_demand(region)) is not None:
-                yield self.least[node], demand
+            else:
+                yield node, part
 
 
 class _Prospect(NamedTuple):
@@ -115,7 +116,7 @@ class _Suggestion:
         return sum(escape.holds(row[escape.features[0]]) for escape in self.escapes)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class _Branch:
     region: Region
     nodes: tuple[int, ...]
@@ -124,6 +125,10 @@ class _Branch:
     most: int
     # The suggestions of which the region already meets an escape.
     escaped: frozenset[_Suggestion] = frozenset()
+    # Until the bound is whole: the cost of the region alone, and the shares of the moves that it leaves.
+    bound_so_far: tuple[float, dict[Move, float]] | None = field(default=None, init=False)
+    # The tree and node that offer most of the points needed, which the bound finds.
+    promising: tuple[SearchTree, int] | None = field(default=None, init=False)
 
 
 class RowSearch:
@@ -158,25 +163,48 @@ class RowSearch:
             cost, _, branch, solutions = heapq.heappop(self._queue)
             if solutions is not None:
                 yield from self._offer(branch, solutions, cost)
+            elif (bound := self._whole_bound(branch)) > cost:
+                self._push(bound, branch)
             # With one escape left there is no choice to put off, and the bound gains by taking it now.
             elif repeated := self._repeated(branch, branch.region.corner, most_escapes=1):
                 self._divide_by_escapes(branch, repeated, cost)
-            elif len(self._outcomes.between(branch.least, branch.most)) > 1:
-                self._divide_by_split(branch, cost)
-            else:
+            elif self._is_settled(branch):
                 self._solve(branch, cost)
+            else:
+                self._divide_by_split(branch, cost)
+
+    def _outcome_at(self, row: Mapping[int, float]) -> int:
+        return self._outcomes.at(self._model.prediction_index_of(row))
+
+    def _is_settled(self, branch: _Branch) -> bool:
+        """Whether the branch has one wanted outcome, and its nearest row is sure to have it."""
+        reached, region = self._outcomes.between(branch.least, branch.most), branch.region
+        if len(reached - {UNWANTED}) > 1:
+            return False
+        return UNWANTED not in reached or (
+            self._outcome_at(region.corner) != UNWANTED and not region.crossings()
+        )
 
     def _add(self, branch: _Branch, floor: float) -> None:
         """Queue a branch, if it may hold a wanted row. `floor` is its parent's bound."""
-        reached = self._outcomes.between(branch.least, branch.most)
-        if reached == {UNWANTED} or (crossings := branch.region.crossings()) is None:
+        if self._outcomes.between(branch.least, branch.most) == {UNWANTED}:
             return
-        cost, shares = cost_of_crossing(crossings)
-        cost += branch.region.corner_cost
-        if UNWANTED in reached:
-            cost += self._cost_of_points(branch, shares)
+        if (crossings := branch.region.crossings()) is not None:
+            cost, shares = cost_of_crossing(crossings)
+            cost += branch.region.corner_cost
+            branch.bound_so_far = cost, shares
+            self._push(max(cost, floor), branch)
+
+    def _push(self, cost: float, branch: _Branch, solutions: Iterator[Point] | None = None) -> None:
         if cost < math.inf:
-            heapq.heappush(self._queue, (max(cost, floor), next(self._tickets), branch, None))
+            heapq.heappush(self._queue, (cost, next(self._tickets), branch, solutions))
+
+    def _whole_bound(self, branch: _Branch) -> float:
+        """With the cost of the points still needed. That takes longest, so it waits for the branch's turn."""
+        if branch.bound_so_far is None:
+            return 0.0
+        (cost, shares), branch.bound_so_far = branch.bound_so_far, None
+        return cost + self._cost_of_points(branch, shares)
 
     def _open_trees(self, branch: _Branch) -> list[tuple[SearchTree, int]]:
         """The trees whose value is not settled yet, with their nodes."""
@@ -196,15 +224,19 @@ class RowSearch:
         if self._outcomes.at(index) != UNWANTED:
             return 0.0
         down, up = self._outcomes.steps_to_wanted(index)
-        return min(
-            cost_of_gaining(down, [prospect.down for prospect in prospects], shares),
-            cost_of_gaining(up, [prospect.up for prospect in prospects], shares),
-        )
+        sides = [(down, [one.down for one in prospects]), (up, [one.up for one in prospects])]
+        cost, gains = min(((cost_of_gaining(*side, shares), side[1]) for side in sides), key=itemgetter(0))
+        branch.promising = open_trees[max(range(len(gains)), key=lambda at: gains[at].most)]
+        return cost
 
     @staticmethod
     def _find_prospect(tree: SearchTree, node: int, *domains: Domain) -> _Prospect | None:
         """None where a sum has overflowed, so that the corner seems to be in no leaf or in several."""
-        leaves = list(tree.leaves(node, Region(dict(zip(tree.features, domains, strict=True)))))
+        region = Region(dict(zip(tree.features, domains, strict=True)))
+        demands = (
+            (tree.least[leaf], part.hardest_demand(region)) for leaf, part in tree.leaves(node, region)
+        )
+        leaves = [(value, demand) for value, demand in demands if demand is not None]
         if len(at_corner := {value for value, demand in leaves if not demand}) != 1:
             return None
         own = at_corner.pop()
@@ -212,10 +244,14 @@ class RowSearch:
         return _Prospect(own, down, up)
 
     def _divide_by_split(self, branch: _Branch, floor: float) -> None:
-        """At the node whose leaves differ most, since that narrows the total most."""
-        tree, node = max(self._open_trees(branch), key=lambda at: at[0].most[at[1]] - at[0].least[at[1]])
+        """Where no tree is promising, at the node whose leaves differ most."""
+        tree, node = branch.promising or max(
+            self._open_trees(branch), key=lambda at: at[0].most[at[1]] - at[0].least[at[1]]
+        )
         place = self._trees.index(tree)
-        for child, region in tree.children(node, branch.region):
+        # The bound has seen a promising tree's leaves, and would learn little from the nodes on the way.
+        divide = tree.leaves if branch.promising else tree.children
+        for child, region in divide(node, branch.region):
             nodes = (*branch.nodes[:place], child, *branch.nodes[place + 1 :])
             least = branch.least + tree.least[child] - tree.least[node]
             most = branch.most + tree.most[child] - tree.most[node]
@@ -250,19 +286,18 @@ class RowSearch:
         axes = {feature: domain.cheapest for feature, domain in domains.items()}
         solutions = polytope.solutions(axes, lines)
         if (nearest := next(solutions, None)) is not None:
-            cost = polytope.cost(axes, nearest)
-            heapq.heappush(self._queue, (cost, next(self._tickets), branch, chain([nearest], solutions)))
+            self._push(polytope.cost(axes, nearest), branch, chain([nearest], solutions))
 
     def _offer(
         self, branch: _Branch, solutions: Iterator[Point], cost: float
     ) -> Iterator[tuple[Point, float]]:
         """The branch's nearest row, unless it repeats a suggestion. The rest is queued again."""
-        model, outcome = self._model, self._outcomes.at(branch.least)
+        [outcome] = self._outcomes.between(branch.least, branch.most) - {UNWANTED}
         axes = {feature: domain.cheapest for feature, domain in branch.region.domains.items()}
         lines = list(branch.region.binding_lines())
 
         def arrives(point: Point) -> bool:
-            return self._outcomes.at(model.prediction_index_of(point)) == outcome
+            return self._outcome_at(point) == outcome
 
         for solution in solutions:
             if not (repeated := self._repeated(branch, solution)):
@@ -272,20 +307,22 @@ class RowSearch:
                     changes = {
                         f: new for f, new in point.items() if new != self._row[f] and not math.isnan(new)
                     }
-                    escapes = [self._escape(f, new, branch.region.domains[f]) for f, new in changes.items()]
+                    escapes = [self._escape(f, point, branch.region.domains[f]) for f in changes]
                     self._made.append(repeated := _Suggestion(outcome, escapes))
                     yield changes, polytope.cost(axes, point)
             self._divide_by_escapes(branch, repeated, cost)
             return
 
-    def _escape(self, feature: int, new: float, domain: Domain) -> Plain:
+    def _escape(self, feature: int, point: Point, domain: Domain) -> Plain:
         """The condition that spares a change: a number's direction, or any level that does as well."""
         old, levels = self._row[feature], self._model.schema[feature].levels
         if levels is not None:
-            alike = {int(option.start) for option in domain.options}
+            index_of, codes = self._model.prediction_index_of, (option.start for option in domain.options)
+            reached = index_of(point)
+            alike = {int(code) for code in codes if index_of(point | {feature: code}) == reached}
             return Levels((feature,), frozenset(range(len(levels))) - alike, missing=True, unseen=True)
         if math.isnan(old):
             return Presence((feature,), missing=True)
-        if new < old:
+        if point[feature] < old:
             return Bounds((feature,), (1.0,), low=old)
         return Bounds((feature,), (1.0,), high=math.nextafter(old, math.inf))
