@@ -28,7 +28,7 @@ Path
   2. job != fixed  (job = freelance)
 
 Reasons
-  1. debt - 0.5*income >= 25.5
+  1. debt relative to income (debt >= 25.5 + 0.5*income)
   2. job != fixed
 
 What would change it
