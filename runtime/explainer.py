@@ -31,7 +31,10 @@ class Explainer:
         if self._reasons:
             reasons = self._reasons.for_row(row.encoded, model.leaves_of(row.encoded))
             support = self._narrator.support(row, index)[: self._reasons.count]
-        return self._narrator.explanation(row, index, reasons, *self.search.find(row, index), support)
+        purpose = self._reasons.purpose if self._reasons else None
+        return self._narrator.explanation(
+            row, index, reasons, *self.search.find(row, index), support, purpose
+        )
 
 
 def explain_row(

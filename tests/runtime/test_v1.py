@@ -305,7 +305,7 @@ def test_reasons_are_the_same_on_every_route(model_path, tmp_path):
     printed = bitao(
         "explain", model_path, "-", "--row=4", "--reasons=2", "--reason-codes", codes, stdin=CSV.encode()
     )
-    assert "Reasons\n  1. R2: income not supplied\n  2. R3: job not supplied\n" in printed.out
+    assert "Reasons for bad\n  1. R2: income not supplied\n  2. R3: job not supplied\n" in printed.out
 
 
 def test_labels_reach_explanations_the_description_and_the_picture(model_path, tmp_path):

@@ -1,6 +1,7 @@
 """The estimators' arguments, each with its default and what it must be; and their record in the model."""
 
 import json
+import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral, Real
@@ -202,4 +203,6 @@ def _plain(value: Any) -> Any:
         return value.tolist()
     if isinstance(value, set | frozenset):
         return sorted(value)
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
     raise TypeError

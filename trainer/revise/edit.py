@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.data.dataset import Dataset
+from bitao.data.files.options import Source
 from bitao.data.outcome import Reals
-from bitao.errors import BitaoError, BitaoWarning, DataError
+from bitao.errors import BitaoError, BitaoWarning, DataError, Option
 from bitao.evaluation.priors import PriorChoice, prior_shares
 from bitao.explanation.wording.parsing import parse_split
 from bitao.formatting import counted
@@ -21,6 +22,8 @@ from bitao.model.tree import Tree
 from bitao.trainer.listed_levels import with_levels_of
 from bitao.trainer.revise.leaves import renewed
 from bitao.trainer.revise.nodes import NodeName, NumberedNode, find_node
+from bitao.trainer.revise.pairs import check_pair
+from bitao.trainer.revise.points import edit_points
 from bitao.trainer.revise.revision import Revision, revision
 from bitao.trainer.revise.totals import column_summaries, row_leaf_totals
 
@@ -36,6 +39,7 @@ def edit(
     *,
     prune: Pruned = (),
     split: Splits = (),
+    points: Source | None = None,
     sample_weight: Any = None,
     counts: Any = None,
     exposure: Any = None,
@@ -46,18 +50,31 @@ def edit(
     A node is named by its number in `model`, or by the rule that leads to it. Splitting a leaf makes two.
     In a tree, the leaves below a change are fitted to these rows, and the others keep their predictions
     unless a monotone constraint moves them. A scorecard's nodes are numbered on from tree to tree, pruning
-    a root removes its tree, and all the points are fitted again. The other arguments are as in `refit`.
+    a root removes its tree, and all the points are fitted again.
+
+    `points` is a file that `rules().format("points")` wrote and a person changed. It gives the whole new
+    scorecard: typed points stay, and blank ones are fitted. The other arguments are as in `refit`.
     """
     model = ensemble_of(model)
     sides = {"sample_weight": sample_weight, "counts": counts, "exposure": exposure}
     data = Dataset.for_model(model, X, y, all_features=True, **sides)
-    return edit_dataset(model, data, prune=prune, split=split, prior=prior)
+    return edit_dataset(model, data, prune=prune, split=split, points=points, prior=prior)
 
 
 def edit_dataset(
-    model: Ensemble, data: Dataset, *, prune: Pruned = (), split: Splits = (), prior: PriorChoice = None
+    model: Ensemble,
+    data: Dataset,
+    *,
+    prune: Pruned = (),
+    split: Splits = (),
+    points: Source | None = None,
+    prior: PriorChoice = None,
 ) -> Revision:
     """As `edit`, for rows that have been read."""
+    if points is not None:
+        if prune != () or split:
+            raise BitaoError(Option("points"), " gives the whole card, so prune and split do not go with it.")
+        return edit_points(model, data, points, prior)
     parent, model = model, with_levels_of(model, data.columns)
     edits, data = _planned_edits(model, prune, split), data.without_weightless_rows()
     encoded = _encoded(model, data, {feature for new in edits.values() for feature in new.features})
@@ -135,19 +152,7 @@ def _allowed_split(model: Ensemble, text: str) -> Node:
     split = parse_split(text, model.schema, model.statistics.columns)
     names = tuple(model.schema.names[feature] for feature in split.features)
     if len(names) == 2:
-        constraints = model.history.constraints
-        pairs = constraints.pairs
-        for name in set(names).intersection(constraints.unpaired):
-            raise BitaoError(f"{name!r} is unpaired in this model, so it cannot share a condition.")
-        if pairs is not None and names not in pairs and names[::-1] not in pairs:
-            allowed = "; ".join(" with ".join(pair) for pair in pairs) or "none"
-            raise BitaoError(f"{names[0]!r} with {names[1]!r} is not among this model's pairs: {allowed}.")
-        is_ratio = isinstance(split, Line) and split.printed_threshold == 0
-        for above, below in constraints.ratios:
-            if {above, below} == set(names) and not is_ratio:
-                raise BitaoError(
-                    f"This model compares {above!r} with {below!r} only as a ratio: {above}/{below} < 0.5."
-                )
+        check_pair(model, names, is_ratio=isinstance(split, Line) and split.printed_threshold == 0)
     return split
 
 

@@ -5,17 +5,14 @@ from dataclasses import replace
 from numbers import Real
 from typing import Any
 
-from bitao.data.databases.dataset import LabelledRows, TableDataset
-from bitao.data.databases.totals import Table
+from bitao.data.databases.dataset import LabelledRows
 from bitao.data.dataset import Dataset
 from bitao.errors import BitaoError, BitaoWarning, DataError, Option
-from bitao.evaluation.population import with_weighted_rows
 from bitao.evaluation.priors import PriorChoice, prior_shares
-from bitao.faces import face_of
 from bitao.formatting import counted, level_text, listed, number_text, percent_text
 from bitao.model.ensemble import Ensemble, ensemble_of
-from bitao.model.statistics import ColumnSummary
 from bitao.model.target import Target
+from bitao.trainer.revise.intercept import with_new_level
 from bitao.trainer.revise.leaves import MOST_LISTED, renewed
 from bitao.trainer.revise.revision import Revision, revision
 from bitao.trainer.revise.totals import LeafTotals, column_summaries, leaf_totals
@@ -31,21 +28,28 @@ def refit(
     exposure: Any = None,
     prior: PriorChoice = None,
     cutoff: float | None = None,
+    intercept_only: bool = False,
 ) -> Revision:
     """Renew every leaf, or a scorecard's points, from these rows. Splits, constraints and cut-off stay.
 
     `prior` corrects a case-control sample: it is the event's share of the population, or a mapping from
     classes to their shares. The model's own prior holds unless this is False. `cutoff` sets a new cut-off.
+    With `intercept_only`, only the level of risk moves, and rows rank as they did.
     `sample_weight`, `counts` and `exposure` are as in `bitao.evaluate`.
     """
     model = ensemble_of(model)
     sides = {"sample_weight": sample_weight, "counts": counts, "exposure": exposure}
     data = Dataset.for_model(model, X, y, all_features=True, **sides)
-    return refit_dataset(model, data, prior=prior, cutoff=cutoff)
+    return refit_dataset(model, data, prior=prior, cutoff=cutoff, intercept_only=intercept_only)
 
 
 def refit_dataset(
-    model: Ensemble, data: LabelledRows, *, prior: PriorChoice = None, cutoff: float | None = None
+    model: Ensemble,
+    data: LabelledRows,
+    *,
+    prior: PriorChoice = None,
+    cutoff: float | None = None,
+    intercept_only: bool = False,
 ) -> Revision:
     """As `refit`, for rows in memory or in a database."""
     target, totals = _with_cutoff(model, cutoff), leaf_totals(model, data, prior_shares(model, prior))
@@ -60,34 +64,17 @@ def refit_dataset(
         )
     with warnings.catch_warnings(action="ignore", category=BitaoWarning):  # The totals have said it all.
         columns = column_summaries(model, data, model.used_indices)
-    new, notes = renewed(totals, target, columns)
-    return revision("refit", data, totals, new, _changes(totals, cutoff) + notes)
-
-
-def exact_leaves(
-    model: Ensemble, table: Table, columns: tuple[ColumnSummary, ...] | None = None, **names: str | None
-) -> Ensemble:
-    """A model whose splits were found on a sample of the table, with the counts and leaves of all of it.
-
-    That takes one pass, and two more unless the features' `columns` are given. Medians stay the sample's.
-    """
-    chosen: dict[str, Any] = {"count": False, **names}  # A table of counts may have been written out already.
-    data = TableDataset.for_model(model, table, **chosen)
-    totals = leaf_totals(model, data)
-    columns = columns or column_summaries(model, data, model.used_indices)
-    if model.history.training.loss == "absolute":
-        statistics = totals.counted.statistics(columns, model.tree, model.target, totals.leaves[:, 0])
-        new = replace(model, statistics=statistics)
+    if intercept_only:
+        (new, done), notes = with_new_level(totals, target, columns), list[str]()
     else:
-        new, _ = renewed(totals, model.target, columns)
-    new = new.with_provenance(training=model.provenance.get("training", {}) | {"rows": totals.n_rows})
-    return face_of(with_weighted_rows(new, data))
+        new, notes = renewed(totals, target, columns)
+        what = counted(model.tree.n_leaves, "leaf") if model.is_single_tree else "the points"
+        done = f"Renewed {what} from {counted(totals.n_rows, 'row')}."
+    return revision("refit", data, totals, new, [done, *_changes(totals, cutoff), *notes])
 
 
 def _changes(totals: LeafTotals, cutoff: float | None) -> list[str]:
-    model = totals.parent
-    what = counted(model.tree.n_leaves, "leaf") if model.is_single_tree else "the points"
-    changes = [f"Renewed {what} from {counted(totals.n_rows, 'row')}."]
+    model, changes = totals.parent, []
     if totals.prior is not None:
         shares = zip(model.target.class_texts, totals.prior.tolist(), strict=True)
         population = listed(

@@ -1,5 +1,6 @@
 """The scikit-learn estimators of scorecards."""
 
+import os
 from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, Self
@@ -24,6 +25,7 @@ from bitao.trainer.prepare.arguments import (
     takes_arguments,
 )
 from bitao.trainer.scorecard.training import ScorecardTraining
+from bitao.trainer.scorecard.typed.published import PublishedTraining
 from bitao.trainer.survival import SurvivalEstimator
 
 # Far past what anyone adds up by hand.
@@ -38,6 +40,7 @@ def _within(least: float, most: float, kind: type = Real) -> Requirement:
 
 
 _POINTS = _within(1, MOST_POINTS, Integral).or_none()
+_PATH = Requirement("the path of a file", lambda value: isinstance(value, str | os.PathLike))
 
 
 @takes_arguments
@@ -47,6 +50,7 @@ class _Scorecard(Estimator):
     max_depth: int | None = argument(default=4, must_be=OPTIONAL_CAP)
     required_features: Sequence[str | int] | None = None
     special_values: Mapping[Any, Any] | None = argument(default=None, must_be=BY_COLUMN.or_none())
+    points_file: str | os.PathLike[str] | None = argument(default=None, must_be=_PATH.or_none())
 
     _orders_levels = True
 
@@ -74,7 +78,8 @@ class _Scorecard(Estimator):
         return self.model_.points(table)
 
     def _train(self, context: TrainingContext) -> Ensemble:
-        card = ScorecardTraining(context, self._arguments(), self._scale(context)).fit()
+        training = ScorecardTraining if self.points_file is None else PublishedTraining
+        card = training(context, self._arguments(), self._scale(context)).fit()
         return with_weighted_rows(card, context.source)
 
     def _scale(self, context: TrainingContext) -> OddsLink | None:
@@ -95,6 +100,9 @@ class ScorecardClassifier(Classifier, _Scorecard):
         Columns that always have a characteristic of their own.
     special_values : mapping, optional
         `{"months": [-7, -8]}`: each of these codes is a bin, outside the order of the other numbers.
+    points_file : path, optional
+        A published score, as `rules().format("points")` writes one. Nothing is searched for: only its blank
+        points are fitted, and the risk for each total.
     base_score, base_odds, points_to_double : float
         At `base_score` the odds against the event are `base_odds` to 1, and so many more points double them.
     max_points : int, optional

@@ -124,12 +124,14 @@ class ScorecardTraining:
         rows, place = rows[self._weight[rows] > 0], self._context.given.place
         # The order in which the rows were given must not change the card.
         rows = rows if place is None else rows[np.argsort(place[rows], kind="stable")]
+        return self._search.card(
+            self._encoded[rows], self._observed(rows), partial(self._folds_of, rows), job
+        )
+
+    def _observed(self, rows: Rows) -> Observed:
         outcome, target = self._context.data.outcome, self._settings.target
         duration = None if outcome.duration is None else outcome.duration[rows]
-        observed = Observed.of(
-            LOSSES[self._settings.loss], self._totals(rows), target, duration, outcome.horizon
-        )
-        return self._search.card(self._encoded[rows], observed, partial(self._folds_of, rows), job)
+        return Observed.of(LOSSES[self._settings.loss], self._totals(rows), target, duration, outcome.horizon)
 
     def _totals(self, rows: Rows) -> Totals:
         outcome, settings = self._context.data.outcome.take(rows), self._settings

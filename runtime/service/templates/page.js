@@ -183,7 +183,7 @@ function showAnswer(answer) {
   fill("points", hasPoints ? pointLines(answer) : []);
   byId("support-title").textContent = `Reasons for ${answer.prediction}`;
   fill("support", answer.support);
-  byId("reasons-title").textContent = form.model.event == null ? "Reasons" : `Reasons for ${form.model.event}`;
+  byId("reasons-title").textContent = answer.reasons_for == null ? "Reasons" : `Reasons for ${answer.reasons_for}`;
   fill("reasons", answer.reasons);
   fill("counterfactuals", answer.counterfactuals.map(suggestion));
   const unreasoned = form.model.reasons == null ? [form.model.why_no_reasons] : [];

@@ -19,6 +19,7 @@ _FLAGS = {
     "pos_label": "--event",
     "random_state": "--seed",
     "ratios": "--ratio",
+    "points_file": "--points",
     "required_features": "--require",
     "sample_weight": "--weight",
     "special_values": "--special",

@@ -106,6 +106,9 @@ class TrainingFlags:
     max_points: Annotated[
         int | None, _card("N", "Points from 0 that rise with risk, to at most this total.", min=1)
     ] = None
+    points: Annotated[
+        Path | None, _card("FILE", "Take the bins and points of a published score, and fit its risks.")
+    ] = None
     base_score: Annotated[float | None, _card("POINTS", "The total at --base-odds. Usually 600.")] = None
     base_odds: Annotated[float | None, _card("N", "The odds against the event there. Usually 50.")] = None
     points_to_double: Annotated[float | None, _card("POINTS", "What doubles the odds. Usually 20.")] = None
@@ -245,6 +248,7 @@ class TrainingFlags:
             "unpaired": _features(table, self.unpaired, "unpaired") or None,
             "ratios": [_ratio(table, text) for text in self.ratio or ()] or None,
             "ordinal_features": {_features(table, [n], "ordinal")[0]: o for n, o in orders.items()} or None,
+            "points_file": self.points and str(self.points),
             "required_features": _features(table, self.require, "require") or None,
             "special_values": {_features(table, [n], "special")[0]: c for n, c in codes.items()} or None,
             "pos_label": self._event(table),
@@ -264,7 +268,10 @@ class TrainingFlags:
     def _why_not(self, argument: str, table: "TypedTable") -> str:
         if argument == "horizon":
             return " without --duration"
-        if argument in (*_OF_SCORECARDS, "required_features", "special_values") and not self.scorecard:
+        if (
+            argument in (*_OF_SCORECARDS, "required_features", "special_values", "points_file")
+            and not self.scorecard
+        ):
             return " without --scorecard"
         if self.duration is not None:
             return f" to a survival {'scorecard' if self.scorecard else 'tree'}"

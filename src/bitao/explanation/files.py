@@ -53,6 +53,19 @@ def read_labels(source: Source, model: Ensemble) -> dict[str, Label]:
 
 def _rows(source: Source, wanted: Sequence[str], title: str) -> Iterator[tuple[str, list[str]]]:
     """Where each row stands, and its cells in the order of `wanted`. No feature comes twice."""
+    (name, rows), seen = read_rows(source, wanted, title, required=["feature"]), set()
+    for number, cells in rows:
+        place = f"Row {number} of {name}"
+        if name_key(cells[0]) in seen:
+            raise DataError(f"{place} words the feature {shown(cells[0])} a second time.")
+        seen.add(name_key(cells[0]))
+        yield place, cells
+
+
+def read_rows(
+    source: Source, wanted: Sequence[str], title: str, required: Sequence[str]
+) -> tuple[str, list[tuple[int, list[str]]]]:
+    """A small table's name, and each row's number with its texts in the order of `wanted`."""
     with open_cells(source, wanted, ReadOptions(skip_footer=0)) as cells:
         names = cells.names
         found = (
@@ -63,18 +76,14 @@ def _rows(source: Source, wanted: Sequence[str], title: str) -> Iterator[tuple[s
         for position, name in enumerate(names.names):
             if position not in positions.values() and (hint := suggest(name, set(wanted) - positions.keys())):
                 raise DataError(f"{title} have no column {shown(name)}.{hint}")
-        if "feature" not in positions:
-            names.require("feature", f" ({title.lower()} have the columns {', '.join(wanted)})")
+        for name in (name for name in required if name not in positions):
+            names.require(name, f" ({title.lower()} have the columns {', '.join(wanted)})")
         cells.load(positions.values(), positions.values())
         cells.check_rows()
         require_rows(cells)
         columns, numbers = cells.fetch({name: f"c{position}" for name, position in positions.items()})
     texts = {name: column.to_objects() for name, column in columns.items() if isinstance(column, TextColumn)}
-    seen = set()
-    for row, number in enumerate(numbers):
-        own = [(texts[name][row] or "").strip() if name in texts else "" for name in wanted]
-        place = f"Row {number} of {names.source}"
-        if name_key(own[0]) in seen:
-            raise DataError(f"{place} words the feature {shown(own[0])} a second time.")
-        seen.add(name_key(own[0]))
-        yield place, own
+    return names.source, [
+        (int(number), [(texts[name][row] or "").strip() if name in texts else "" for name in wanted])
+        for row, number in enumerate(numbers)
+    ]

@@ -11,7 +11,7 @@ from bitao.explanation.wording.labels import Labels
 from bitao.explanation.wording.people import Wording
 from bitao.model.ensemble import Ensemble
 
-FORMATS = ("text", "tree", "card", "markdown")
+FORMATS = ("text", "tree", "card", "markdown", "points")
 Entry = TypeVar("Entry")
 
 
@@ -60,10 +60,15 @@ class Listing(Sequence[Entry]):
     def format(self, form: str = "text", *, labels: Labels | None = None) -> str:
         """`text` says all, `tree` has each condition once, and `card` is one page to decide by.
 
-        `markdown` is a table to paste into a document.
+        `markdown` is a table to paste into a document. `points` is a scorecard as CSV, to change and give to
+        `bitao.trainer.edit`. It has the columns' own names, whatever the labels.
         """
         if form not in FORMATS:
             raise BitaoError(f"The format must be one of {', '.join(FORMATS)}, not {form!r}.")
+        if form == "points":
+            from bitao.explanation.points_file import points_csv
+
+            return points_csv(self.model)
         return (type(self)(self.model, labels) if labels else self)._laid_out(form)
 
     def to_dict(self) -> dict[str, Any]:

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from bitao.explanation.listing import listing_of
 from bitao.explanation.points import PointsTable
+from bitao.explanation.reasons import ReasonTable
+from bitao.explanation.reasons.building import support_table
 from bitao.explanation.reasons.charges import Charges, charges_of
 from bitao.explanation.results import Change, Counterfactual, Explanation, Row, Step, Value
 from bitao.explanation.wording.labels import Labels
@@ -84,6 +86,7 @@ class Narrator:
         counterfactuals: Sequence[Counterfactual] = (),
         notes: Sequence[str] = (),
         support: Sequence[str] = (),
+        reasons_for: str | None = None,
     ) -> Explanation:
         model, evidence, statistics = self.model, self._evidence, self.model.statistics
         total = model.totals[number]
@@ -116,6 +119,7 @@ class Narrator:
             summary=f"{outcome}\n{place}, {source}: {evidence.node_text(node, interval=True, named=True)}",
             notes=tuple(filter(None, (warning, *self._oddities(row, steps), *notes))),
             reasons=tuple(reasons),
+            reasons_for=reasons_for,
             support=tuple(support),
             counterfactuals=tuple(counterfactuals),
             warning=warning,
@@ -129,11 +133,15 @@ class Narrator:
         event = self.model.target.event
         if event is None or self.model.predictions.prediction[number] == event:
             return []
-        reached = zip(self._credits, self.model.leaves_of(row.encoded), strict=True)
-        credits = sorted(
-            (one for by_leaf, leaf in reached for one in by_leaf[leaf]), key=lambda one: -one.rise
-        )
+        leaves = self.model.leaves_of(row.encoded)
+        if not self.model.is_single_tree:
+            return self._card_support.for_row(row.encoded, leaves)
+        credits = sorted(self._credits[leaves[0]], key=lambda one: -one.rise)
         return [self._words(row, credit.against[0]) for credit in credits]
+
+    @cached_property
+    def _card_support(self) -> ReasonTable:
+        return support_table(self.wording)
 
     @cached_property
     def _credits(self) -> Charges:

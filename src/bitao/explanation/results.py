@@ -72,7 +72,8 @@ class Explanation:
     A tree gives a `leaf` and its `rule`. A scorecard gives `points`: `start`, and those of the conditions.
     `rows`, `class_rows` and `rate` count the training rows of the leaf, or of the band of points.
     `interval` is the 95% interval of that rate or, without classes, of those rows' mean, rate or risk.
-    `reasons` count towards the event. `support` counts towards the other class, if that is predicted.
+    `reasons` count towards `reasons_for`, such as the event. `support` counts towards the other class, if
+    that is predicted.
     `warning` is the first of the notes, where that must be read before the prediction.
     """
 
@@ -92,6 +93,7 @@ class Explanation:
     summary: str
     notes: tuple[str, ...] = ()
     reasons: tuple[str, ...] = ()
+    reasons_for: str | None = None
     support: tuple[str, ...] = ()
     counterfactuals: tuple[Counterfactual, ...] = ()
     warning: str | None = None
@@ -114,7 +116,9 @@ class Explanation:
             f"In favour of {class_text(self.prediction)}": [
                 f"{rank}. {words}" for rank, words in enumerate(self.support, 1)
             ],
-            "Reasons": [f"{number}. {reason}" for number, reason in enumerate(self.reasons, 1)],
+            f"Reasons for {self.reasons_for}": [
+                f"{number}. {reason}" for number, reason in enumerate(self.reasons, 1)
+            ],
             "What would change it": [f"- {option.text}" for option in self.counterfactuals],
             "Notes": [f"- {note}" for note in self.notes if note != self.warning],
         }

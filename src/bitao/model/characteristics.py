@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from bitao.formatting import name_text, number_text
 from bitao.model.bin_trees import LeafGroup, leaf_groups, ratio_bounds, ratio_of
-from bitao.model.conditions import Bounds, conjunction
+from bitao.model.conditions import Bounds, Condition, conjunction
 from bitao.model.ensemble import Ensemble
 from bitao.model.schema import Schema
 from bitao.model.statistics import Statistics
@@ -137,7 +137,17 @@ def _text(group: LeafGroup, tree: Tree, schema: Schema, ratio: tuple[int, int] |
         return f"{names(code_split.features)[0]} = {number_text(group.special_code)}"
     if ratio and any(isinstance(condition, Bounds) for condition in group.conditions):
         return range_text(ratio_bounds(group), " / ".join(names(ratio)))
-    return conjunction([condition.text(schema) for condition in group.conditions])
+    return conjunction([_condition_text(condition, schema) for condition in group.conditions])
+
+
+def _condition_text(condition: Condition, schema: Schema) -> str:
+    """`x > 38`, where a rule has `-x < -38`."""
+    if not isinstance(condition, Bounds) or condition.weights != (-1.0,) or condition.missing:
+        return condition.text(schema)
+    name, low, high = condition.expression(schema)[1:], 0.0 - condition.high, 0.0 - condition.low
+    if high == math.inf:
+        return f"{name} > {number_text(low)}"
+    return f"{f'{number_text(low)} < ' if low > -math.inf else ''}{name} <= {number_text(high)}"
 
 
 def _rate(statistics: Statistics, nodes: NDArray[np.int32], event: int | None) -> float | None:

@@ -46,6 +46,9 @@ def refit(
     cutoff: Annotated[
         float | None, typer.Option(metavar="P", help="Predict the event from this probability from now on.")
     ] = None,
+    intercept_only: Annotated[
+        bool, typer.Option("--intercept-only", help="Move only the level of risk. Rows rank as they did.")
+    ] = False,
     roles: Roles,
     prior: "PriorChoice",
     form: FormatOption = Format.text,
@@ -66,7 +69,7 @@ def refit(
 
     model = load(model_path)
     with labelled_rows(data, model, reading, all_features=True, **roles) as rows:
-        revision = refit_dataset(model, rows, prior=prior, cutoff=cutoff)
+        revision = refit_dataset(model, rows, prior=prior, cutoff=cutoff, intercept_only=intercept_only)
     _finish(revision, output, form)
 
 
@@ -87,30 +90,40 @@ def edit(
             help="Give this node a condition, typed as the rules print it. May be repeated.",
         ),
     ] = None,
+    points: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="A scorecard's new bins and points, as `rules --format points` writes."
+        ),
+    ] = None,
     output: Annotated[Path | None, _NEW_MODEL] = None,
     roles: Roles,
     prior: "PriorChoice",
     form: FormatOption = Format.text,
     reading: "ReadOptions",
 ) -> None:
-    """Prune a node or replace its condition, and see what that costs.
+    """Prune a node, replace its condition or change a scorecard, and see what that costs.
 
     With only MODEL, lists the nodes and their numbers. Without -o, shows the cost and writes nothing.
-    DATA should be the rows that the model was trained on. A scorecard's points are all fitted again.
+    DATA should be the rows that the model was trained on. With --points, typed points stay and blank ones
+    are fitted. After --prune or --split, a scorecard's points are all fitted again.
 
     \b
     Example:
       bitao edit loans.json
       bitao edit loans.json loans.csv --split 0 "amount - 0.8*price < 0" --prune 5 -o edited.json
+      bitao edit card.json loans.csv --points card.csv -o edited.json
     """
     from bitao import load
     from bitao.cli.printing.revision import node_records, print_nodes
     from bitao.trainer.revise.edit import edit_dataset
 
     model = load(model_path)
-    if not (prune or split):
+    if not (prune or split or points):
         if output is not None:
-            raise BitaoError("There is nothing to write: give --prune NODE, or --split NODE TEST.")
+            raise BitaoError(
+                "There is nothing to write: give --prune NODE, --split NODE TEST or --points FILE."
+            )
         if form == Format.json:
             print_json({"nodes": node_records(model)})
         else:
@@ -122,7 +135,7 @@ def edit(
         )
     rows = read_labelled(data, model, reading, all_features=True, **roles)
     conditions = list(zip(split[::2], split[1::2], strict=True)) if split else []
-    revision = edit_dataset(model, rows, prune=prune or (), split=conditions, prior=prior)
+    revision = edit_dataset(model, rows, prune=prune or (), split=conditions, points=points, prior=prior)
     _finish(revision, output, form)
 
 

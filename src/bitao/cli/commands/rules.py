@@ -21,6 +21,7 @@ class RulesFormat(StrEnum):
     tree = "tree"
     card = "card"
     markdown = "markdown"
+    points = "points"
     csv = "csv"
     json = "json"
 
@@ -36,7 +37,8 @@ def rules(
 ) -> None:
     """Print the model: a rule for each leaf, the tree, a card to decide by, or a scorecard's points.
 
-    The printed rule is the model: no number in it is rounded. csv and json are for programs.
+    The printed rule is the model: no number in it is rounded. csv and json are for programs. points is a
+    scorecard as a table to change in a spreadsheet, for `bitao edit --points`.
 
     \b
     Example:

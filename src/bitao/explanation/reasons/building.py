@@ -33,3 +33,10 @@ def reason_table(
     if event is not None and (model.predictions.prediction == event).all():
         always = f"The model predicts {level_text(model.target.class_texts[event])} for every row"
     return ReasonTable(count, writer.by_leaf(), always, phrases.purpose, sign)
+
+
+def support_table(wording: Wording) -> ReasonTable:
+    """For a scorecard of two classes, the reasons for the class that is not the event."""
+    phrases, sign = Phrases(wording, raising=False), -adverse_sign(wording.model)
+    by_leaf = CardReasons(phrases, Coding(wording.model, {}), sign).by_leaf()
+    return ReasonTable(MAX_REASONS, by_leaf, purpose=phrases.purpose, sign=sign)

@@ -1,14 +1,12 @@
-"""Which steps of each path count against its rows, and by how much.
+"""Which steps of each path of a single tree count against its rows, and by how much.
 
-Every node has a level of risk, and a step weighs what it adds to that level. In a single tree the level is
-the mean over the node's training rows. In a scorecard it is the best that the node's tree could still give.
+A node's risk is the mean over its training rows, and a step weighs what it adds to that.
 """
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bitao.model.conditions import Condition
 from bitao.model.ensemble import Ensemble
@@ -25,8 +23,8 @@ class Charge(NamedTuple):
     steps: list[Condition]
 
 
-# [tree][leaf]
-Charges = list[list[list[Charge]]]
+# By leaf.
+Charges = list[list[Charge]]
 
 
 class _PathStep(NamedTuple):
@@ -38,13 +36,7 @@ class _PathStep(NamedTuple):
 
 def charges_of(model: Ensemble, towards_event: bool = True) -> Charges:
     """The steps that raised the risk; or, if not `towards_event`, those that lowered it."""
-    sign = 1 if towards_event else -1
-    if model.is_single_tree:
-        return [list(_risk_raised(model, sign))]
-    return [
-        list(_points_lost(tree, model.schema, sign * scores))
-        for tree, scores in zip(model.trees, model.leaf_scores, strict=True)
-    ]
+    return list(_risk_raised(model, 1 if towards_event else -1))
 
 
 def _paths(tree: Tree, schema: Schema, level: list[float]) -> Iterator[list[_PathStep]]:
@@ -84,11 +76,3 @@ def _risk_raised(model: Ensemble, sign: int) -> Iterator[list[Charge]]:
             for step in path
             if cleared[step.node] and not cleared[step.child]
         ]
-
-
-def _points_lost(tree: Tree, schema: Schema, scores: NDArray[Any]) -> Iterator[list[Charge]]:
-    """Each step counts alone, since no later one can win back what it lost."""
-    below = (tree.leaf_number[tree.subtree(node)] for node in range(tree.n_nodes))
-    best = [scores[leaves[leaves >= 0]].min().item() for leaves in below]
-    for path in _paths(tree, schema, best):
-        yield [Charge(step.rise, [step.side], [step.side]) for step in path if step.rise]

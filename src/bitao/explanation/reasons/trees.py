@@ -30,7 +30,7 @@ class TreeReasons:
         self._model, self._phrases, self._coding = phrases.model, phrases, coding
 
     def by_leaf(self) -> tuple[tuple[tuple[Reason, ...], ...]]:
-        model, (charges,) = self._model, charges_of(self._model)
+        model, charges = self._model, charges_of(self._model)
         weights: Counter[tuple[tuple[int, ...], str]] = Counter()
         for rows, own in zip(model.statistics.rows[model.tree.leaf_nodes].tolist(), charges, strict=True):
             for charge in own if self._coding else ():

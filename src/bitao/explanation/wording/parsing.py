@@ -41,7 +41,7 @@ from bitao.model.splits import Case, Cases, IsMissing, LevelSet, Line, Node
 from bitao.model.statistics import ColumnSummary
 
 _SPACE = re.compile(r"\s*")
-_NUMBER = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?(?![\w.])"
+NUMBER = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?(?![\w.])"
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _KEYWORD = f"(?:{'|'.join(sorted(KEYWORDS))})"
 _NAME = rf"[^\W\d][\w.]*(?: (?!{_KEYWORD}(?![\w.]))[\w.]+)*"
@@ -53,7 +53,7 @@ Term = tuple[int, float]
 
 def parse_rule(text: str, schema: Schema) -> list[Condition]:
     """The conditions of a rule, all of which must hold."""
-    return _Reader(text, schema).rule()
+    return RuleReader(text, schema).rule()
 
 
 def parse_split(text: str, schema: Schema, columns: Sequence[ColumnSummary] = ()) -> Node:
@@ -140,7 +140,7 @@ def _cases_node(condition: ByCase, text: str, schema: Schema) -> Cases:
     return Cases((*cases[:-1], Case(None, cases[-1].test)), condition.missing == is_left, condition.stand_ins)
 
 
-class _Reader:
+class RuleReader:
     def __init__(self, text: str, schema: Schema) -> None:
         self.text, self.schema, self.position = text, schema, 0
 
@@ -285,7 +285,7 @@ class _Reader:
         return [*whens, Levels(first.features, frozenset(every).difference(codes))]
 
     def condition(self) -> Plain:
-        if self.peek(_NUMBER + r"\s*<"):
+        if self.peek(NUMBER + r"\s*<"):
             low = self.number()
             is_closed_below = self.take("<=?") == "<="
             terms = self.sum(self.term())
@@ -297,7 +297,7 @@ class _Reader:
                 [(feature, -weight) for feature, weight in terms], 0.0 - self.number(), 0.0 - low
             )
         start = self.position
-        if not self.peek(rf"-|{_NUMBER}\s*\*"):
+        if not self.peek(rf"-|{NUMBER}\s*\*"):
             feature = self.name()
             if self.words("is"):
                 return self.presence(feature)
@@ -347,7 +347,7 @@ class _Reader:
         symbol = self.take("|".join(_COMPARISONS))
         if symbol is None:
             self.expected("'<' or '>='")
-        term_ahead = rf'-?{_NUMBER}\s*\*|-?"|-?[^\W\d]'
+        term_ahead = rf'-?{NUMBER}\s*\*|-?"|-?[^\W\d]'
         if denominator:
             # a/b < r is a - r*b < 0 wherever b is positive.
             terms, threshold = [*terms, (denominator[0], -denominator[1] * self.number())], 0.0
@@ -390,7 +390,7 @@ class _Reader:
 
     def term(self) -> Term:
         weight = -1.0 if self.take("-") else 1.0
-        if self.peek(_NUMBER + r"\s*\*"):
+        if self.peek(NUMBER + r"\s*\*"):
             weight *= self.number()
             self.take(r"\*")
         feature = self.name()
@@ -399,7 +399,7 @@ class _Reader:
         return feature, weight
 
     def number(self) -> float:
-        text = self.take(_NUMBER + r"(?!,\d|%)")
+        text = self.take(NUMBER + r"(?!,\d|%)")
         if text is None:
             self.expected("a plain number, such as 1250.5,")
         if math.isinf(float(text)):
