@@ -7,6 +7,7 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
+from msgspec.structs import asdict
 from numpy.typing import NDArray
 
 from bitao.errors import BitaoWarning, DataError
@@ -287,6 +288,10 @@ class Training:
             record["class_shrinkage"] = strength
         if self._taught:
             record["teacher_agreement"] = agreement(self._distillation.real, tree, self._taught)
+        if self.context.data.outcome.duration is None and (
+            denoised := self._distillation.denoised_leaves(tree)
+        ):
+            record["denoised_leaves"] = asdict(denoised) | {"means": list(denoised.means)}
         model = finish(self.context, self._distillation.real, tree, validation, **record)
         marked = {"path": [step | {"chosen": step["alpha"] == alpha} for step in path]} if path else {}
         return with_weighted_rows(replace(model, provenance=model.provenance | marked), self.context.source)

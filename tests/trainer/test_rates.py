@@ -52,7 +52,7 @@ def test_rates_are_found_are_never_zero_and_add_up(loss, denoise):
     assert model.statistics.events[model.tree.leaf_nodes] == pytest.approx(by_leaf.y)
     assert model.statistics.exposure[model.tree.leaf_nodes] == pytest.approx(by_leaf.years)
     again = refit(model, X, y, exposure=years).model
-    assert again.risks == pytest.approx(model.risks, rel=0.2 if denoise else 1e-9)
+    assert again.risks == pytest.approx(model.risks, rel=1e-9)
 
 
 def test_the_unit_of_exposure_only_scales_the_rates_and_every_leaf_has_enough():

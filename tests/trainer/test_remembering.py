@@ -284,6 +284,7 @@ def test_a_row_fewer_hardly_moves_the_other_leaves_of_a_refit():
     y = X.sum(axis=1) / 2 + rng.logistic(size=400) > 0
     model = BivariateTreeClassifier(max_leaves=8, denoise=True, random_state=0, n_jobs=1).fit(X, y).model_
     whole, short = (refit(model, X[first:], y[first:]).model.risks for first in (0, 1))
+    assert whole == pytest.approx(model.risks, rel=1e-9)
     assert np.delete(np.abs(whole - short), model.apply(X[:1])).max() < 0.005
 
 

@@ -60,7 +60,7 @@ def unsmoothed(model):
     ],
 )
 def test_a_refit_on_the_training_rows_changes_nothing(options, weights):
-    options = options | {"denoise": False}
+    options = options | {"denoise": "auto" if weights != "repeats" else False}
     repeats = np.random.default_rng(0).integers(0, 4, len(X))
     weight = {None: None, "repeats": repeats, "relative": repeats / 7}[weights]
     if options.get("loss") in ("squared", "absolute"):

@@ -1,13 +1,16 @@
 """Fitting a tree's leaves, for training, refitting and editing alike."""
 
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 from numpy.typing import NDArray
 
 from bitao.errors import BitaoError
 from bitao.explanation.regions import Regions
+from bitao.model.history import DenoisedLeaves
 from bitao.model.schema import Schema
 from bitao.model.statistics import Totals, moments
 from bitao.model.target import Predictions, Target
@@ -16,6 +19,7 @@ from bitao.trainer.losses.isotonic import isotonic
 from bitao.trainer.losses.loss import Loss, NodeSums, Reals
 from bitao.trainer.losses.probabilities import keeping_classes, within_chance
 from bitao.trainer.losses.rates import require_events
+from bitao.trainer.losses.shrinkage import towards_denoised
 
 
 def weighted_moments(y: Any, weight: Any, exposure: Any) -> dict[str, Any]:
@@ -43,6 +47,7 @@ def leaf_values(
     leaves: NDArray[np.int32],
     totals: Totals,
     y: NDArray[Any] | None = None,
+    denoised: DenoisedLeaves | None = None,
 ) -> Reals:
     """Each leaf's values, given each cell's leaf. An empty leaf takes those of the node above."""
 
@@ -70,6 +75,15 @@ def leaf_values(
         tree.left, tree.right, weight, np.column_stack([*map(total, parts)]), medians, totals.centre
     )
     values = loss.fit(at_nodes)[0]
+    if denoised is not None:
+        filled, unit = weight[tree.leaf_nodes] > 0, denoised.unit
+        nodes, own = (
+            tree.leaf_nodes[filled],
+            structs.replace(denoised, means=tuple(compress(denoised.means, filled))),
+        )
+        values[nodes] = (
+            towards_denoised(loss, values[nodes] / unit, weight[nodes], values[0, -1] / unit, own) * unit
+        )
     if loss.class_shrinkage:
         classes = replace(loss, class_shrinkage=0.0).fit(at_nodes)[0].argmax(axis=1)
         values = keeping_classes(values, classes, at_nodes.sums)

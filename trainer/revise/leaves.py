@@ -47,7 +47,8 @@ def _with_new_leaves(
     statistics = totals.counted.statistics(columns, tree, target, reached)
     statistics = replace(statistics, unknown=parent.statistics.unknown)
     if outcome.duration is None:
-        values = leaf_values(loss, tree, target, reached, totals.fitted, outcome.y if len(outcome) else None)
+        y = outcome.y if len(outcome) else None
+        values = leaf_values(loss, tree, target, reached, totals.fitted, y, totals.denoised_leaves)
         # Rates are pooled by their exposure, so that they still predict the events that were seen.
         exposed = totals.fitted.sums.get("we", totals.fitted.weight)
         weight = np.bincount(reached, exposed, tree.n_leaves).astype(np.float64)

@@ -133,6 +133,8 @@ def _provenance(totals: LeafTotals, data: LabelledRows, record: dict[str, Any]) 
     training = {key: value for key, value in (kept.get("training") or {}).items() if key not in stale}
     training |= {key: value for key, value in data.remembered.items() if key in _OF_SIZES}
     training["rows"] = record["rows"]
+    if totals.denoised_leaves is None:
+        training.pop("denoised_leaves", None)
     if totals.prior is not None:
         training["prior"] = dict(zip(parent.target.class_texts, totals.prior.tolist(), strict=True))
     return deepcopy(kept | {"training": training, "parent": parent.fingerprint, "revision": record})

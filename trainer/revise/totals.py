@@ -13,9 +13,10 @@ from bitao.data.databases.dataset import LabelledRows, TableDataset
 from bitao.data.databases.totals import Leaf, Term
 from bitao.data.dataset import Dataset
 from bitao.data.outcome import Outcome, Reals
-from bitao.errors import BitaoError, DataError
+from bitao.errors import BitaoError, DataError, ModelFileError
 from bitao.evaluation.priors import class_lift
 from bitao.model.ensemble import Ensemble
+from bitao.model.history import DenoisedLeaves
 from bitao.model.statistics import ColumnSummary, Totals, moments, summarise_column
 from bitao.model.tree import Tree, leaves_in
 from bitao.trainer.losses import LOSSES, Loss
@@ -48,6 +49,16 @@ class LeafTotals:
     @property
     def n_rows(self) -> int:
         return int(self.counted.rows.sum())
+
+    @property
+    def denoised_leaves(self) -> DenoisedLeaves | None:
+        """They hold for the parent's own leaves, and not for an edit's."""
+        denoised = self.parent.history.training.denoised_leaves
+        if denoised is None or self.trees is not self.parent.trees:
+            return None
+        if len(denoised.means) != self.trees[0].n_leaves:
+            raise ModelFileError("The model's provenance.training.denoised_leaves does not fit its leaves.")
+        return denoised
 
     @property
     def absent_classes(self) -> list[str]:

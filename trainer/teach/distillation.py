@@ -5,9 +5,11 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from bitao.model.history import DenoisedLeaves
 from bitao.trainer.jobs import Job
 from bitao.trainer.losses.loss import Reals
 from bitao.trainer.losses.probabilities import keeping_classes, within_chance
+from bitao.trainer.losses.shrinkage import towards_denoised
 from bitao.trainer.prepare.rows import Rows
 from bitao.trainer.prepare.settings import Settings
 from bitao.trainer.search.problem import Problem
@@ -67,7 +69,9 @@ class Distillation:
         reached, values = real.kernels.reach(fitted.nodes, rows), fitted.values.copy()
         searched = tree if len(tree.nodes) == len(fitted.nodes) else self.problem.assess(fitted.nodes)
         if self._recipe is not None:
-            values[leaves] = self._towards_denoised(fitted, reached, self._recipe)
+            denoised = self._denoised_leaves(fitted, reached, self._recipe)
+            size = fitted.weight[leaves]
+            values[leaves] = towards_denoised(real.loss, values[leaves], size, denoised.overall, denoised)
         elif settings.teacher is not None and settings.n_classes <= 2 and settings.loss != "zero_one":
             values = searched.values.copy()
         if settings.n_classes:
@@ -81,16 +85,19 @@ class Distillation:
         own_loss = np.where(leaves, np.bincount(reached, losses, len(leaves)), fitted.own_loss)
         return replace(fitted, values=values, own_loss=own_loss)
 
-    def _towards_denoised(self, tree: WorkingTree, reached: NDArray[np.int32], recipe: Recipe) -> Reals:
-        """Each leaf's values, shrunk towards the mean of its rows' denoised labels."""
-        loss, rows, leaves = self.real.loss, self.real.active, tree.is_leaf
-        own, size = tree.values[leaves, -1], tree.weight[leaves]
-        labels = self.real.rows.weight[rows] * self.problem.rows.y[rows]
-        denoised, score = np.bincount(reached, labels, len(leaves))[leaves] / size, loss.link(own)
-        information = size * loss.newton(own, loss.link((own + denoised) / 2))[1] / recipe.dispersion
-        shrunk = own + (denoised - own) * tuning.PRIOR_INFORMATION / (tuning.PRIOR_INFORMATION + information)
-        reach = tuning.MOST_SHIFT / np.sqrt(information)
-        shrunk = np.clip(shrunk, loss.mean(score - reach), loss.mean(score + reach))
-        if loss.power:  # Predicted events add up to the observed ones.
-            shrunk *= (size * own).sum() / (size * shrunk).sum()
-        return np.column_stack([1 - shrunk, shrunk])[:, -tree.values.shape[1] :]
+    def denoised_leaves(self, tree: WorkingTree) -> DenoisedLeaves | None:
+        """What a refit needs, to shrink this tree's leaves as `leaves` does."""
+        if self._recipe is None:
+            return None
+        fitted = self.real.assess(tree.nodes)
+        return self._denoised_leaves(
+            fitted, self.real.kernels.reach(fitted.nodes, self.real.active), self._recipe
+        )
+
+    def _denoised_leaves(
+        self, tree: WorkingTree, reached: NDArray[np.int32], recipe: Recipe
+    ) -> DenoisedLeaves:
+        rows, active, leaves = self.real.rows, self.real.active, tree.is_leaf
+        labels = rows.weight[active] * self.problem.rows.y[active]
+        means = np.bincount(reached, labels, len(leaves))[leaves] / tree.weight[leaves]
+        return DenoisedLeaves(tuple(means.tolist()), float(tree.values[0, -1]), recipe.dispersion, rows.unit)

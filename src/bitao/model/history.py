@@ -33,6 +33,16 @@ class LargerTree(Struct, frozen=True):
     gain: float
 
 
+class DenoisedLeaves(Struct, frozen=True):
+    """What a tree's leaves were shrunk towards. Values are in the search's `unit`, from any origin."""
+
+    # The mean of each leaf's denoised labels, and that of all the real ones.
+    means: tuple[float, ...]
+    overall: float
+    dispersion: Annotated[float, Meta(gt=0)]
+    unit: Annotated[float, Meta(gt=0)]
+
+
 class TrainingRecord(Struct, frozen=True):
     rows: Count | None = None
     loss: str | None = None
@@ -46,6 +56,7 @@ class TrainingRecord(Struct, frozen=True):
     sampled_rows: Count | None = None
     least_leaf: Count | None = None
     larger: LargerTree | None = None
+    denoised_leaves: DenoisedLeaves | None = None
     # The weight that counts as one row.
     weight_unit: float | None = None
     cutoff: CutoffChoice | None = None
