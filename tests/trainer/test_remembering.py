@@ -17,6 +17,8 @@ from bitao import (
     BivariateTreeClassifier,
     BivariateTreeRegressor,
     ScorecardClassifier,
+    ScorecardRegressor,
+    SurvivalScorecard,
 )
 from bitao.report import html_report
 from bitao.trainer import edit, held_out_score, refit, stability
@@ -49,6 +51,8 @@ KINDS = {
     "values": (BivariateTreeRegressor(**SMALL), "loss", "--max-leaves 3 --alpha 0 --task regression"),
     "rates": (BivariateTreeRegressor(loss="poisson", **SMALL), "claims", "--max-leaves 3 --exposure years"),
     "times": (BivariateSurvivalTree(**SMALL), ["claims", "years"], "--max-leaves 3 --duration years"),
+    "card of rates": (ScorecardRegressor(loss="poisson", **QUICK), "claims", "--scorecard --exposure years"),
+    "card of times": (SurvivalScorecard(**QUICK), ["claims", "years"], "--scorecard --duration years"),
 }
 
 
@@ -58,7 +62,7 @@ def fit(kind, rows, **given):
 
 
 def exposure(kind, rows):
-    return {"exposure": rows.years} if kind == "rates" else {}
+    return {"exposure": rows.years} if kind.endswith("rates") else {}
 
 
 def tallied(rows):
