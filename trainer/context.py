@@ -79,7 +79,9 @@ class TrainingContext:
     @cached_property
     def folds(self) -> list[Fold]:
         groups = self._groups if isinstance(self.cv, Integral | None) else self.groups
-        return make_folds(self.cv, self.given, groups, self.settings, self.wants_cutoff)
+        # A cut-off wants every event, and the user's groups may differ from each other.
+        wants_all = self.wants_cutoff or self.groups is not None
+        return make_folds(self.cv, self.given, groups, self.settings, wants_all)
 
     @cached_property
     def denoised(self) -> Denoised | None:

@@ -177,7 +177,7 @@ class Training:
             most = max(round(tuning.TAUGHT_LEAVES * size), tuning.FEWEST_TAUGHT_LEAVES if size > 1 else 1)
         elif self._add_margins(most) and not self.context.denoised:
             most = round(tuning.MARGIN_LEAVES * size)
-        worth *= (size / most) ** 2
+        worth *= (size / most) ** 3
         if most >= self.settings.max_leaves:
             most, worth = self.settings.max_leaves, max(worth, self._pilot(0.0)[1])
         grown, best = self._search(tuning.CHOSEN_SIZE_PENALTY * worth, worth, most)

@@ -53,7 +53,7 @@ def make_folds(cv: Any, given: EncodedData, groups: Any, settings: Settings, wan
         folds = [(np.asarray(training), np.asarray(held_out)) for training, held_out in splits]
     else:
         n_folds = int(cv or N_FOLDS)
-        n_run = n_folds if cv else _folds_needed(given, settings, wants_all or groups is not None)
+        n_run = n_folds if cv else _folds_needed(given, settings, wants_all)
         fold_of = _deal(given, groups, n_folds, is_classifier, settings.seed)
         folds = _holding_out(fold_of == fold for fold in range(n_run))
     folds = [fold for fold in folds if all(given.weight[part].any() for part in fold)]
@@ -100,7 +100,7 @@ def _two_sided(folds: Iterable[Fold]) -> list[Fold]:
 
 
 def _folds_needed(given: EncodedData, settings: Settings, wants_all: bool) -> int:
-    """Enough for a choice of size. A cut-off wants every event, and groups differ."""
+    """Enough for a choice of size, unless all are wanted and the table is not too large for that."""
     n_rows = len(given.labels)
     if n_rows > TWO_FOLDS_UP_TO:
         return 1

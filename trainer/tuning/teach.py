@@ -3,7 +3,7 @@
 # More synthetic rows for each real one hardly move the tree. The cells bound their memory.
 MOST_SYNTHETIC_PER_ROW, MOST_SYNTHETIC_CELLS = 25, 20_000_000
 # A teacher labels so many for each real row, but at least so many in all, and each weighs this much.
-TAUGHT_PER_ROW, FEWEST_TAUGHT_ROWS, SYNTHETIC_WEIGHT = 10, 50_000, 0.7
+TAUGHT_PER_ROW, FEWEST_TAUGHT_ROWS, SYNTHETIC_WEIGHT = 8, 40_000, 0.7
 # Enough to fill the space between rows, and few enough to stay where rows really lie; and the block of rows
 # in which they are sought.
 N_NEIGHBOURS, BLOCK_ROWS = 16, 300
