@@ -63,7 +63,7 @@ class TrainingContext:
         """The search gets rows whose missing values are filled in. `given.encoded` still has them."""
         rows = self.given.rows
         X = imputed(rows.X, rows.weight > 0, self.settings.seed)
-        settings = replace(self.settings, has_missing=np.isnan(X).any(axis=0).astype(np.uint8))
+        settings = replace(self.settings, has_missing=np.isnan(X.max(axis=0)).astype(np.uint8))
         return replace(self, given=replace(self.given, rows=replace(rows, X=X)), settings=settings)
 
     @cached_property

@@ -31,9 +31,9 @@ def test_the_known_value_of_a_line_decides(share):
     model = tree(X.mask(rng.random(X.shape) < share), y, max_leaves=2).model_
     assert model.predict({"age": [25, 55, 65, 92], "score": [NAN] * 4}).tolist() == [False, False, True, True]
     assert stand_ins(model)["score"] == pytest.approx(2, abs=0.4)
-    assert ("[missing" in model.rules().format("tree")) == (share > 0)
-    note = f"For score it is {stand_ins(model)['score']:g} beside age."
-    assert (note in " ".join(model.rules().format("tree").split())) == (share == 0)
+    question, *rest = model.rules().format("tree").splitlines()
+    assert ("[missing" in question) == (share > 0)
+    assert rest[-1].startswith(f"{question} [missing") == (share == 0)
 
 
 def test_the_known_value_of_a_split_by_cases_decides():

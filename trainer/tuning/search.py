@@ -81,7 +81,7 @@ RATIO_EVIDENCE = 3.0
 # A stand-in imitates its split on about so many of the node's rows: in the search, and in the end.
 IMITATED_ROWS, FINAL_IMITATED_ROWS = 512, 4096
 # A shorter or more typical stand-in may imitate worse than the best by so many standard errors.
-STAND_IN_ERRORS = 0.25
+STAND_IN_ERRORS = 0.5
 # Missing values get a side of their own only if so many real rows gain by it, and by so many standard errors.
 LEAST_MISSING_ROWS, MISSING_ERRORS = 10, 2.0
 # In growth, a split on whether a value is missing must gain so many units of noise: three standard errors.

@@ -114,8 +114,9 @@ cdef double number_stand_in(const Data* data, Work* work, const Node* node, int 
     sort(work.turning.begin(), work.turning.end())
     nth_element(work.known.begin(), work.known.begin() + work.known.size() // 2, work.known.end())
     cdef double median = work.known[work.known.size() // 2], low = median, high = median
+    cdef bint are_whole = True
     for value in work.known:
-        low, high = min(low, value), max(high, value)
+        low, high, are_whole = min(low, value), max(high, value), are_whole and value == rint(value)
     for i in range(1, n):
         work.turning[i].second += work.turning[i - 1].second
     cdef double best = median, most = agreement_at(work, median), start, end
@@ -129,6 +130,8 @@ cdef double number_stand_in(const Data* data, Work* work, const Node* node, int 
         for choice in range(2):
             value = best if choice else median
             value = to_digits(value, digits) if value else 0
+            if are_whole and digits <= 2 and not high - low <= 1:  # A fraction of a yes or no is worth having.
+                value = rint(value) + 0.0
             if low <= value <= high and agreement_at(work, value) >= most:
                 return value
     return best

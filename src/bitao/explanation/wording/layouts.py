@@ -74,8 +74,8 @@ def as_card(evidence: Evidence) -> str:
             f"{'':{width}}    {word:<3}  {then(side[node])}"
             for word, side in (("yes", tree.left), ("no", tree.right))
         ]
-    notes = [*wording.value_notes(), *wording.stand_in_notes(), wording.ratio_note()]
-    notes += [evidence.caption(), evidence.decision_note()]
+    notes = [*wording.value_notes(), wording.ratio_note(), evidence.caption(), evidence.decision_note()]
+    notes += wording.stand_in_notes()
     return "\n".join([*lines, "", paragraphs(*notes)])
 
 

@@ -1,8 +1,7 @@
 """Conditions as a person would say them. The text that programs read is in `bitao.model.conditions`."""
 
 import math
-from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 from bitao.explanation.wording.labels import Labels, checked_labels
 from bitao.formatting import level_text, name_text, number_text, words_text
@@ -12,7 +11,6 @@ from bitao.model.conditions import (
     Condition,
     Levels,
     Presence,
-    for_known_values,
     stand_in_text,
     stand_ins_of,
     stand_ins_text,
@@ -189,7 +187,7 @@ class Wording:
 
     def notes(self) -> list[str]:
         """What the conditions leave unsaid, once for the whole model."""
-        return [note for note in (self.ratio_note(), *self.stand_in_notes(), self.missing_note()) if note]
+        return [note for note in (self.ratio_note(), self.missing_note(), *self.stand_in_notes()) if note]
 
     def value_notes(self) -> list[str]:
         """What someone who decides by hand must know of the values: codes for missing, and known levels."""
@@ -210,36 +208,22 @@ class Wording:
         return [node.side(True, self.schema) for tree in trees for node in tree.nodes if node.features]
 
     def stand_in_notes(self) -> list[str]:
-        """How to read the stand-ins that conditions print, and all the others, by column."""
-        sides, notes = [side for side in self._left_sides() if len(side.features) == 2], []
-        if printed := next(filter(None, map(self._printed_stand_ins, sides)), None):
-            feature, stand_in = next(iter(printed.items()))
-            example = stand_ins_text({feature: stand_in}, self.schema, self.column).lstrip()
-            name, value = (
-                self.column(self.schema.names[feature]),
-                stand_in_text(self.schema[feature], stand_in),
-            )
-            notes.append(f"{example} means that in that condition a missing {name} counts as {value}.")
-        unprinted: dict[int, dict[str, None]] = defaultdict(dict)
-        for side in sides:
-            for feature in stand_ins_of(side).keys() - self._printed_stand_ins(side):
-                unprinted[feature][self._stand_in_place(side, feature, sides)] = None
-        if unprinted:
-            lead = "In a condition on two columns, a missing value that it does not mention has a stand-in."
-            each = (
-                f"For {self.column(self.schema.names[feature])} it is {'; '.join(unprinted[feature])}."
-                for feature in sorted(unprinted)
-            )
-            notes.append(" ".join([lead, *each]))
-        return notes
-
-    def _stand_in_place(self, side: Condition, feature: int, sides: Sequence[Condition]) -> str:
-        """`2 beside age`, if that holds wherever the two columns meet; or else `2 in age + 5*score < 70`."""
-        stand_in, pair = stand_ins_of(side)[feature], set(side.features)
-        value = stand_in_text(self.schema[feature], stand_in)
-        if all(stand_ins_of(one).get(feature) == stand_in for one in sides if set(one.features) == pair):
-            return f"{value} beside {self.column(self.schema.names[(pair - {feature}).pop()])}"
-        return f"{value} in {self.condition(for_known_values(side))}"
+        """How to read a stand-in, and then each condition that has some which it does not print."""
+        sides = [side for side in self._left_sides() if stand_ins_of(side)]
+        if not sides:
+            return []
+        shown = next(filter(None, map(self._printed_stand_ins, sides)), stand_ins_of(sides[0]))
+        feature, stand_in = next(iter(shown.items()))
+        example = stand_ins_text({feature: stand_in}, self.schema, self.column).lstrip()
+        name, value = self.column(self.schema.names[feature]), stand_in_text(self.schema[feature], stand_in)
+        reading = f"{example} is a stand-in: in that condition, a missing {name} counts as {value}."
+        in_full = dict.fromkeys(
+            f"{self.condition(side, say_missing=False, stand_ins_for=side.features)}."
+            for side in sides
+            if self._printed_stand_ins(side) != stand_ins_of(side)
+        )
+        lead = "Values that were seldom or never missing in training have these stand-ins:"
+        return [reading, lead, *in_full] if in_full else [reading]
 
     def ratio_note(self) -> str | None:
         ratios = [side for side in self._left_sides() if self.is_ratio(side)]
