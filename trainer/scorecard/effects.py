@@ -89,6 +89,11 @@ class Effects:
     def by_tree(self, values: NDArray[Any]) -> list[NDArray[Any]]:
         return [values[span] for span in self.design.spans]
 
+    def settled(self, index: int, points: Reals) -> Reals:
+        """One tree's whole points, or rows of them, with each neutral bin at the ordinary ones' mean."""
+        neutral = np.rint(points @ self.layouts[index].shares)[..., None]
+        return np.where(self.is_neutral[self.design.spans[index]], neutral, points)
+
 
 def fit_effects(
     layouts: Sequence[BinLayout], observed: Observed, typed: Reals | None = None, guide: Reals | None = None

@@ -101,8 +101,7 @@ def fit_points(
             orders = [[] if is_contradicted(free, index, own) else own for index, own in enumerate(orders)]
         effects = fitted(list(map(BinLayout.ordered, layouts, orders)) if orders else layouts)
         if rules.max_points and not is_typed:
-            whole = effects.by_tree(points_within(effects, rules.max_points))
-            points = [own - own.min() for own in _settled(effects, whole)]
+            points = points_within(effects, rules.max_points)
             return calibrated(Card(trees, _by_leaf(layouts, points), 0, link), leaves, observed)
     if isinstance(link, StepLink) and rules.scale is None and not is_typed:
         spread = math.sqrt(np.cov(effects.design.scores(effects.values), aweights=observed.weight, ddof=0))
@@ -241,13 +240,7 @@ def _rounded(effects: Effects, link: Link, worth: float, kept: Reals, from_zero:
             if (own[low] - own[high]) * worth > 0 and np.isnan(typed[[low, high]]).any():
                 own[[low, high]] = own[low if np.isnan(typed[high]) else high]
         points.append(own)
-    return _settled(effects, points)
-
-
-def _settled(effects: Effects, points: Sequence[Reals]) -> list[Reals]:
-    """With each neutral bin at the mean of the whole points."""
-    parts = zip(effects.layouts, points, effects.by_tree(effects.is_neutral), strict=True)
-    return [np.where(is_neutral, np.rint(own @ layout.shares), own) for layout, own, is_neutral in parts]
+    return [effects.settled(index, own) for index, own in enumerate(points)]
 
 
 def _by_bin(layout: BinLayout, typed: Reals) -> Reals:

@@ -50,6 +50,7 @@ class PairSearch:
             index
             for index in np.argsort(-smooth.importances, kind="stable").tolist()
             for term in [smooth.terms[index]]
+            if smooth.weight[smooth.design.spans[index]][-1] <= tuning.MOST_MISSING * smooth.weight[0]
             if len(term.features) == 1 and not term.n_special and 1 < term.n_cells <= tuning.MOST_PAIRED_CELLS
         ]
         self._columns = usable[: tuning.MOST_PAIRED_COLUMNS]
@@ -111,6 +112,14 @@ class PairSearch:
         likelihood = scores * (pull - curvature * scores / 2)
         gains = likelihood[1:] - likelihood[0]
         totals, errors = gains.sum(axis=1), np.sqrt((gains**2 / self._maker.weight).sum(axis=1))
+        # Two columns whose effects mostly cancel lose far more by being put in bins than their ratio does.
+        alike = smooth.centred_gram[smooth.design.spans[first], smooth.design.spans[second]]
+        overlap = (
+            smooth.values[smooth.design.spans[first]] @ alike @ smooth.values[smooth.design.spans[second]]
+        )
+        totals[1:] -= (
+            tuning.BINNING_LOSS * min(overlap, 0) * np.mean(np.any([held for _, held in folds], axis=0))
+        )
         is_clear = (totals > bar) & (totals > tuning.PAIR_ERRORS * errors)
         return float(np.max(totals * is_clear)), design.scores(values) - now
 
@@ -143,7 +152,7 @@ class PairSearch:
                 beside, alone = (
                     np.bincount(cells, pull) ** 2 / sizes for pull in (gradient, gradient + curvature * now)
                 )
-                instead = alone.sum() - tuning.ROUGH_SHARE * (2 * gradient + curvature * now) @ now
+                instead = alone.sum() - (1 - tuning.BINNING_LOSS) * (2 * gradient + curvature * now) @ now
                 promise = (max(beside.sum(), instead) - len(sizes) / 2) / 2 * (rows.step or 1)
                 yield _Candidate(promise, first, second, partial(maker.ratio, above, below))
 

@@ -87,6 +87,11 @@ class _Member:
         return max(self.binning.starts[-1] - 1, 1)
 
 
+def _repeats(term: Term, other: Term) -> bool:
+    """Whether a term is a column that a pair already bins. Its effect would be told in two places."""
+    return other.n_runs > 1 and term.features == other.features[1:]
+
+
 class Selection:
     """`n_columns` is the number of columns that the smooth model's were chosen from."""
 
@@ -137,6 +142,7 @@ class Selection:
                 if index not in tried
                 and index not in self._card
                 and self._most_bins[index]
+                and not any(_repeats(term, self._smooth.terms[other]) for other in self._card)
                 and max(uses[one] for one in term.features) < MOST_CHARACTERISTICS_OF_A_COLUMN
             }
             options = {
@@ -149,6 +155,12 @@ class Selection:
             best = max(options, key=lambda index: (index not in tried, options[index].gain))
             if best not in tried:
                 self._put(best, options[best])
+                terms = self._smooth.terms
+                for index in [
+                    at for at in self._card.keys() - self._required if _repeats(terms[at], terms[best])
+                ]:
+                    self._put(index, None)
+                    self._rebin(best)
 
     def _pays(self, member: _Member) -> bool:
         term = member.binning.term

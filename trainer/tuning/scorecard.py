@@ -32,7 +32,7 @@ LEAST_SHARE_OF_ROWS, LEAST_ROWS, LEAST_EVENTS = 0.01, (30, 500), 3
 # On a small table that is lowered to this share.
 MOST_LEAST_SHARE = 0.1
 # The most bins of a characteristic, and of each group of a pair.
-MOST_BINS, MOST_RUN_BINS, MOST_GROUPS = 8, 6, 3
+MOST_BINS, MOST_RUN_BINS, MOST_GROUPS = 10, 8, 3
 # A bin must bring the card this much nearer to the smooth model, and by this share of all that it explains.
 LEAST_BIN_GAIN, BIN_SHARE = 0.15, 0.0005
 # A term needs this much evidence. All together need more than noise has on average, and by this much.
@@ -44,12 +44,14 @@ CLEAR_TURN = 2.0
 # At each step so many terms are binned. The card first grows so many past its size.
 TERMS_TRIED, SPARE_CHARACTERISTICS = 2, 2
 
-# Pairs are sought among the weightiest columns, and not in one with very many levels.
-MOST_PAIRED_COLUMNS, MOST_PAIRED_CELLS = 16, 64
+# Pairs are sought among the weightiest columns, and not in one with very many levels or missing values.
+MOST_PAIRED_COLUMNS, MOST_PAIRED_CELLS, MOST_MISSING = 16, 64, 0.25
 # A ratio is of columns with more distinct values than this.
 FEWEST_AMOUNTS = 12
-# A ratio is first judged on so many rows and cells, which keep about this share of its effect.
-ROWS_SCREENED, ROUGH_CELLS, ROUGH_SHARE = 10_000, 16, 0.95
+# A ratio is first judged on so many rows and cells.
+ROWS_SCREENED, ROUGH_CELLS = 10_000, 16
+# About this share of a smooth effect is lost in a characteristic's few bins.
+BINNING_LOSS = 0.05
 # So many ratios, and so many pairs, go on to held-out rows, if they promise this share of the bar.
 PAIRS_TRIED, PROMISE = 4, 0.6
 # There it must gain this much more than chance, as much as so many bins, and so many standard errors.

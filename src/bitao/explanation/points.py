@@ -1,6 +1,7 @@
 """A scorecard as the table of points that people add up."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -29,7 +30,7 @@ from bitao.model.ensemble import Ensemble
 from bitao.model.links import RateLink
 from bitao.model.tree import conditions_to
 
-# A longer bin runs on past the column of points, so that it does not push all the others out.
+# A longer bin goes on over more lines, so that it does not push all the points out.
 _WIDEST_BIN = 64
 
 
@@ -141,6 +142,9 @@ class PointsTable(Listing[PointsLine]):
             return range_text(ratio_bounds(own), " / ".join(map(wording.column, one.features)))
 
         def words(condition: Condition) -> str:
+            if one.has_missing_bin and (value := self._only_value(condition)) is not None:
+                name = names[condition.features[0]]
+                return f"{wording.column(name)} = {wording.amount(name, number_text(value))}"
             text = wording.clause(condition) if len(own.conditions) > 1 else wording.condition(condition)
             if not (isinstance(condition, Levels) and condition.unseen and one.has_missing_bin):
                 return text
@@ -149,6 +153,15 @@ class PointsTable(Listing[PointsLine]):
             return f"({text} or unseen)" if len(own.conditions) > 1 else f"{text} or unseen"
 
         return " and ".join(map(words, own.conditions)) or "always"
+
+    def _only_value(self, condition: Condition) -> float | None:
+        """The one whole number in a range such as `2 <= x < 3`, or in a side of a column of 0 and 1."""
+        if not isinstance(condition, Bounds) or condition.weights != (1.0,):
+            return None
+        seen, low, high = self.model.statistics.columns[condition.features[0]], condition.low, condition.high
+        if (seen.minimum, seen.maximum) == (0, 1) and 1 in (low, high):
+            low, high = max(low, 0), min(high, 2)
+        return low if seen.whole and high - low == 1 and low % 1 == 0 else None
 
     # What every listing offers
 
@@ -203,6 +216,17 @@ class PointsTable(Listing[PointsLine]):
             notes.append(
                 f"Where {listed(divisors)} is zero or less, do not divide: read a / b < 2 as a < 2*b, "
                 "and take the first line whose upper limit holds, or else the last."
+            )
+        ranges = (
+            part
+            for one in characteristics
+            if one.has_missing_bin
+            for own in one.bins
+            for part in own.conditions
+        )
+        if any(self._only_value(condition) is not None for condition in ranges):
+            notes.append(
+                "Where a line gives a whole number, round down. Past the first or last line, take that one."
             )
         notes.append(scales.scale_note(self.evidence))
         # Only a characteristic without a bin for missing values leaves anything unsaid.
@@ -346,12 +370,26 @@ class PointsTable(Listing[PointsLine]):
 
 def _aligned(rows: Sequence[Sequence[str] | str]) -> str:
     """The first cell of each row to the left, and the others to the right. A bare text stands alone."""
-    columns = list(zip(*(row for row in rows if not isinstance(row, str)), strict=True))
-    first = max(len(cell) for cell in columns[0] if len(cell) <= _WIDEST_BIN)
-    widths = [max(map(len, column)) for column in columns[1:]]
-    return "\n".join(
-        row
-        if isinstance(row, str)
-        else "  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]).rstrip()
-        for row in rows
+    first, *widths = (
+        max(map(len, own)) for own in zip(*(row for row in rows if not isinstance(row, str)), strict=True)
     )
+    first, lines = min(first, _WIDEST_BIN), []
+    for row in rows:
+        if isinstance(row, str):
+            lines.append(row)
+            continue
+        *above, last = _wrapped(row[0])
+        lines += [*above, "  ".join([last.ljust(first), *map(str.rjust, row[1:], widths)]).rstrip()]
+    return "\n".join(lines)
+
+
+def _wrapped(words: str) -> list[str]:
+    """Broken only between two levels or two conditions."""
+    line, *parts = re.split(r"(?<=,) | (?=and |or unseen)", words)
+    lines = [line]
+    for part in parts:
+        if len(lines[-1]) + len(part) < _WIDEST_BIN:
+            lines[-1] += f" {part}"
+        else:
+            lines.append(f"      {part}")
+    return lines
