@@ -33,7 +33,7 @@ class Trino(Database):
                 "The URL must name a user and a host. Its one option is verify, a file of certificates."
             )
         # A password is never sent in the clear.
-        is_secure = bool(url.password or url.options or url.port == 443)
+        is_secure = bool(url.password or url.options or url.port == 443 or url.driver == "https")
         catalog, _, schema = url.path.partition("/")
         self.connection = trino.dbapi.connect(
             host=url.host,

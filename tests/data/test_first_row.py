@@ -50,3 +50,7 @@ def test_a_comma_in_every_row_is_not_taken_for_row_names():
     rows = [[str(number), "Smith, J", y] for number, (*_, y) in enumerate(ROWS, 1)]
     with refused("more cells"):
         read_training(text([["id", "name", "y"], *rows]), "y")
+
+
+def test_a_table_in_a_markdown_fence():
+    assert read_training(text([["```csv"], ["x", "job", "y"], *ROWS, ["```"]]), "y").columns.n_rows == 40

@@ -66,6 +66,7 @@ def test_skipped_columns_each_have_their_reason():
         "ref": ([f"R{row}" for row in range(N)], "an identifier"),
         "customerId": (RNG.permutation(N).tolist(), "an identifier"),
         "opened": ([str(day) for day in days], "dates"),
+        "created_at": ([45_301 + 3 * row for row in range(N)], "dates"),
         "closed": ([f"{day:%d.%m.%Y} 12:30" for day in days], "dates"),
         "issued": ([f"{day:%b-%Y}" for day in days], "dates"),
         "packed": ([f"{day:%Y%m%d}" for day in days], "dates"),

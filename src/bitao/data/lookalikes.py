@@ -45,6 +45,7 @@ _NAMES_A_DATE = re.compile(r"(?<!\bto )\b(?:date|dt|dob|datetime|timestamp|datum
 _HINTS_AT_A_DATE = re.compile(
     r"\b(?:at|on|d|ts|time|day|month|epoch|created|updated|opened|closed|issued|born|birth|start|end)$"
 ).search
+_NAMES_A_MOMENT = re.compile(r"\b(?:at|on|created|updated|opened|closed|issued|born|birth)$").search
 names_a_code = re.compile(
     r"(?<!\bof )\b(?:zip|(?:zip|post|pin)?code|postal|plz|cep|cd|id|phone"
     r"|fips|naics|sic|nace|mcc|icd|dx|drg|cpt)$"
@@ -190,6 +191,8 @@ def dates_in(name: str, values: NDArray[Any]) -> Literal["surely", "perhaps"] | 
     if is_whole and high < 1e15 and _spell_dates(values[:: len(values) // _SAMPLE + 1].astype(np.int64)):
         return "surely"
     in_this_century = is_whole and low >= 36_526 and high <= 50_000 and (values[:1000] % 10 == 0).mean() < 0.5
+    if in_this_century and _NAMES_A_MOMENT(name):
+        return "surely"
     return "perhaps" if (in_days and is_hinted) or in_this_century or (in_seconds and is_whole) else None
 
 

@@ -43,7 +43,7 @@ _IS_TOTAL = re.compile(
 
 class Shape(IntEnum):
     DATA = 0
-    EMPTY = 1
+    EMPTY = 1  # Or the fence that closes a table copied from Markdown.
     HEADER = 2  # Files that were joined end to end repeat it.
     OPEN_QUOTE = 3
     SHORT = 4
@@ -319,7 +319,7 @@ def _shape(header: Header, pad_rows: bool) -> str:
     # Each has a cheap test that nearly all rows fail, and a dearer one for the others.
     tests = {
         Shape.OPEN_QUOTE: ("f0 IS NULL", "true"),
-        Shape.EMPTY: ("f0 < '!' OR f0 = '\u00a0'", f"{joined} = ''"),
+        Shape.EMPTY: ("f0 < '!' OR f0 IN ('\u00a0', '```')", f"{joined} IN ('', '```')"),
         Shape.SHORT: (f"{named[-1][0]} IS NULL", "true"),
         Shape.LONG: (f"f{len(header.cells)} IS NOT NULL", f"{fields[-1]} IS NOT NULL OR {beyond} <> ''"),
     }
