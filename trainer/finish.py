@@ -42,7 +42,10 @@ def finish(
         values = weighted_medians(tree, reached, given.labels, given.weight)[:, None]
     weight = working.weight[working.is_leaf]
     leaves = fitted_leaves(tree, settings.schema, settings.target, values, weight, settings.directions)
-    model = Model.of_tree(settings.schema, tree, settings.target, leaves, _statistics(context, tree, reached))
+    # Where missing values were hidden from the search, leaves follow its rows, and counts the real ones.
+    counted_in = reached if context.learns_missing else tree.apply(given.encoded)
+    statistics = _statistics(context, tree, counted_in)
+    model = Model.of_tree(settings.schema, tree, settings.target, leaves, statistics)
     training = {
         "rows": int(model.statistics.rows[0]),
         "loss": settings.loss,
@@ -60,7 +63,7 @@ def finish(
         found = cutoffs.choose_cutoff(held, model.risks, events, context.cutoff, context.min_sensitivity)
         model, training["cutoff"] = cutoffs.with_cutoff(model, found.value), asdict(found)
     if (horizon := context.data.outcome.horizon) is not None:
-        model, training["horizon"] = _with_curves(model, context, horizon), horizon
+        model, training["horizon"] = _with_curves(model, context, horizon, reached, counted_in), horizon
     return without_idle_levels(replace(model, provenance=context.provenance(training)))
 
 
@@ -73,16 +76,23 @@ def _statistics(context: TrainingContext, tree: Tree, reached: NDArray[np.int32]
     return totals.statistics(context.columns, tree, settings.target, reached)
 
 
-def _with_curves(model: Model, context: TrainingContext, horizon: float) -> Model:
+def _with_curves(
+    model: Model,
+    context: TrainingContext,
+    horizon: float,
+    reached: NDArray[np.int32],
+    counted_in: NDArray[np.int32],
+) -> Model:
     """The model of relative hazards as one of risks by the horizon."""
     tree, target, kept = model.tree, model.target, context.data.weight_or_ones > 0
-    outcome, reached = context.data.outcome.take(kept), tree.apply(context.given.encoded)[kept]
+    outcome = context.data.outcome.take(kept)
     assert outcome.duration is not None
     totals = Totals.of_rows(target, outcome.y * 1.0, context.data.weight_or_ones[kept])
     guide = model.predictions.prediction if context.denoised else None
-    risks, curves = survival_leaves(
-        LOSSES["survival"], tree, reached, totals, outcome.y, outcome.duration, horizon, guide
-    )
+    observed = totals, outcome.y, outcome.duration, horizon, guide
+    risks, curves = survival_leaves(LOSSES["survival"], tree, reached[kept], *observed)
+    if counted_in is not reached:
+        _, curves = survival_leaves(LOSSES["survival"], tree, counted_in[kept], *observed)
     if not curves.enough[0]:
         few = f"Only {counted(int(curves.at_horizon.at_risk[0]), 'row')} reached the "
         advice = ", too few to show the risk by then. Choose an earlier one."
