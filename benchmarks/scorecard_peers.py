@@ -1,6 +1,7 @@
-"""One peer of our scorecards on the eight, kept in a file for scorecards.py.
+"""One peer of our scorecards, kept in a file for scorecards.py.
 
 It does not import bitao, since these peers pin other libraries and each needs an environment of its own.
+Run scorecards.py with the same --peers first, and again afterwards.
 """
 
 import json
@@ -11,7 +12,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from protocol import EIGHT, Trial, options, trials
+from protocol import EIGHT, REGRESSIONS, Trial, one_hot, options, trials
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
@@ -53,7 +54,23 @@ def fasterrisk(trial: Trial, X: pd.DataFrame, y: Any, lines: int) -> Any:
     return table[trial.test] @ peer.get_models(0)[2]
 
 
-PEERS = {"optbinning": optbinning, "EBM": ebm, "FasterRisk": fasterrisk}
+def cubist(trial: Trial, X: pd.DataFrame, y: Any, lines: int) -> Any:
+    from cubist import Cubist
+
+    table = one_hot(trial.X)
+    table = (
+        table.fillna(table.iloc[trial.fitting].median())
+        .set_axis(range(table.shape[1]), axis=1)
+        .add_prefix("x")
+    )
+    return (
+        Cubist(n_rules=16, random_state=trial.seed)
+        .fit(table.iloc[trial.fitting], y)
+        .predict(table.iloc[trial.test])
+    )
+
+
+PEERS = {"optbinning": optbinning, "EBM": ebm, "FasterRisk": fasterrisk, "Cubist": cubist}
 
 if __name__ == "__main__":
     parser = options(__doc__)
@@ -64,12 +81,17 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     # scorecards.py writes how many lines with points our card of 20 points has.
     sizes = json.loads((given.peers / "lines.json").read_text())
-    for name in EIGHT:
+    for name in REGRESSIONS if given.peer == "Cubist" else EIGHT:
         for trial in trials(given.data, name, tuple(range(given.seeds))):
-            is_event, start = np.unique(trial.y, return_inverse=True)[1], time.process_time()
-            rows = trial.X.iloc[trial.fitting], is_event[trial.fitting]
-            risk = PEERS[given.peer](trial, *rows, sizes[name][trial.seed])
-            seconds, auc = time.process_time() - start, roc_auc_score(is_event[trial.test], risk)
-            results.setdefault(name, []).append({"auc": auc, "seconds": seconds})
+            y = trial.y if trial.is_regression else np.unique(trial.y, return_inverse=True)[1]
+            lines, start = 0 if trial.is_regression else sizes[name][trial.seed], time.process_time()
+            predicted = PEERS[given.peer](trial, trial.X.iloc[trial.fitting], y[trial.fitting], lines)
+            seconds = time.process_time() - start
+            score = (
+                trial.error(predicted, trial.test)
+                if trial.is_regression
+                else roc_auc_score(y[trial.test], predicted)
+            )
+            results.setdefault(name, []).append({"score": score, "seconds": seconds})
             print(name, trial.seed, results[name][-1], flush=True)
     (given.peers / f"{given.peer}.json").write_text(json.dumps(results))

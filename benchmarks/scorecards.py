@@ -1,102 +1,231 @@
-"""Scorecards beside logistic regression and our own tree; with --peers, beside other additive models too."""
+"""Scorecards against their targets. With --peers, also beside the results that scorecard_peers.py kept."""
 
+import json
+import time
 from collections.abc import Callable
-from functools import partial
-from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import record
-from joblib import Memory, Parallel, delayed
-from peers import error_of, ours, peer_auc, plain_numbers
-from protocol import EIGHT, FIVE_SEEDS, REGRESSIONS, Trial, options, seconds, trials
+from peers import cart, error_of, ours, peer_auc
+from protocol import EIGHT, FIVE_SEEDS, REGRESSIONS, Trial, load, one_hot, options, split, trials
+from rates import standardised
+from scipy.special import expit
+from sklearn.linear_model import TweedieRegressor
+from sklearn.metrics import d2_tweedie_score
+from sksurv.linear_model import CoxPHSurvivalAnalysis
+from sksurv.util import Surv
 
-from bitao import ScorecardClassifier, ScorecardRegressor
+from bitao import Scorecard, ScorecardClassifier, ScorecardRegressor, SurvivalScorecard
+
+MADE_ROWS, MADE_FITS = 4000, 10
+# What each made table adds to the log odds, and the columns of its true pair.
+MADE: dict[str, tuple[Callable[[pd.DataFrame], Any], set[str]]] = {
+    "Slopes that only add": (lambda X: (X.tenure - 50) / 25 - np.log(X.income / 3000) + X.debt / 2500, set()),
+    "Steps that only add": (lambda X: 1.5 * (X.tenure > 60) - 1.5 * (X.income > 3000) + X.owner, set()),
+    "A step in a ratio": (lambda X: 1.5 * (X.debt / X.income > 0.45), {"debt", "income"}),
+    "A slope in a ratio": (lambda X: 4 * (X.amount / X.price - 0.65), {"amount", "price"}),
+    "Two conditions at once": (lambda X: 1.8 * ((X.tenure > 55) & (X.income < 3000)), {"tenure", "income"}),
+    "A slope that depends on a level": (lambda X: (X.job == "a") * (X.tenure - 50) / 13, {"job", "tenure"}),
+}
 
 
-def scorecard(trial: Trial, max_tests: int = 15) -> Any:
+def fitted(trial: Trial, **arguments: Any) -> tuple[Any, float]:
+    """A scorecard, and the CPU time that it took."""
     kind = ScorecardRegressor if trial.is_regression else ScorecardClassifier
-    return kind(max_tests=max_tests, random_state=trial.seed)
+    return timed(kind(random_state=trial.seed, n_jobs=1, **arguments), trial)
 
 
-def fit(estimator: Any, trial: Trial) -> Any:
-    return estimator.fit(trial.X.iloc[trial.fitting], trial.y[trial.fitting])
+def timed(estimator: Any, trial: Trial) -> tuple[Any, float]:
+    start = time.process_time()
+    return estimator.fit(trial.X.iloc[trial.fitting], trial.y[trial.fitting]), time.process_time() - start
 
 
-def auc(name: str, folder: Path, table: str, seed: int, peer: Callable[..., float]) -> float:
-    (trial,) = trials(folder, table, (seed,))
-    if name.endswith("tests"):
-        return trial.auc(fit(scorecard(trial, int(name.split()[0])).set_params(n_jobs=1), trial))
-    return peer(name, folder, table, seed)
+def n_pairs(card: Scorecard) -> int:
+    return sum(len(one.features) == 2 for one in card.characteristics)
 
 
-def rmse(name: str, folder: Path, table: str, seed: int) -> float:
-    (trial,) = trials(folder, table, (seed,))
-    if name != "Cubist":
-        estimator = scorecard(trial) if name == "scorecard" else ours(trial, max_leaves=16)
-        return error_of(fit(estimator.set_params(n_jobs=1), trial), trial)
-    from cubist import Cubist
-
-    X = plain_numbers(trial)
-    X.columns = [f"x{index}" for index in range(X.shape[1])]
-    peer = Cubist(n_rules=16, random_state=trial.seed).fit(X.iloc[trial.fitting], trial.y[trial.fitting])
-    return trial.error(peer.predict(X.iloc[trial.test]), trial.test)
-
-
-def means(measure: Callable[..., float], names: list[str], folder: Path, tables: tuple[str, ...]) -> Any:
-    """By table and learner, over the seeds."""
-    runs = product(tables, names, FIVE_SEEDS)
-    found = Parallel(-1)(delayed(measure)(name, folder, table, seed) for table, name, seed in runs)
-    return np.reshape(found, (len(tables), len(names), -1)).mean(axis=2)
-
-
-def classes(folder: Path, with_peers: bool, cache: Path | None) -> str:
-    names = ["15 tests", "Logistic", *["FastRiskScore", "FIGS", "30 tests", "EBM"] * with_peers]
-    found = means(partial(auc, peer=Memory(cache, verbose=0).cache(peer_auc)), names, folder, EIGHT)
-    rows = ([table, *(f"{one:.3f}" for one in line[:2])] for table, line in zip(EIGHT, found, strict=True))
-    averages = ", ".join(f"{name} {mean:.4f}" for name, mean in zip(names, found.mean(axis=0), strict=True))
-    return f"{record.table(['Test AUC', *names[:2]], rows)}\n\nMeans: {averages}."
+def on_the_eight(folder: Path) -> pd.DataFrame:
+    rows = []
+    for name in EIGHT:
+        for trial in trials(folder, name, FIVE_SEEDS):
+            (full, seconds), (small, _) = fitted(trial), fitted(trial, max_points=20)
+            rows.append(
+                {
+                    "table": name,
+                    "seed": trial.seed,
+                    "bitao": trial.auc(full),
+                    "20 points": trial.auc(small),
+                    "Logistic": peer_auc("Logistic", folder, name, trial.seed),
+                    "size": len(full.model_.characteristics),
+                    "pairs": n_pairs(full.model_),
+                    "lines": sum(line.points > 0 for line in small.model_.rules()),
+                    "seconds": seconds,
+                    "tree seconds": np.nan if trial.seed else timed(ours(trial, n_jobs=1), trial)[1],
+                }
+            )
+    return pd.DataFrame(rows).set_index(["table", "seed"])
 
 
-def numbers(folder: Path, with_peers: bool) -> str:
-    names = ["tree", "scorecard", *["Cubist"] * with_peers]
-    found = means(rmse, names, folder, REGRESSIONS)
-    ratios = found[:, 1:] / found[:, :1]
-    mean = record.geometric_mean(ratios[:, 0])
-    text = f"On the eight regressions, 15 tests have {mean:.3f} of the RMSE of our tree of 16 leaves"
-    text += "".join(
-        f", {word} {ratios[at, 0]:.2f} on {REGRESSIONS[at]}"
-        for word, at in (("from", ratios[:, 0].argmin()), ("to", ratios[:, 0].argmax()))
+def kept(peers: Path | None, name: str) -> pd.DataFrame | None:
+    """A peer's score and seconds, by table and seed."""
+    if peers is None or not (path := peers / f"{name}.json").exists():
+        return None
+    runs = {
+        (table, seed): one
+        for table, own in json.loads(path.read_text()).items()
+        for seed, one in enumerate(own)
+    }
+    return pd.DataFrame.from_dict(runs, orient="index").rename_axis(["table", "seed"])
+
+
+def classes(folder: Path, peers: Path | None) -> str:
+    found = on_the_eight(folder)
+    if peers is not None:
+        (peers / "lines.json").write_text(json.dumps(found["lines"].groupby("table").agg(list).to_dict()))
+    means = found.groupby("table", sort=False).mean()
+    means.loc["Mean"] = means.mean()
+    columns = {"bitao": ".3f", "size": ".1f", "pairs": ".1f", "20 points": ".3f", "Logistic": ".3f"}
+    rows = (
+        [name, *(format(row[key], form) for key, form in columns.items())] for name, row in means.iterrows()
     )
-    if with_peers:
-        text += (
-            f". Cubist's 16 rules, each with a linear model, have {record.geometric_mean(ratios[:, 1]):.3f}"
-        )
-    return f"{text}."
+    table = record.table(["Test AUC", "bitao", "Characteristics", "Pairs", "20 points", "Logistic"], rows)
+    in_trees = record.geometric_mean((found["seconds"] / found["tree seconds"]).dropna())
+    text = f"{table}\n\nA fit takes {in_trees:.2f} of the CPU time of our default tree."
+    beside = []
+    for name, own in (("optbinning", "bitao"), ("EBM", "bitao"), ("FasterRisk", "20 points")):
+        if (theirs := kept(peers, name)) is not None:
+            same = found.loc[theirs.index]
+            speed = f"{record.geometric_mean(theirs['seconds'] / same['seconds']):.1f}"
+            means = (f"{part.mean():.4f}" for part in (theirs["score"], same[own]))
+            beside.append([name, len(theirs) // len(EIGHT), *means, speed])
+    if not beside:
+        return text
+    header = [
+        "Peer",
+        "Seeds",
+        "Its mean AUC",
+        "Ours on the same splits",
+        "Its CPU time, over our default card's",
+    ]
+    return f"""{text}
+
+{record.table(header, beside)}
+
+optbinning keeps the columns with an information value of 0.02, and EBM has two bags. FasterRisk meets our card of 20
+points. It has as many lines with points, but no cap on the total, and a beam of 3 on at most 10,000 rows."""
 
 
-def fit_time(folder: Path) -> str:
-    def ratio(table: str) -> float:
-        (trial,) = trials(folder, table, (0,))
-        return seconds(lambda: fit(scorecard(trial), trial), 1) / seconds(lambda: fit(ours(trial), trial), 1)
+def numbers(folder: Path, peers: Path | None) -> str:
+    cubist, ratios = kept(peers, "Cubist"), {}
+    for name in REGRESSIONS:
+        errors = []
+        for trial in trials(folder, name, FIVE_SEEDS):
+            X = one_hot(trial.X)
+            tree = cart(trial, max_leaf_nodes=16).fit(X.iloc[trial.fitting], trial.y[trial.fitting])
+            theirs = np.nan if cubist is None else cubist["score"][name, trial.seed]
+            errors.append(
+                [
+                    error_of(fitted(trial)[0], trial),
+                    theirs,
+                    trial.error(tree.predict(X.iloc[trial.test]), trial.test),
+                ]
+            )
+        *own, of_cart = np.mean(errors, axis=0)
+        ratios[name] = np.array(own) / of_cart
+    card, rules = (record.geometric_mean(one[at] for one in ratios.values()) for at in (0, 1))
+    text = f"On the eight regressions, a card has {card:.3f} of the RMSE of CART with 16 leaves."
+    return (
+        text if cubist is None else f"{text} Cubist's 16 rules, each with a linear model, have {rules:.3f}."
+    )
 
-    ratio("titanic")  # Imports are not fitting.
-    on_classes, on_numbers = (record.geometric_mean(map(ratio, tables)) for tables in (EIGHT, REGRESSIONS))
-    return f"A fit takes {on_classes:.1f} default tree fits on the eight, and {on_numbers:.1f} in regression."
+
+def made_table(seed: int) -> pd.DataFrame:
+    rng, n = np.random.default_rng(seed), MADE_ROWS
+    X = pd.DataFrame(
+        rng.lognormal([8, 7, 7], [0.5, 0.6, 0.5], (n, 3)).round(), columns=["income", "debt", "price"]
+    )
+    return X.assign(
+        amount=(X.price * rng.uniform(0.3, 1, n)).round(),
+        age=rng.normal(50, 12, n).round(),
+        tenure=rng.integers(20, 81, n),
+        owner=rng.integers(0, 2, n),
+        job=rng.choice(list("abcd"), n),
+        noise=rng.normal(size=n),
+    )
+
+
+def made() -> str:
+    rows = []
+    for name, (effect, true_pair) in MADE.items():
+        right = 0
+        for seed in range(MADE_FITS):
+            X = made_table(seed)
+            risk = expit(effect(X) + (X.age - 50) / 20 + 0.6 * (X.job == "b") - 1.3)
+            y = np.random.default_rng([seed, 1]).random(len(X)) < risk
+            card = ScorecardClassifier(random_state=seed).fit(X, y).model_
+            pairs = [set(one.features) for one in card.characteristics if len(one.features) == 2]
+            right += true_pair in pairs if true_pair else not pairs
+        rows.append([name, "the pair" if true_pair else "no pair", f"{right} of {MADE_FITS}"])
+    return record.table([f"Made tables of {MADE_ROWS:,} rows", "The card should have", "It has, in"], rows)
+
+
+def rates_and_times(folder: Path) -> str:
+    (cars, claims), (people, logged), (patients, died) = (
+        load(folder, name) for name in ("car_claims", "medical_spend", "rotterdam")
+    )
+    years, followed = cars.pop("exposure").to_numpy(), Surv.from_arrays(died == 1, patients.pop("time"))
+
+    def rates(X: pd.DataFrame, y: Any, exposure: Any, loss: str, fit: Any, test: Any) -> list[float]:
+        power, numbers = {"poisson": 1, "tweedie": 1.5}[loss], standardised(X)
+        card = ScorecardRegressor(loss=loss, random_state=0).fit(X.iloc[fit], y[fit], exposure=exposure[fit])
+        glm = TweedieRegressor(power=power, link="log", alpha=1e-4, max_iter=1000)
+        glm.fit(numbers.iloc[fit], (y / exposure)[fit], exposure[fit])
+        return [
+            d2_tweedie_score((y / exposure)[test], predicted, sample_weight=exposure[test], power=power)
+            for predicted in (card.predict(X.iloc[test]), glm.predict(numbers.iloc[test]))
+        ]
+
+    def times(fit: Any, test: Any) -> list[float]:
+        tables = (patients, standardised(patients))
+        models = (SurvivalScorecard(horizon=1825, random_state=0), CoxPHSurvivalAnalysis(alpha=0.1))
+        return [
+            model.fit(X.iloc[fit], followed[fit]).score(X.iloc[test], followed[test])
+            for model, X in zip(models, tables, strict=True)
+        ]
+
+    def line(name: str, n_rows: int, trial: Callable[..., list[float]], *given: Any) -> list[str]:
+        splits = (split(n_rows, seed) for seed in FIVE_SEEDS)
+        found = [trial(*given, np.concatenate(parts[:2]), parts[2]) for parts in splits]
+        return [name, *(f"{score:.4f}" for score in np.mean(found, axis=0))]
+
+    spending = people, np.expm1(logged), np.ones(len(people)), "tweedie"
+    rows = [
+        line("car_claims: Poisson deviance explained", len(cars), rates, cars, claims, years, "poisson"),
+        line("medical_spend: Tweedie deviance explained", len(people), rates, *spending),
+        line("rotterdam: C-index", len(patients), times),
+    ]
+    return record.table(["", "Scorecard", "GLM or Cox"], rows)
+
+
+def many_levels() -> str:
+    rng = np.random.default_rng(0)
+    X = (
+        pd.DataFrame(rng.normal(size=(50_000, 10)))
+        .add_prefix("x")
+        .assign(code=rng.integers(0, 5000, 50_000).astype(str))
+    )
+    y, start = rng.random(len(X)) < expit(X.x0 - X.x1), time.process_time()
+    ScorecardClassifier(random_state=0, n_jobs=1).fit(X, y)
+    return f"A card on 50,000 rows, with ten numbers and a column of 5,000 levels, takes {time.process_time() - start:.1f} s."
 
 
 if __name__ == "__main__":
     parser = options(__doc__)
-    parser.add_argument("--peers", action="store_true", help="also imodels, EBM and Cubist, which are slow")
-    parser.add_argument("--cache", type=Path, help="a folder that keeps the peers' results between runs")
-    parser.add_argument("--quick", action="store_true", help="print the fit time, and record nothing")
+    parser.add_argument("--peers", type=Path, help="the folder in which scorecard_peers.py keeps its results")
     given = parser.parse_args()
-    if given.quick:
-        print(fit_time(given.data))
-    else:
-        command = "`python benchmarks/scorecards.py --data DIR" + " --peers" * given.peers + "`. Five seeds."
-        figures = f"{numbers(given.data, given.peers)} {fit_time(given.data)}"
-        sizes = " FastRiskScore and FIGS have 15 tests." * given.peers
-        table = classes(given.data, given.peers, given.cache)
-        record.save("scorecards", f"## Scorecards\n\n{command}{sizes}\n\n{table}\n\n{figures}")
+    command = "`python benchmarks/scorecards.py --data DIR --peers FOLDER`. Five seeds, at the defaults."
+    parts = classes(given.data, given.peers), numbers(given.data, given.peers), rates_and_times(given.data)
+    record.save("scorecards", "\n\n".join(["## Scorecards", command, *parts, made(), many_levels()]))
