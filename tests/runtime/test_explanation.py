@@ -27,11 +27,7 @@ Path
   1. debt >= 25.5 + 0.5*income  (debt = 90, income = 100; limit for debt 75.5; margin 14.5)
   2. job != fixed  (job = freelance)
 
-<<<<<<< HEAD
-Reasons
-=======
 Reasons for bad
->>>>>>> 9889b72 (Edit a scorecard in a spreadsheet, and train on a published score)
   1. debt relative to income (debt >= 25.5 + 0.5*income)
   2. job != fixed
 
