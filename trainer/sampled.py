@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 from bitao.compiler.engines.table import open_table
 from bitao.data.databases.dataset import TableDataset
-from bitao.data.databases.totals import Leaf
+from bitao.data.databases.totals import LeafNumber
 from bitao.data.dataset import Dataset
 from bitao.data.files import TypedTable
 from bitao.data.files.large import ALL_ROWS, DrawnSample
@@ -44,7 +44,7 @@ def with_sample_limits(estimator: Any, data: Dataset, sample: DrawnSample) -> An
         with warnings.catch_warnings(action="ignore", category=BitaoWarning):
             model = clone(scaled).fit_dataset(data).model_
             with _all_rows(model, sample) as rows:
-                found = rows.grouped(model, *([Leaf(tree)] for tree in range(len(model.trees))))
+                found = rows.grouped(model, *([LeafNumber(tree)] for tree in range(len(model.trees))))
         sizes = (np.bincount(cells.keys[0].astype(np.intp), cells.rows) for cells in found)
         if (smallest := min((own[own > 0].min() for own in sizes), default=limit)) >= limit:
             return scaled

@@ -26,12 +26,12 @@ from bitao.compiler.sql.totals import Aggregates, Pass, planned
 from bitao.compiler.sql.trees import Expressions
 from bitao.data.databases.totals import (
     CHANCE,
-    Bin,
+    BinNumber,
     ColumnKind,
     Encoded,
     GroupTotals,
     Key,
-    Leaf,
+    LeafNumber,
     Operation,
     PerLeaf,
     Term,
@@ -277,9 +277,11 @@ def _features(term: object, program: Program) -> Iterator[int]:
     """The features that a term or a key reads."""
     if isinstance(term, Encoded):
         yield term.feature
-    elif isinstance(term, Leaf | PerLeaf):
+    elif isinstance(term, LeafNumber | PerLeaf):
         yield from program.trees[term.tree].used_features
-    for part in term.parts if isinstance(term, Operation) else [term.term] if isinstance(term, Bin) else ():
+    for part in (
+        term.parts if isinstance(term, Operation) else [term.term] if isinstance(term, BinNumber) else ()
+    ):
         yield from _features(part, program)
 
 

@@ -11,11 +11,11 @@ from bitao.compiler.sql.layout import case, from_query, select
 from bitao.compiler.sql.scoring import Scoring
 from bitao.compiler.sql.totals import Digit
 from bitao.data.databases.totals import (
-    Bin,
+    BinNumber,
     ColumnKind,
     Encoded,
     Key,
-    Leaf,
+    LeafNumber,
     Length,
     Month,
     Number,
@@ -70,14 +70,14 @@ class Terms:
         return self._scoring
 
     def digit(self, key: Key) -> Digit | None:
-        if isinstance(key, Leaf):
+        if isinstance(key, LeafNumber):
             return Digit(0, self.scoring.program.trees[key.tree].n_leaves)
         if (
             isinstance(key, Encoded)
             and (levels := self.scoring.program.schema[key.feature].levels) is not None
         ):
             return Digit(-1, len(levels) + 1)
-        if isinstance(key, Bin):
+        if isinstance(key, BinNumber):
             return Digit(0, len(key.edges) + 1)
         return Digit(0, 2) if isinstance(key, Misread) else None
 
@@ -112,14 +112,14 @@ class Terms:
             case Encoded(feature):
                 self._feature(feature)
                 return self.scoring.sql.encoded(feature)
-            case Leaf(tree):
+            case LeafNumber(tree):
                 self._leaves[tree] += 1
                 return f"leaf_{tree}"
             case PerLeaf(values, tree):
                 # A long list may try the leaf several times.
                 self._leaves[tree] += len(values) > 32
-                return self.scoring.sql.looked_up(self(Leaf(tree)), [*map(float, values)], settled=True)
-            case Bin(inner, edges):
+                return self.scoring.sql.looked_up(self(LeafNumber(tree)), [*map(float, values)], settled=True)
+            case BinNumber(inner, edges):
                 return self._bin(inner, [dialect.double(float(edge)) for edge in edges])
             case Misread(features):
                 return case(((self._is_unknown(feature), "1") for feature in features), "0")

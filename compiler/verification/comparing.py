@@ -34,7 +34,7 @@ def expected_outputs(outputs: Outputs, sample: Probes) -> OutputColumns:
     return results | dict(zip(outputs.contribution_names, parts, strict=False))
 
 
-class Comparison:
+class OutputComparison:
     """Which rows differ in any output. `names` start with the total.
 
     Probabilities and values must be equal to the bit, unless there is a `tolerance`.

@@ -15,7 +15,7 @@ from bitao.compiler.engines.url import DatabaseUrl
 from bitao.compiler.sql.dialects import DIALECTS
 from bitao.compiler.targets import DEFAULT_TRIALS, TRIALS
 from bitao.compiler.verification.artefacts import Artefact, Rejected, Runner
-from bitao.compiler.verification.comparing import Comparison
+from bitao.compiler.verification.comparing import OutputComparison
 from bitao.compiler.verification.exports import export, read_export, running
 from bitao.compiler.verification.probes import Probes, probes, sample_of
 from bitao.compiler.verification.results import DirectionResult, Mismatch, TargetResult, Verification
@@ -154,7 +154,7 @@ class ExportTrial:
         count, examples = 0, dict[object, Mismatch]()
         for start in range(0, len(sample), _BATCH_ROWS):
             batch = sample[start : start + _BATCH_ROWS]
-            comparison = Comparison(
+            comparison = OutputComparison(
                 artefact.outputs, batch, runner.predict(batch), artefact.output_names, runner.tolerance
             )
             count += len(comparison.rows)

@@ -99,7 +99,7 @@ class Maker:
                     changes += [{part.features[0]: level} for level in schema[part.features[0]].levels or ()]
         elif isinstance(node, Cases):
             whens = [region_of(when, schema) for when in node.case_conditions(schema)]
-            parts += [(when, lines_of(case.test)) for when, case in zip(whens, node.cases, strict=True)]
+            parts += [(when, lines_of(case.split)) for when, case in zip(whens, node.cases, strict=True)]
             changes = list(self._in_cases(node))
         elif isinstance(node, Line | LevelSet | IsMissing):
             changes = [{own: value} for own in node.features for value in self._spellings(own)]

@@ -25,7 +25,7 @@ from bitao.model.tree import Tree
 from bitao.runtime.counterfactuals import polytope
 from bitao.runtime.counterfactuals.bounds import Gains, cost_of_crossing, cost_of_gaining
 from bitao.runtime.counterfactuals.polytope import Point
-from bitao.runtime.counterfactuals.region import Domain, Move, Region
+from bitao.runtime.counterfactuals.region import Domain, Move, Neighbourhood
 
 UNWANTED = -1
 MOST_STEPS = 100_000
@@ -80,13 +80,13 @@ class SearchTree:
             for conditions in self._tree.nodes[node].side(child == node + 1, self._schema).alternatives()
         ]
 
-    def children(self, node: int, region: Region) -> Iterator[tuple[int, Region]]:
+    def children(self, node: int, region: Neighbourhood) -> Iterator[tuple[int, Neighbourhood]]:
         """The parts of a region that go to each child. A split by cases makes several for one child."""
         for child, conditions in self._ways(node):
             if part := region.meeting(conditions):
                 yield child, part
 
-    def leaves(self, node: int, region: Region) -> Iterator[tuple[int, Region]]:
+    def leaves(self, node: int, region: Neighbourhood) -> Iterator[tuple[int, Neighbourhood]]:
         """The parts of a region that go to each leaf below a node. Equal leaves may stay together."""
         pending = [(node, region)]
         while pending:
@@ -118,7 +118,7 @@ class _Suggestion:
 
 @dataclass(slots=True)
 class _Branch:
-    region: Region
+    region: Neighbourhood
     nodes: tuple[int, ...]
     # The range of the predictions' indices that can be reached from the nodes.
     least: int
@@ -151,7 +151,7 @@ class RowSearch:
         self._prospect = cache(self._find_prospect)
         self._n_steps = 0
 
-    def nearest_first(self, region: Region) -> Iterator[tuple[Point, float]]:
+    def nearest_first(self, region: Neighbourhood) -> Iterator[tuple[Point, float]]:
         """Changes within a region and their cost, by rising cost. None does more of an earlier one."""
         roots = (0,) * len(self._trees)
         self._add(_Branch(region, roots, 0, sum(tree.most[0] for tree in self._trees)), 0.0)
@@ -232,7 +232,7 @@ class RowSearch:
     @staticmethod
     def _find_prospect(tree: SearchTree, node: int, *domains: Domain) -> _Prospect | None:
         """None where a sum has overflowed, so that the corner seems to be in no leaf or in several."""
-        region = Region(dict(zip(tree.features, domains, strict=True)))
+        region = Neighbourhood(dict(zip(tree.features, domains, strict=True)))
         demands = (
             (tree.least[leaf], part.hardest_demand(region)) for leaf, part in tree.leaves(node, region)
         )

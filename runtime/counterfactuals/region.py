@@ -38,7 +38,7 @@ class Domain:
 
 
 @dataclass(frozen=True, slots=True)
-class Region:
+class Neighbourhood:
     """A domain for each feature, and conditions on two features, the lines.
 
     Its corner has each feature's cheapest value. That is its nearest row, unless a line cuts it off.
@@ -47,7 +47,7 @@ class Region:
     domains: Mapping[int, Domain]
     lines: tuple[Bounds, ...] = ()
 
-    def meeting(self, conditions: Iterable[Plain]) -> "Region | None":
+    def meeting(self, conditions: Iterable[Plain]) -> "Neighbourhood | None":
         """The part that meets these conditions too, or None if there plainly is none."""
         domains, lines = dict(self.domains), self.lines
         for condition in conditions:
@@ -60,7 +60,7 @@ class Region:
                 if (domain := domains[one.features[0]].meeting(one)) is None:
                     return None
                 domains[one.features[0]] = domain
-        return Region(domains, lines)
+        return Neighbourhood(domains, lines)
 
     @property
     def corner(self) -> dict[int, float]:
@@ -99,7 +99,7 @@ class Region:
             demands.append(demand)
         return demands
 
-    def hardest_demand(self, wider: "Region") -> Demand | None:
+    def hardest_demand(self, wider: "Neighbourhood") -> Demand | None:
         """The dearest thing that the corner of a wider region must do to get here. Empty if it is here."""
         if (crossings := self.crossings()) is None:
             return None

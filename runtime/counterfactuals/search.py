@@ -12,7 +12,7 @@ from bitao.explanation.results import Counterfactual, Row
 from bitao.model.ensemble import Ensemble
 from bitao.runtime.counterfactuals.branching import UNWANTED, GaveUp, Outcomes, RowSearch, SearchTree
 from bitao.runtime.counterfactuals.goal import Goal, Room
-from bitao.runtime.counterfactuals.region import Domain, Region
+from bitao.runtime.counterfactuals.region import Domain, Neighbourhood
 
 # A model never changes, so what is worked out of its trees serves for as long as it lives.
 _TREES = WeakKeyDictionary[Ensemble, list[SearchTree]]()
@@ -62,7 +62,7 @@ class CounterfactualSearch:
         found, notes = [], []
         try:
             self._check_time()
-            region = Region({f: Domain(self._room.options(f, values[f])) for f in model.used_indices})
+            region = Neighbourhood({f: Domain(self._room.options(f, values[f])) for f in model.used_indices})
             search = RowSearch(model, _trees_of(model), values, self._outcomes(own), self._check_time)
             for changes, distance in islice(search.nearest_first(region), goal.counterfactuals):
                 reached = model.prediction_index_of({**values, **changes})

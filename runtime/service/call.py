@@ -116,4 +116,4 @@ class Call:
                 feature.name: row.value(served.model.schema, index) for index, feature in served.features
             }
             entry = {"model": served.name, "fingerprint": served.fingerprint, "row": values}
-            log.info("%s", json.dumps(entry | served.narrator.answer(predicted)))
+            log.info("%s", json.dumps(entry | served.narrator.prediction_fields(predicted)))

@@ -104,7 +104,7 @@ class Served:
         return longest(map(self._prediction, range(len(self.model.totals)))), longest(self.rule_texts)
 
     def _prediction(self, index: int) -> RowPrediction:
-        return RowPrediction(**self.narrator.answer(index))
+        return RowPrediction(**self.narrator.prediction_fields(index))
 
     def _band_name(self, index: int) -> str:
         """What the metrics count rows by: the leaf, or the band of points."""

@@ -14,7 +14,7 @@ from bitao.compiler.engines.base import SCRATCH_TABLE
 from bitao.compiler.engines.databases import connect
 from bitao.compiler.engines.table import SqlTable, open_table
 from bitao.data.databases.dataset import TableDataset
-from bitao.data.databases.totals import Bin, Encoded, Leaf, Month, Number, PerLeaf, Value
+from bitao.data.databases.totals import BinNumber, Encoded, LeafNumber, Month, Number, PerLeaf, Value
 from bitao.data.files import read_training
 from bitao.data.files.large import Bounded
 from bitao.evaluation.evaluation import evaluate_dataset
@@ -57,12 +57,12 @@ def test_totals_are_those_of_the_rows(database):
         values = np.floor(abs(w - leaves / 4) ** 1.5 + np.log(ROWS["id"] / w)) * -2
     keys = {
         Value('it\'s "odd"'): ROWS['it\'s "odd"'],
-        Leaf(): leaves,
+        LeafNumber(): leaves,
         Encoded(2): ENCODED[:, 2],
-        Bin(Encoded(0), (-5.0, 0.0, 1.5)): np.where(
+        BinNumber(Encoded(0), (-5.0, 0.0, 1.5)): np.where(
             np.isnan(ENCODED[:, 0]), np.nan, np.digitize(ENCODED[:, 0], (-5, 0, 1.5))
         ),
-        Bin(Number("w"), ()): w * 0,
+        BinNumber(Number("w"), ()): w * 0,
     }
     by, *others = keys
     groupings = [*([by, key] for key in others), [others[2], by, others[0]]]

@@ -16,12 +16,11 @@ from bitao.evaluation.sample import WeightedSample
 from bitao.faces import loads
 from bitao.formatting import percent_text
 from bitao.intervals import mean_interval, rate_interval, student_quantile
-from bitao.model.statistics import count_nodes
 from bitao.model.storage.modelfile import dumps
 from support.evaluating import evaluate_encoded
 from support.figures import labelled, numbers
 from support.needs import need
-from support.trees import MIXED, decoded, gather, random_encoded, random_model, random_scorecard
+from support.trees import MIXED, count_nodes, decoded, gather, random_encoded, random_model, random_scorecard
 
 TASKS = [("bad", "good"), ("a", "b", "c", "d"), None]
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from bitao.model.links import LeafLink
-from bitao.model.statistics import count_nodes, summarise_column
+from bitao.model.statistics import summarise_column
 from bitao.model.survival import count_survival
 from bitao.model.target import Predictions
-from support.trees import MIXED, random_encoded, random_model
+from support.trees import MIXED, count_nodes, random_encoded, random_model
 
 
 def labelled(model, n_rows, seed=1):

@@ -4,10 +4,10 @@ import numpy as np
 
 from bitao.faces import Model
 from bitao.model.splits import Leaf, LevelSet, Line
-from bitao.model.statistics import ColumnSummary, count_nodes
+from bitao.model.statistics import ColumnSummary
 from bitao.model.target import Predictions, Target
 from bitao.model.tree import Tree
-from support.trees import MIXED
+from support.trees import MIXED, count_nodes
 
 # Only income had gaps. The typical income is 3000, and the typical debt 1000.
 COLUMNS = (

@@ -10,7 +10,7 @@ from bitao.model.links import OddsLink, StepLink
 from bitao.model.schema import Feature, Schema
 from bitao.model.splits import Case, Cases, IsMissing, Leaf, LevelSet, Line
 from bitao.model.stand_ins import NO_STAND_INS
-from bitao.model.statistics import Totals, count_nodes, summarise_column
+from bitao.model.statistics import Totals, summarise_column
 from bitao.model.target import Predictions, Target
 from bitao.model.tree import Tree, leaves_in
 
@@ -155,6 +155,11 @@ def random_tree(
         pending += [(budget - 1 - n_left, rows[~left]), (n_left, rows[left])]
     (own_rng,) = rng.spawn(1)  # The same seed gives the same splits, with stand-ins or without.
     return Tree([with_random_stand_ins(own_rng, schema, node, stand_ins) for node in nodes])
+
+
+def count_nodes(columns, tree, target, leaves, y, weight=None, exposure=None, are_counts=False):
+    """The statistics of rows whose leaves and column summaries are known."""
+    return Totals.of_rows(target, y, weight, exposure, are_counts).statistics(columns, tree, target, leaves)
 
 
 def gather(schema, tree, target, encoded, y, weight=None):

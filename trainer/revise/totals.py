@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.data.databases.dataset import LabelledRows, TableDataset
-from bitao.data.databases.totals import Leaf, Term
+from bitao.data.databases.totals import LeafNumber, Term
 from bitao.data.dataset import Dataset
 from bitao.data.outcome import Outcome, Reals
 from bitao.errors import BitaoError, DataError, ModelFileError
@@ -136,7 +136,7 @@ def _table_totals(model: Ensemble, data: TableDataset) -> LeafTotals:
         sums |= moments(y, data.exposure) | weighted_moments(y, weight or 1.0, data.exposure)
     if weight is not None and data.outcome.task == "survival":
         sums["ww"] = weight * weight
-    found = data.totals(model, [Leaf(tree) for tree in range(len(model.trees))], sums)
+    found = data.totals(model, [LeafNumber(tree) for tree in range(len(model.trees))], sums)
     rows, added, outcome = found.rows, found.sums, found.outcome
     if weight is not None:
         # As `weight_unit` does: whole weights are repeats, and others are relative to their mean.

@@ -124,7 +124,7 @@ def from_tree(tree: Tree) -> Nodes:
         elif isinstance(split, Line) and is_negated:
             record["w2"], record["threshold"] = -split.w2, _upright(split)
         elif isinstance(split, Cases):
-            ways = {case.test.w1 for case in split.cases if math.isfinite(case.test.threshold)}
+            ways = {case.split.w1 for case in split.cases if math.isfinite(case.split.threshold)}
             if len(ways) > 1 or len(split.cases) > MOST_CASES:
                 nodes[index] = LEAF[0]
                 continue

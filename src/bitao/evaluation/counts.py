@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from bitao.columns import Columns, TextColumn
 from bitao.data.databases.dataset import LabelledRows, TableDataset
 from bitao.data.databases.totals import (
-    Bin,
+    BinNumber,
     Encoded,
     GroupTotals,
     Key,
@@ -171,7 +171,9 @@ def _binnings(model: Ensemble) -> list[_Binning]:
 
 
 def _terms(model: Ensemble) -> list[Term]:
-    binned = (Encoded(own) if cuts is None else Bin(Encoded(own), cuts) for own, cuts, _ in _binnings(model))
+    binned = (
+        Encoded(own) if cuts is None else BinNumber(Encoded(own), cuts) for own, cuts, _ in _binnings(model)
+    )
     return [prediction_index_term(model), *binned]
 
 

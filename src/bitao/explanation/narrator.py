@@ -50,7 +50,7 @@ class Narrator:
         # Row after row meets the same few conditions, and wording one takes longer than all the rest.
         self._side, self._condition_words = cache(self._find_side), cache(self.wording.condition)
 
-    def answer(self, number: int) -> dict[str, Any]:
+    def prediction_fields(self, number: int) -> dict[str, Any]:
         """The prediction, the leaf or the points, and the probabilities."""
         model, shares = self.model, self.model.predictions.probabilities
         return {
@@ -76,7 +76,7 @@ class Narrator:
             for name, current, suggested in (vars(change).values() for change in changes)
         )
         text = f"{said}: {self._outcome(number)}, {self.rules.total_text(self.model.totals[number])}"
-        return Counterfactual(changes=changes, distance=distance, text=text, **self.answer(number))
+        return Counterfactual(changes=changes, distance=distance, text=text, **self.prediction_fields(number))
 
     def explanation(
         self,
@@ -110,7 +110,7 @@ class Narrator:
         if steps and all(value is None for step in steps for value in step.values.values()):
             warning = "Every value on this row's path is missing, and its prediction rests on that alone."
         return Explanation(
-            **self.answer(number),
+            **self.prediction_fields(number),
             **own,
             conditions=steps,
             rows=int(statistics.rows[node]),
@@ -212,7 +212,7 @@ class Narrator:
         if isinstance(node, Cases) and isinstance(condition, ByCase):
             first = counted_as[node.feature1]
             own = next(at for at, (when, _) in enumerate(condition.cases) if when.holds(first))
-            node, (_, met) = node.cases[own].test, condition.cases[own]
+            node, (_, met) = node.cases[own].split, condition.cases[own]
             detail += f"; in this case {verdict(met, schema) or self._condition_words(met)}"
         if not isinstance(node, Line):
             return step(detail=detail)

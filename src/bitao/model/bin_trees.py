@@ -1,6 +1,6 @@
 """A characteristic's bins as a tree of ordinary splits, and the way back from any tree to its bins.
 
-Exports therefore need nothing new. The price is that a bin may have several leaves, which share their points:
+Exports therefore need nothing new. The cost is that a bin may have several leaves, which share their points:
 a special code cuts in two the range that it lies in, and either column of a pair may be the missing one.
 """
 

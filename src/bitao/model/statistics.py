@@ -184,20 +184,6 @@ class Totals:
         return Statistics(columns, rows, weights, mean=mean, std=np.sqrt(np.maximum(variance, 0)))
 
 
-def count_nodes(
-    columns: tuple[ColumnSummary, ...],
-    tree: Tree,
-    target: Target,
-    leaves: NDArray[np.int32],
-    y: NDArray[Any],
-    weight: NDArray[np.float64] | None = None,
-    exposure: NDArray[np.float64] | None = None,
-    are_counts: bool = False,
-) -> Statistics:
-    """The statistics of rows whose leaves and column summaries are known. `y` is not divided by exposure."""
-    return Totals.of_rows(target, y, weight, exposure, are_counts).statistics(columns, tree, target, leaves)
-
-
 def impurity_shares(tree: Tree, statistics: Statistics) -> NDArray[np.float64]:
     """Each feature's share of the fall in Gini impurity or squared error. A pair splits its share."""
     if statistics.class_weight is not None:

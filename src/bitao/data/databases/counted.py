@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bitao.data.databases.totals import CHANCE, Bin, ColumnKind, GroupTotals, Key, Number, Table, Term
+from bitao.data.databases.totals import CHANCE, BinNumber, ColumnKind, GroupTotals, Key, Number, Table, Term
 from bitao.errors import DataError
 from bitao.formatting import counted
 from bitao.model.ensemble import Ensemble
@@ -25,8 +25,8 @@ class CountedTable:
         self.columns: Mapping[str, ColumnKind] = {
             name: kind for name, kind in table.columns.items() if name.casefold() != count.casefold()
         }
-        fraction = Bin(self._count - self._count.floor(), (1e-300,))
-        (found,) = table.totals(None, [Bin(self._count, (0.0,)), fraction], sums={_ROWS: self._count})
+        fraction = BinNumber(self._count - self._count.floor(), (1e-300,))
+        (found,) = table.totals(None, [BinNumber(self._count, (0.0,)), fraction], sums={_ROWS: self._count})
         if n_rows := int(found.rows[(found.keys[0] != 1) | (found.keys[1] != 0)].sum()):
             raise DataError(
                 f"The table has {counted(n_rows, 'row')} whose {count!r} is not a whole number from 0."

@@ -11,7 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.data.databases.counted import CountedTable
-from bitao.data.databases.totals import Bin, Encoded, GroupTotals, Key, Number, Table, Term, Value, period_key
+from bitao.data.databases.totals import (
+    BinNumber,
+    Encoded,
+    GroupTotals,
+    Key,
+    Number,
+    Table,
+    Term,
+    Value,
+    period_key,
+)
 from bitao.data.dataset import Dataset
 from bitao.data.missing_codes import holds_declared, numbers_among, target_codes
 from bitao.data.outcome import Outcome, Reals, outcome_of
@@ -115,7 +125,7 @@ class TableDataset:
     def grouped(self, model: Ensemble, *groupings: Sequence[Key], **asked: Any) -> list[GroupTotals]:
         """As `Table.totals`, of the rows that are not left out. The same keys may come in several cells."""
         target = self.names["target"]
-        marks: list[Key] = [Bin(self.y, ()) if self.outcome.is_number else Value(target)]
+        marks: list[Key] = [BinNumber(self.y, ()) if self.outcome.is_number else Value(target)]
         if "weight" in self.names:
             marks.append(_sign(self.names["weight"]))
 
@@ -148,7 +158,7 @@ class TableDataset:
                 raise DataError(
                     f"Column {schema.names[index]!r} holds infinity, which is not a usable value."
                 )
-        keys = ([Bin(Encoded(i), old[i].cuts) if schema[i].is_numeric else Encoded(i)] for i in there)
+        keys = ([BinNumber(Encoded(i), old[i].cuts) if schema[i].is_numeric else Encoded(i)] for i in there)
         summaries = {}
         for index, found in zip(there, self.grouped(model, *keys), strict=True):
             (codes,), levels = found.keys, schema[index].levels
@@ -166,7 +176,7 @@ class TableDataset:
     def _own_keys(self) -> dict[str, Key]:
         """The keys that tell the cells' outcomes and groups, and whether their rows are usable."""
         names, is_number = self.names, self.outcome.is_number
-        keys: dict[str, Key] = {"label": Bin(self.y, _SIGN_EDGES)} if is_number else {}
+        keys: dict[str, Key] = {"label": BinNumber(self.y, _SIGN_EDGES)} if is_number else {}
         keys |= {role: _sign(names[role]) for role in _AMOUNTS if role in names}
         if not is_number:
             keys["label"] = Value(names["target"])
@@ -255,7 +265,7 @@ def weight_range(table: Table, name: str) -> WeightRange:
 
 
 def _sign(column: str) -> Term:
-    return Bin(Number(column), _SIGN_EDGES)
+    return BinNumber(Number(column), _SIGN_EDGES)
 
 
 def _group_codes(values: NDArray[Any], name: str) -> NDArray[np.intp]:

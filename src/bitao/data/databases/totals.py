@@ -76,7 +76,7 @@ class Encoded(Term):
 
 
 @dataclass(frozen=True)
-class Leaf(Term):
+class LeafNumber(Term):
     """The number of the leaf that the row reaches in one of the model's trees."""
 
     tree: int = 0
@@ -91,7 +91,7 @@ class PerLeaf(Term):
 
 
 @dataclass(frozen=True)
-class Bin(Term):
+class BinNumber(Term):
     """How many of the rising `edges` are at most the term: `np.searchsorted(edges, term, "right")`."""
 
     term: Term
@@ -176,7 +176,7 @@ def period_key(table: Table, column: str) -> Key:
 def prediction_index_term(model: Ensemble) -> Term:
     """As `Ensemble.prediction_index`."""
     if model.is_single_tree:
-        return Leaf()
+        return LeafNumber()
     # A term even where there is no tree.
     start: Term = Operation("-", (float(model.base), float(model.lowest_total)))
     return sum((PerLeaf(tuple(map(float, own)), tree) for tree, own in enumerate(model.leaf_values)), start)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from bitao.columns import is_null
 from bitao.data.classes import MAX_CLASSES
-from bitao.data.databases.totals import CHANCE, Bin, Length, Table, Value
+from bitao.data.databases.totals import CHANCE, BinNumber, Length, Table, Value
 from bitao.data.files.formats.cells import Cells
 from bitao.data.files.formats.header import Names
 from bitao.data.files.typing.numbers import literal
@@ -183,7 +183,7 @@ def copy_of_table(
     dropped = {names.names[names.require(name, Option("drop"))] for name in names.split(drop)} - {label}
     wanted = [name for name in names.names if name not in dropped]
     lengths = {name: Length(name) for name in wanted if table.columns[name] in ("text", "other")}
-    (whole,) = table.totals(None, [Bin(Length(label), ())], sums=lengths)
+    (whole,) = table.totals(None, [BinNumber(Length(label), ())], sums=lengths)
     n_rows, n_bytes = int(whole.rows.sum()), int(np.nansum([*whole.sums.values()]))
 
     def pilot(share: float) -> list[Any]:

@@ -137,7 +137,9 @@ def _cases_node(condition: ByCase, text: str, schema: Schema) -> Cases:
     first = condition.cases[0][0]
     if isinstance(first, Bounds) and first.high == math.inf:
         cases.reverse()
-    return Cases((*cases[:-1], Case(None, cases[-1].test)), condition.missing == is_left, condition.stand_ins)
+    return Cases(
+        (*cases[:-1], Case(None, cases[-1].split)), condition.missing == is_left, condition.stand_ins
+    )
 
 
 class RuleReader:

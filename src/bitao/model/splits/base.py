@@ -60,10 +60,6 @@ class Node:
     missing_left: bool = False
     stand_ins: StandIns = NO_STAND_INS
 
-    @staticmethod
-    def class_of(kind: int) -> type[Node]:
-        return next(own for own in Node.__subclasses__() if own.kind == kind)
-
     @property
     def features(self) -> tuple[int, ...]:
         return tuple(int(feature) for feature in (self.feature1, self.feature2) if feature >= 0)

@@ -16,13 +16,13 @@ from bitao.model.stand_ins import NO_STAND_INS, StandIns
 
 
 class Case(NamedTuple):
-    """The rows that `when` sends left are put to `test`. The last case has no `when`, and takes the rest.
+    """The rows that `when` sends left meet `split`. The last case has no `when`, and takes the rest.
 
     Each looks at one feature. An infinite threshold sends the whole case one way.
     """
 
     when: Line | LevelSet | None
-    test: Line | LevelSet
+    split: Line | LevelSet
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,11 @@ class Cases(Node):
         vars(self).update(missing_left=self.takes_missing(True))
         first, second = self.stand_ins
         cases = tuple(
-            Case(when and _standing_in(when, first, False), _standing_in(test, second, self.missing_left))
-            for when, test in self.cases
+            Case(when and _standing_in(when, first, False), _standing_in(split, second, self.missing_left))
+            for when, split in self.cases
         )
         assert cases[0].when is not None
-        vars(self).update(cases=cases, feature1=cases[0].when.feature1, feature2=cases[0].test.feature1)
+        vars(self).update(cases=cases, feature1=cases[0].when.feature1, feature2=cases[0].split.feature1)
 
     def case_of(self, encoded: NDArray[np.float64], rows: Any = slice(None)) -> NDArray[np.intp]:
         """The case of each chosen row, or -1 where the first feature is unknown and has no stand-in."""
@@ -59,7 +59,7 @@ class Cases(Node):
 
     def goes_left(self, encoded: NDArray[np.float64], rows: Any = slice(None)) -> NDArray[np.bool_]:
         case = self.case_of(encoded, rows)
-        sides = [test.goes_left(encoded, rows) for _, test in self.cases]
+        sides = [split.goes_left(encoded, rows) for _, split in self.cases]
         return np.select([case == number for number in range(len(sides))], sides, self.missing_left)
 
     def case_conditions(self, schema: Schema) -> list[Bounds | Levels]:
@@ -72,7 +72,7 @@ class Cases(Node):
         return [*(when.side(True, schema) for when in whens), rest]
 
     def side(self, left: bool, schema: Schema) -> ByCase:
-        thens = [replace(test, missing_left=not left).side(left, schema) for _, test in self.cases]
+        thens = [replace(split, missing_left=not left).side(left, schema) for _, split in self.cases]
         cases = tuple(zip(self.case_conditions(schema), thens, strict=True))
         return ByCase((self.feature1, self.feature2), cases, self.takes_missing(left), self.stand_ins)
 
@@ -84,22 +84,24 @@ class Cases(Node):
         steps: list[WalkStep] = []
         missing_side = left if self.missing_left else right
         for case, own in zip(self.cases, self.case_conditions(schema), strict=True):
-            test = spare + len(steps)
+            own_step = spare + len(steps)
             if case.when:
-                steps += case.when.steps(schema, test, test + 1, spare)
+                steps += case.when.steps(schema, own_step, own_step + 1, spare)
             elif self.stand_ins[0] is not None:
                 pass  # Every row that is left is of the last case.
             elif isinstance(own, Levels):
-                steps += LevelSet(self.feature1, tuple(own.codes)).steps(schema, test, missing_side, spare)
+                steps += LevelSet(self.feature1, tuple(own.codes)).steps(
+                    schema, own_step, missing_side, spare
+                )
             else:
                 rest = Line(self.feature1, w1=own.weights[0], threshold=own.low, missing_left=True)
-                steps += rest.steps(schema, missing_side, test, spare)
-            steps += case.test.steps(schema, left, right, spare)
+                steps += rest.steps(schema, missing_side, own_step, spare)
+            steps += case.split.steps(schema, left, right, spare)
         return steps
 
     def renumbered(self, old: Schema, new: Schema) -> Cases:
         cases = (
-            Case(when and when.renumbered(old, new), test.renumbered(old, new)) for when, test in self.cases
+            Case(when and when.renumbered(old, new), split.renumbered(old, new)) for when, split in self.cases
         )
         first, second = (
             _recoded(stand_in, old[feature], new[new.index(old.names[feature])])

@@ -23,7 +23,7 @@ def decision_chart(scene: Scene, node: int, detail: Detail) -> Chart:
         case LevelSet() | IsMissing():
             chart = level_bars(scene, node, [Panel(split, rows)], detail)
         case Cases():
-            draw = histograms if isinstance(split.cases[0].test, Line) else level_bars
+            draw = histograms if isinstance(split.cases[0].split, Line) else level_bars
             chart = draw(scene, node, _cases(scene, node, split), detail)
         case _:
             raise BitaoError(f"There is no plot for a node of the kind {type(split).__name__}.")
@@ -53,4 +53,4 @@ def _cases(scene: Scene, node: int, split: Cases) -> list[Panel]:
         for when in split.case_conditions(schema)
     ]
     title = scene.axis_title(split.feature1)
-    return [Panel(case.test, rows[numbers == n], names[n], title) for n, case in enumerate(split.cases)]
+    return [Panel(case.split, rows[numbers == n], names[n], title) for n, case in enumerate(split.cases)]

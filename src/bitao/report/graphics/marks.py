@@ -57,7 +57,7 @@ class Text:
 
 
 @dataclass(frozen=True)
-class Card:
+class RoundedBox:
     """A rounded box, in pixels."""
 
     x: float
@@ -82,7 +82,7 @@ class Group:
 
 
 ChartMark = Area | Stroke | Dots | Text
-Mark = ChartMark | Card | Group
+Mark = ChartMark | RoundedBox | Group
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ def band(x: Any, low: Any, high: Any, colour: str) -> Area:
 
 def flatten(
     marks: Sequence[Mark], x: float = 0.0, y: float = 0.0, opacity: float = 1.0
-) -> Iterator[tuple[ChartMark | Card, float, float, float]]:
+) -> Iterator[tuple[ChartMark | RoundedBox, float, float, float]]:
     """Each mark in drawing order, with the shift and the opacity of the groups around it."""
     for mark in marks:
         if isinstance(mark, Group):

@@ -13,7 +13,7 @@ from bitao.errors import BitaoError
 from bitao.report.graphics.chart import Chart
 from bitao.report.graphics.colours import BORDER, GRID, INK, MUTED, PAPER
 from bitao.report.graphics.lettering import FONTS, shortened, visible
-from bitao.report.graphics.marks import Area, Card, Dots, Mark, Picture, Stroke, Text, flatten
+from bitao.report.graphics.marks import Area, Dots, Mark, Picture, RoundedBox, Stroke, Text, flatten
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -125,7 +125,7 @@ def _draw(ax: Axes, marks: Sequence[Mark], scale: float) -> None:
             case Dots():
                 style = {"markersize": mark.diameter * points, "markeredgewidth": 0, "linestyle": "none"}
                 ax.plot(*(mark.points + shift).T, color=mark.colour, marker="o", **style, **common)
-            case Card():
+            case RoundedBox():
                 style = {"facecolor": mark.fill, "edgecolor": mark.border, "linewidth": points}
                 corner, rounding = (mark.x + x, mark.y + y), f"round,pad=0,rounding_size={mark.radius}"
                 ax.add_patch(FancyBboxPatch(corner, mark.width, mark.height, rounding, **style, **common))

@@ -7,7 +7,7 @@ import numpy as np
 
 from bitao.report.graphics.colours import PAPER
 from bitao.report.graphics.lettering import FONTS, displayed
-from bitao.report.graphics.marks import Area, Card, Dots, Group, Mark, Picture, Points, Stroke, Text
+from bitao.report.graphics.marks import Area, Dots, Group, Mark, Picture, Points, RoundedBox, Stroke, Text
 
 
 def to_svg(picture: Picture) -> str:
@@ -59,7 +59,7 @@ def _draw(mark: Mark) -> str:
             return _dots(mark)
         case Text():
             return _label(mark)
-        case Card():
+        case RoundedBox():
             box = {"x": mark.x, "y": mark.y, "width": mark.width, "height": mark.height, "rx": mark.radius}
             return _element("rect", {**box, "fill": mark.fill, "stroke": mark.border})
         case Group():

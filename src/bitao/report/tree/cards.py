@@ -15,7 +15,7 @@ from bitao.report.fitted_words import FittedWording
 from bitao.report.graphics.chart import Chart, framed
 from bitao.report.graphics.colours import BORDER, GRID, INK, MUTED, OTHER, PAPER, ink_on
 from bitao.report.graphics.lettering import shortened, width_of, wrapped
-from bitao.report.graphics.marks import Card, Dots, Group, Mark, Text, boxes
+from bitao.report.graphics.marks import Dots, Group, Mark, RoundedBox, Text, boxes
 from bitao.report.scene import Scene
 from bitao.report.tree.layout import LEAF_WIDTH, POINTER_HEIGHT
 
@@ -117,7 +117,7 @@ def decision_box(scene: Scene, node: int, plotted: bool) -> Box:
     else:
         marks += mixture(scene, node, _PADDING, y, inner, 5)
         y += 12
-    return Box(width, y, [Card(0, 0, width, y, PAPER, BORDER), *marks], f"Node {node}: {condition}")
+    return Box(width, y, [RoundedBox(0, 0, width, y, PAPER, BORDER), *marks], f"Node {node}: {condition}")
 
 
 def prediction_text(scene: Scene, index: int) -> str:
@@ -132,7 +132,7 @@ def leaf_box(scene: Scene, node: int) -> Box:
     name = prediction_text(scene, leaf)
     lines = wrapped(name, inner, 13, 3, bold=True)
     y = 9.0 + 15 * len(lines)
-    marks: list[Mark] = [Card(0, 0, LEAF_WIDTH, y, colour), boxes(0, y - 6, LEAF_WIDTH, y, colour)]
+    marks: list[Mark] = [RoundedBox(0, 0, LEAF_WIDTH, y, colour), boxes(0, y - 6, LEAF_WIDTH, y, colour)]
     marks += [Text(middle, 12 + 15 * i, line, 13, ink_on(colour), bold=True) for i, line in enumerate(lines)]
     for text, is_main in _leaf_lines(scene, node, inner):
         for line in wrapped(text, inner, 11.5 if is_main else 10, 3):
@@ -146,7 +146,7 @@ def leaf_box(scene: Scene, node: int) -> Box:
     marks.append(Text(middle, y + 27, f"Leaf {leaf}", _SMALL_SIZE, INK, bold=True))
     counts = scene.evidence.node_text(node, named=True)
     tooltip = f"Leaf {leaf}: {scene.evidence.statement(leaf)} (in training: {counts})"
-    return Box(LEAF_WIDTH, y + 37, [Card(0, 0, LEAF_WIDTH, y + 37, PAPER, colour), *marks], tooltip)
+    return Box(LEAF_WIDTH, y + 37, [RoundedBox(0, 0, LEAF_WIDTH, y + 37, PAPER, colour), *marks], tooltip)
 
 
 def _leaf_lines(scene: Scene, node: int, width: float) -> Iterator[tuple[str, bool]]:
@@ -193,7 +193,7 @@ def pointer_box(scene: Scene, node: int, heading: str) -> Box:
     below = scene.leaves_below(node)
     leaves = f"Leaves {below[0]}–{below[-1]}"
     marks: list[Mark] = [
-        Card(0, 0, LEAF_WIDTH, POINTER_HEIGHT, GRID, MUTED),
+        RoundedBox(0, 0, LEAF_WIDTH, POINTER_HEIGHT, GRID, MUTED),
         Text(LEAF_WIDTH / 2, 14, heading, _CONDITION_SIZE, bold=True),
         Text(LEAF_WIDTH / 2, 31, counted(int(scene.model.statistics.rows[node]), "row"), _SMALL_SIZE, MUTED),
         Text(LEAF_WIDTH / 2, 45, leaves, 10, MUTED),

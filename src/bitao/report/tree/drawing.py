@@ -14,7 +14,7 @@ from bitao.model.splits import Line
 from bitao.report.decisions.counts import FEWEST_IN_A_CELL
 from bitao.report.graphics.colours import INK, MUTED, OTHER, PAPER, ink_on, tint
 from bitao.report.graphics.lettering import shortened, width_of
-from bitao.report.graphics.marks import Card, Group, Mark, Picture, Points, Stroke, Text, boxes
+from bitao.report.graphics.marks import Group, Mark, Picture, Points, RoundedBox, Stroke, Text, boxes
 from bitao.report.scene import Scene
 from bitao.report.tree.cards import Box, decision_box, leaf_box, pointer_box, prediction_text
 from bitao.report.tree.layout import BETWEEN_ROWS, DESK, MARGIN, Layout, Part, Sheet, centres
@@ -62,7 +62,7 @@ class Drawing:
             )
             y += 24
         description = f"A tree of {counted(self.tree.n_leaves, 'leaf')} for {self.scene.subject}"
-        return Picture(width, y, [Card(0, 0, width, y, PAPER), *marks], description)
+        return Picture(width, y, [RoundedBox(0, 0, width, y, PAPER), *marks], description)
 
     def _has_hexagons(self) -> bool:
         splits = (self.tree.nodes[node] for node in self.decisions)
@@ -78,7 +78,10 @@ class Drawing:
             text = shortened(meaning, 200, 12)
             if x + 30 + width_of(text, 12) > self.sheet.width:
                 x, y, width = MARGIN, y + 18, self.sheet.width
-            marks += [Card(x, y - 6, 12, 12, colour, radius=3), Text(x + 17, y, text, 12, anchor="start")]
+            marks += [
+                RoundedBox(x, y - 6, 12, 12, colour, radius=3),
+                Text(x + 17, y, text, 12, anchor="start"),
+            ]
             x += width_of(text, 12) + 30
         return Picture(max(x, width), y + 16, marks, "Key")
 
@@ -149,7 +152,7 @@ class Drawing:
             marks.append(self._group(node, chip, "leaf", box.tooltip, x[node], y[node]))
         for node, number in self._part_number.items():
             badge: list[Mark] = [
-                Card(-10, -9, 20, 18, INK, radius=9),
+                RoundedBox(-10, -9, 20, 18, INK, radius=9),
                 Text(0, 0, str(number), 11, PAPER, bold=True),
             ]
             marks.append(self._group(node, badge, "pointer", f"Part {number}", x[node], y[node]))
@@ -187,7 +190,7 @@ class Drawing:
         left = node == above + 1
         name = self.scene.wording.side_name("true" if left else "false", self.tree.nodes[above], left)
         half = width_of(name, 10.5) / 2 + 5
-        pill = Card(x - half, y - 18, 2 * half, 15, PAPER, band.colour, radius=7.5)
+        pill = RoundedBox(x - half, y - 18, 2 * half, 15, PAPER, band.colour, radius=7.5)
         return self._group(node, [band, pill, Text(x, y - 11, name, 10.5, MUTED)])
 
     def _group(

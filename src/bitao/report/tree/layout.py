@@ -192,8 +192,8 @@ def _packed(wishes: list[list[float]], widths: NDArray[np.float64], room: float)
     """The middles nearest to those wished for, in order and apart: pool adjacent violators."""
     tight = np.cumsum(widths + SPACING) - widths / 2 - SPACING
     pools: list[tuple[float, int, int]] = []  # The sum of wished shifts, their number, and the nodes.
-    for pulls, start in zip(wishes, tight.tolist(), strict=True):
-        total, weight, size = sum(pulls) - start * len(pulls), len(pulls), 1
+    for wished, start in zip(wishes, tight.tolist(), strict=True):
+        total, weight, size = sum(wished) - start * len(wished), len(wished), 1
         while pools and pools[-1][0] / pools[-1][1] > total / weight:
             before = pools.pop()
             total, weight, size = total + before[0], weight + before[1], size + before[2]

@@ -3,7 +3,7 @@
 from bitao.explanation.points import PointsTable
 from bitao.report.graphics.colours import BORDER, INK, MUTED, PAPER
 from bitao.report.graphics.lettering import width_of, wrapped
-from bitao.report.graphics.marks import Card, Mark, Picture, Text, segment
+from bitao.report.graphics.marks import Mark, Picture, RoundedBox, Text, segment
 
 _SIZE, _LEADING, _PADDING, _INDENT = 13, 19, 10, 18
 _WIDEST = 560
@@ -30,4 +30,4 @@ def points_picture(table: PointsTable, room: float) -> Picture:
     y += 7
     for line in wrapped(" ".join(table.notes()), width - 2 * _PADDING, 11):
         marks.append(Text(_PADDING, y := y + 15, line, 11, MUTED, "start"))
-    return Picture(width, y + 14, [Card(0, 0, width, y + 14, PAPER), *marks], "A table of points")
+    return Picture(width, y + 14, [RoundedBox(0, 0, width, y + 14, PAPER), *marks], "A table of points")
