@@ -27,7 +27,7 @@ def of_usefulness(model: Ensemble, ours: Evaluation, key: str, beside_constant: 
     opening = "No useful rule was found"
     if not model.used_indices:
         return [f"{opening}: the {model.kind} has no split, and gives every row the same prediction."]
-    for ranking in _CHANCE.keys() & ours.measures.keys():
+    for ranking in filter(ours.measures.__contains__, _CHANCE):
         if (low := ours.measures[ranking].low) is None or low <= _CHANCE[ranking]:
             figure = f"{measure_name(ranking)} of {measure_text(ranking, ours.measures[ranking])}"
             return [f"{opening}: the {model.kind}'s {figure} cannot be told from chance."]

@@ -14,6 +14,8 @@ from bitao.data.dataset import Dataset, warn_of_few_groups
 from bitao.data.roles import was_weighted
 from bitao.errors import BitaoWarning, DataError
 from bitao.evaluation import bands, shifts
+from bitao.evaluation.acceptance import cutoffs
+from bitao.evaluation.comparison import compare
 from bitao.evaluation.counts import count_labelled, in_training
 from bitao.evaluation.groups import grouping, of_groups
 from bitao.evaluation.measures import measures_of
@@ -26,6 +28,7 @@ from bitao.evaluation.population import (
 )
 from bitao.evaluation.priors import PriorChoice, prior_shares
 from bitao.evaluation.results import Evaluation
+from bitao.evaluation.rivals import Rival, rival_of
 from bitao.evaluation.scored import ScoredRows
 from bitao.evaluation.scoring import score_model
 from bitao.intervals import Estimate
@@ -46,6 +49,7 @@ def evaluate(
     exposure: Any = None,
     counts: Any = None,
     prior: PriorChoice = None,
+    against: Any = None,
 ) -> Evaluation:
     """Score a model on labelled rows, and set each leaf beside what it was in training.
 
@@ -55,13 +59,16 @@ def evaluate(
     A model that was trained with `sample_weight`, `counts` or `exposure` needs them here too, unless `X` has
     the same column; False says that these rows have none. The classes are weighted to the `prior` that the
     model was corrected for, unless that is False, for rows that were not sampled by class.
+    `against` is what to compare the model with: a column of `X` that holds the old score, a score for each
+    row, or another fitted model. The result's `against` then has the paired differences.
     `trained_on` is your word on whether training saw these rows. Without it that is `"unknown"`;
     and whatever you say, it is `"yes"` for rows that are recognised as the training rows.
     """
     model = ensemble_of(model)
     sides = {"sample_weight": sample_weight, "counts": counts, "exposure": exposure, "groups": groups}
     data = labelled_rows(model, X, y, by, **sides)
-    return evaluate_dataset(model, data, trained_on=trained_on, label=label, prior=prior)
+    rival = rival_of(model, against, X, data.line)
+    return evaluate_dataset(model, data, trained_on=trained_on, label=label, prior=prior, against=rival)
 
 
 def labelled_rows(model: Ensemble, X: Any, y: Any, by: Any = None, **sides: Any) -> Dataset:
@@ -82,6 +89,7 @@ def evaluate_dataset(
     trained_on: TrainedOn | None = None,
     label: str = "",
     prior: PriorChoice = None,
+    against: Rival | None = None,
 ) -> Evaluation:
     """As `evaluate`, for rows in memory or in a database."""
     scored, lift = to_population(model, _with_weight(score_model(model, data)), prior)
@@ -90,6 +98,8 @@ def evaluate_dataset(
     found = evaluate_scored(scored, trained_on or "unknown", label, is_weighted, data.names.get("by"))
     if (shares := prior_shares(model, prior)) is not None:
         found = structs.replace(found, prior=tuple(shares.tolist()))
+    comparison = None if against is None else compare(model, data, against, prior)
+    found = structs.replace(found, cutoffs=cutoffs(model, scored), against=comparison)
     assert scored.unweighted is not None
     raw = replace(scored, sample=scored.unweighted)
     if _are_training_rows(model, data, raw):

@@ -34,7 +34,7 @@ def grouping(X: Any, by: Any, n_rows: int) -> tuple[str, TextColumn]:
     """The name and the groups of `by`, which is a column of `X` or a value for each row."""
     name, values = getattr(by, "name", None), by
     if isinstance(by, str):
-        name, values = by, _column_of(X, by)
+        name, values = by, column_of(X, by, "group by")
     if not isinstance(values, TextColumn):
         values = np.asarray(values, object if isinstance(values, list | tuple) else None)
     if np.shape(values.codes if isinstance(values, TextColumn) else values) != (n_rows,):
@@ -45,13 +45,13 @@ def grouping(X: Any, by: Any, n_rows: int) -> tuple[str, TextColumn]:
     return name, named_groups(name, values)
 
 
-def _column_of(X: Any, name: str) -> Any:
+def column_of(X: Any, name: str, purpose: str) -> Any:
     if isinstance(X, list | tuple) and X and isinstance(X[0], dict) and name in X[0]:
         return [record.get(name) for record in X]
     X = X.by_name if isinstance(X, Columns) else X
     names = list(X if isinstance(X, dict) else getattr(X, "column_names", getattr(X, "columns", ())))
     if name not in names:
-        raise DataError(f"There is no column {name!r} to group by.{suggest(name, map(str, names))}")
+        raise DataError(f"There is no column {name!r} to {purpose}.{suggest(name, map(str, names))}")
     return X[name]
 
 

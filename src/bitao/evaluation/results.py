@@ -3,6 +3,7 @@
 from typing import Any
 
 from bitao.errors import BitaoError
+from bitao.explanation.wording.comparison import basis, verdict
 from bitao.explanation.wording.evaluation import evaluation_text
 from bitao.explanation.wording.monitoring import drift_text
 from bitao.explanation.wording.stability import stability_text
@@ -23,7 +24,8 @@ class Evaluation(EvaluationRecord, frozen=True):
             raise BitaoError(f"The stored scores are malformed: {error}.") from None
 
     def __repr__(self) -> str:
-        return evaluation_text(self)
+        compared = () if self.against is None else (verdict(self), basis(self))
+        return "\n".join([evaluation_text(self), *compared])
 
 
 class Monitoring(MonitoringRecord, frozen=True):

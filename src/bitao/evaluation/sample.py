@@ -161,7 +161,7 @@ class WeightedSample:
         if ours is None or theirs is None or first.influence is None or second.influence is None:
             return Estimate(None if ours is None or theirs is None else ours - theirs)
         influence = self.spread(first.influence) - self.spread(second.influence)
-        largest = float(np.abs(self.each(influence)).max())
+        largest = float(np.abs(self.each(influence) / self.rows).max())
         reach = largest * self.reach(influence / largest, 0.5) if largest else 0.0
         return Estimate(ours - theirs, ours - theirs - reach, ours - theirs + reach)
 

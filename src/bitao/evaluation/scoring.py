@@ -24,7 +24,7 @@ from bitao.model.tree import leaves_in
 
 def score_model(model: Ensemble, data: LabelledRows) -> ScoredRows:
     if isinstance(data, TableDataset):
-        return _score_table(model, data)
+        return score_table(model, data)[0]
     index = model.prediction_index(leaves_in(model.trees, model.encode(data.columns)))
     by = None if data.by is None else named_groups(data.names.get("by", "group"), data.by)
     kept: Any = slice(None)
@@ -73,39 +73,51 @@ def _score_classes(
     return scored, first
 
 
-def _score_table(model: Ensemble, data: TableDataset) -> ScoredRows:
-    terms, unit = {}, 1.0
+def score_table(model: Ensemble, data: TableDataset, *others: Term) -> list[ScoredRows]:
+    """The model's predictions; and on the same cells, each of the `others` taken for a prediction."""
+    sides: list[dict[str, Term]] = [{} for _ in range(1 + len(others))]
+    unit = 1.0
     if data.outcome.is_number:
         assert model.statistics.std is not None
-        unit = float(model.statistics.std[0]) or 1.0
-        terms = measures_of(data.outcome).terms(data.y, prediction_term(model), data.exposure, unit, Term.log)
+        unit, terms_of = float(model.statistics.std[0]) or 1.0, measures_of(data.outcome).terms
+        sides = [
+            terms_of(data.y, own, data.exposure, unit, Term.log) for own in (prediction_term(model), *others)
+        ]
+    terms = list(dict.fromkeys(term for side in sides for term in side.values()))
     sums = _products("unweighted", None, terms)
     if data.weight is not None:
         sums |= _products("weighted", data.weight, terms)
-    found = data.totals(model, [prediction_index_term(model)], sums)
+    found = data.totals(model, [prediction_index_term(model), *others], sums)
 
     index, basis = found.keys[0].astype(np.int64), np.eye(len(terms) + 1)
     unweighted = _sample_of(found, "unweighted", len(basis))
     sample = unweighted if data.weight is None else _sample_of(found, "weighted", len(basis))
-    given = model.predictions.take(index)
-    return ScoredRows(
-        found.outcome,
-        replace(sample, groups=found.groups),
-        given.prediction,
-        given.probabilities,
-        label=None if data.outcome.is_number else found.outcome.y.astype(np.intp),
-        duration=found.outcome.duration,
-        unit=unit,
-        terms={name: np.tile(basis[place], (len(index), 1)) for place, name in enumerate(terms, 1)},
-        unweighted=unweighted,
-        band=bands.of_predictions(model, index),
-        by=None if found.by is None else named_groups(data.names["by"], found.by, found.rows),
-    )
+    by = None if found.by is None else named_groups(data.names["by"], found.by, found.rows)
+    return [
+        ScoredRows(
+            found.outcome,
+            replace(sample, groups=found.groups),
+            given.prediction,
+            given.probabilities,
+            label=None if data.outcome.is_number else found.outcome.y.astype(np.intp),
+            duration=found.outcome.duration,
+            unit=unit,
+            terms={
+                name: np.tile(basis[1 + terms.index(term)], (len(index), 1)) for name, term in side.items()
+            },
+            unweighted=unweighted,
+            band=bands.of_predictions(model, index),
+            by=by,
+        )
+        for given, side in zip(
+            [model.predictions.take(index), *map(Predictions, found.keys[1:])], sides, strict=True
+        )
+    ]
 
 
-def _products(kind: str, weight: Term | None, terms: dict[str, Term]) -> dict[str, Term]:
+def _products(kind: str, weight: Term | None, terms: list[Term]) -> dict[str, Term]:
     """Each term, and each product of two, under the weight. A product with no factor is a count of rows."""
-    factors, sums = [None, *terms.values()], {}
+    factors, sums = [None, *terms], {}
     places = range(len(factors))
     for chosen in (*((place,) for place in places), *combinations_with_replacement(places, 2)):
         if parts := [part for place in chosen for part in (weight, factors[place]) if part is not None]:

@@ -20,6 +20,7 @@ MEASURES = {
     "accuracy": MeasureFormat("Accuracy", "rate"),
     "balanced_accuracy": MeasureFormat("Balanced accuracy", "rate"),
     "auc": MeasureFormat("AUC", "index"),
+    "ks": MeasureFormat("KS statistic", "index"),
     "sensitivity": MeasureFormat("Sensitivity", "rate"),
     "specificity": MeasureFormat("Specificity", "rate"),
     "ppv": MeasureFormat("Positive predictive value", "rate"),
@@ -63,7 +64,7 @@ def _format_of(key: str) -> MeasureFormat:
 def measure_name(key: str, *, in_sentence: bool = False) -> str:
     """`Log loss`, or `log loss` in a sentence."""
     name = _format_of(key).name
-    is_proper = key in ("auc", "c_index", "r2", "brier", "gini")
+    is_proper = key in ("auc", "c_index", "r2", "brier", "gini", "ks")
     return name.lower() if in_sentence and not is_proper else name
 
 

@@ -7,6 +7,7 @@ from bitao.errors import BitaoError, DataError
 from bitao.evaluation.evaluation import evaluate_dataset, labelled_rows
 from bitao.evaluation.priors import PriorChoice
 from bitao.evaluation.results import Stability
+from bitao.evaluation.rivals import Rival, rival_of
 from bitao.explanation import effects as monotone
 from bitao.explanation.overview import broken_directions, overview
 from bitao.explanation.reasons import ReasonCodes, reason_table
@@ -51,6 +52,7 @@ def html_report(
     exposure: Any = None,
     counts: Any = None,
     prior: PriorChoice = None,
+    against: Any = None,
 ) -> str:
     """The report of a tree or a scorecard, as one self-contained page.
 
@@ -67,15 +69,17 @@ def html_report(
         "exposure": exposure,
         "counts": counts,
     }
-    if y is None and any(given is not None for given in (trained_on, prior, *sides.values())):
+    if y is None and any(given is not None for given in (trained_on, prior, against, *sides.values())):
         raise DataError(
-            "Weights, counts, groups, exposure and whether rows were trained on apply only to labelled rows."
+            "Weights, counts, groups, exposure, a comparison and whether rows were trained on "
+            "apply only to labelled rows."
         )
     rows = columns_of(model, X, y) if X is None or y is None else labelled_rows(model, X, y, **sides)
     return report_of(
         Scene(model, rows, density, labels),
         trained_on=trained_on,
         prior=prior,
+        against=rival_of(model, against, X, rows.line) if isinstance(rows, Dataset) else None,
         reasons=reasons,
         reason_codes=reason_codes,
         stability=stability,
@@ -92,6 +96,7 @@ def report_of(
     stability: Stability | None,
     title: str | None,
     prior: PriorChoice = None,
+    against: Rival | None = None,
 ) -> str:
     """As `html_report`, for rows that have been read."""
     model = scene.model
@@ -105,7 +110,7 @@ def report_of(
     score = None
     if isinstance(scene.rows, Dataset):
         score = evaluate_dataset(
-            model, scene.rows, trained_on=trained_on, prior=prior, label="this report's data"
+            model, scene.rows, trained_on=trained_on, prior=prior, against=against, label="this report's data"
         )
     scores, history = Scores.of(model, score, scene.density), model.history
     fresh = scores.fresh(model.statistics.rows[model.bands.leaf_nodes].tolist())

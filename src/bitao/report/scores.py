@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from bitao.intervals import Estimate, rate_interval
 from bitao.model.ensemble import Ensemble
 from bitao.report.decisions.counts import FEWEST_IN_A_CELL
-from bitao.results.evaluation import EvaluationRecord
+from bitao.results.evaluation import Comparison, EvaluationRecord
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,31 @@ def _disclosed(score: EvaluationRecord) -> EvaluationRecord:
         for one in score.groups
     )
     calibration = (one for one in score.calibration if not is_few(one.rows))
-    return replace(score, leaves=tuple(leaves), groups=tuple(groups), calibration=tuple(calibration))
+    cutoffs = (one for one in score.cutoffs if not (is_few(one.rows) or is_few(score.rows - one.rows)))
+    return replace(
+        score,
+        leaves=tuple(leaves),
+        groups=tuple(groups),
+        calibration=tuple(calibration),
+        cutoffs=tuple(cutoffs),
+        against=score.against and _comparison_disclosed(score.against),
+    )
+
+
+def _comparison_disclosed(against: Comparison) -> Comparison:
+    hidden = Estimate()
+    swaps = (
+        replace(one, rate_in=hidden, rate_out=hidden)
+        if min(one.rows_in, one.rows_out) < FEWEST_IN_A_CELL
+        else one
+        for one in against.swaps
+        if one.accepted * against.rows >= FEWEST_IN_A_CELL
+    )
+    groups = (
+        replace(one, ours=hidden, theirs=hidden, difference=hidden) if one.rows < FEWEST_IN_A_CELL else one
+        for one in against.groups
+    )
+    return replace(against, swaps=tuple(swaps), groups=tuple(groups))
 
 
 def _of_cutoff(model: Ensemble) -> EvaluationRecord | None:

@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from bitao.explanation.wording import evaluation, monitoring, stability
+from bitao.explanation.wording import comparison, evaluation, monitoring, stability
 from bitao.formatting import (
     capitalised,
     counted,
@@ -75,6 +75,7 @@ def _environment() -> jinja2.Environment:
         "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         "version": __version__,
         "colours": colours,
+        "comparison_words": comparison,
         "evaluation_words": evaluation,
         "monitoring_words": monitoring,
         "stability_words": stability,

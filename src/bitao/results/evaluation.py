@@ -67,6 +67,69 @@ class LeafFigures(Record, frozen=True):
         return self.now.is_apart_from(self.training)
 
 
+class Cutoff(Record, frozen=True):
+    """Accepting the rows whose probability of the event is under `risk`."""
+
+    risk: float
+    # A scorecard's totals that are accepted, such as `520 or more`.
+    points: str | None
+    # Whether the model's own predictions part the rows here.
+    is_own: bool
+    rows: Count
+    accepted: float
+    # The event's rate among the accepted, and the share of all events that are not accepted.
+    rate: Estimate
+    caught: Estimate
+
+
+class Swap(Record, frozen=True):
+    """Two scores that accept the same share. Rows swapped in are accepted by ours alone."""
+
+    is_own: bool
+    accepted: float
+    # The observed rate among the rows that each accepts.
+    ours: Estimate
+    theirs: Estimate
+    # The share of all that is swapped in, and so also out.
+    swapped: float
+    rows_in: Count
+    rows_out: Count
+    rate_in: Estimate
+    rate_out: Estimate
+
+
+class GroupComparison(Record, frozen=True):
+    """A comparison's headline measure, in the rows that have one value of the column `by`."""
+
+    name: str
+    rows: Count
+    ours: Estimate
+    theirs: Estimate
+    difference: Estimate
+
+
+class Comparison(Record, frozen=True):
+    """The model against an old score or another model, on the `rows` that have both."""
+
+    name: str
+    kind: Literal["column", "model"]
+    # Whether a higher score goes with more of the outcome, and whether that is beyond chance.
+    rises: bool
+    direction_is_clear: bool
+    # Whether its numbers are taken at their word. If not, only their order is compared.
+    is_prediction: bool
+    rows: Count
+    rows_without: Count
+    headline: str
+    ours: dict[str, Estimate]
+    theirs: dict[str, Estimate]
+    # Ours less theirs, with paired intervals.
+    differences: dict[str, Estimate]
+    auc_difference: Estimate | None = None
+    swaps: tuple[Swap, ...] = ()
+    groups: tuple[GroupComparison, ...] = ()
+
+
 class EvaluationRecord(Record, frozen=True):
     """Figures with 95% intervals, which always say whether their rows were trained on."""
 
@@ -104,6 +167,8 @@ class EvaluationRecord(Record, frozen=True):
     findings: tuple[str, ...] = ()
     # Of a baseline: the model's figures less its own, on the same rows.
     differences: dict[str, Estimate] = msgspec.field(default_factory=dict)
+    cutoffs: tuple[Cutoff, ...] = ()
+    against: Comparison | None = None
 
     def __post_init__(self) -> None:
         if self.trained_on not in get_args(TrainedOn):

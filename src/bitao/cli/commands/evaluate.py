@@ -1,8 +1,10 @@
 """`bitao evaluate`, and the options of every command that takes labelled rows for a model."""
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -11,12 +13,15 @@ import typer
 from bitao.cli.options import Format, FormatOption, ModelPath, StoredTable, reads_tables, takes_data
 from bitao.cli.printing.console import notices, progress, result
 from bitao.cli.roles import Roles, takes_prior, takes_roles
+from bitao.errors import BitaoError
 
 if TYPE_CHECKING:
     from bitao.data.databases.dataset import LabelledRows
     from bitao.data.dataset import Dataset
     from bitao.data.files import ReadOptions
+    from bitao.data.files.scoring import FileRows
     from bitao.evaluation.priors import PriorChoice
+    from bitao.evaluation.rivals import Rival
     from bitao.model.ensemble import Ensemble
 
 GroupColumn = Annotated[
@@ -26,6 +31,13 @@ GroupColumn = Annotated[
 ByColumn = Annotated[
     str | None,
     typer.Option("--by", metavar="COLUMN", help="Also for each of its values. Dates count by month."),
+]
+Against = Annotated[
+    str | None,
+    typer.Option(
+        metavar="COLUMN_OR_MODEL",
+        help="Compare with what is in use: a column that holds the old score, or another model's file.",
+    ),
 ]
 TrainedOnFlag = Annotated[
     bool | None,
@@ -75,6 +87,32 @@ def labelled_rows(
         yield read_labelled(data, model, reading, all_features, **names)
 
 
+def read_with_rival(
+    path: Path, model: "Ensemble", reading: "ReadOptions", against: str | None, **options: Any
+) -> "tuple[FileRows, Rival | None]":
+    """A file's rows for a model, and what `--against` gives for each of them."""
+    from bitao import load
+    from bitao.data.files import read_for_model
+    from bitao.evaluation.rivals import OldScore, other_model
+
+    other = load(against) if against and _names_a_model(against) else None
+    if other and (str(path) == "-" or path.is_fifo()):
+        raise BitaoError("To compare two models, DATA is read twice. Save it as a file first.")
+    rows = read_for_model(path, model, reading, against=None if other else against, **options)
+    notices(rows.notices)
+    if against is None:
+        return rows, None
+    if other is None:
+        return rows, OldScore(against, rows.sides["against"])
+    theirs = read_for_model(path, other, reading)
+    notices(f"For {against}: {text}" for text in theirs.notices if text not in rows.notices)
+    return rows, other_model(model, other, theirs.columns, theirs.numbers.searchsorted(rows.numbers), against)
+
+
+def _names_a_model(against: str) -> bool:
+    return against.endswith(".json") or os.path.isfile(against)
+
+
 @reads_tables
 @takes_roles
 @takes_prior
@@ -86,6 +124,7 @@ def evaluate(
     prior: "PriorChoice",
     group: GroupColumn = None,
     by: ByColumn = None,
+    against: Against = None,
     trained_on: TrainedOnFlag = None,
     form: FormatOption = Format.text,
     data: "Path | StoredTable",
@@ -93,21 +132,35 @@ def evaluate(
 ) -> None:
     """Score a model on labelled rows.
 
-    Prints the task's measures with 95% intervals, the confusion matrix, calibration, and each leaf's or
-    band's share and rate now against training.
+    Prints the task's measures with 95% intervals, the confusion matrix, a table of cut-offs and
+    calibration. Then it sets each leaf or band of points beside what it was in training.
 
     \b
     Example:
       bitao evaluate loans.json march.csv --held-out --by region
+      bitao evaluate loans.json march.csv --held-out --against bureau_score
       bitao evaluate loans.json --database postgresql://localhost/risk --table matured
     """
     from bitao import load
     from bitao.cli.printing.evaluation import print_evaluation
     from bitao.evaluation.evaluation import evaluate_dataset
+    from bitao.evaluation.rivals import OldScore
 
     model = load(model_path)
-    with labelled_rows(data, model, reading, all_features=False, **roles, group=group, by=by) as rows:
-        figures = evaluate_dataset(model, rows, trained_on=claim_of(trained_on), prior=prior)
+    names = roles | {"group": group, "by": by}
+    score = partial(evaluate_dataset, model, trained_on=claim_of(trained_on), prior=prior)
+    if not isinstance(data, StoredTable):
+        read, rival = read_with_rival(data, model, reading, against, labelled=True, **names)
+        assert read.dataset is not None
+        figures = score(read.dataset, against=rival)
+    elif against and _names_a_model(against):
+        raise BitaoError(
+            "In a database, --against takes a column. Put the other model's predictions in one, "
+            "with bitao export --to sql."
+        )
+    else:
+        with labelled_rows(data, model, reading, all_features=False, **names) as rows:
+            figures = score(rows, against=OldScore(against) if against else None)
     if trained_on is False and figures.trained_on == "yes":
         notices(["These rows are not held out: they match the training rows in every leaf."])
     if form == Format.json:

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bitao.cli.commands.evaluate import (
+    Against,
     ByColumn,
     GroupColumn,
     TrainedOnFlag,
     claim_of,
+    read_with_rival,
 )
 from bitao.cli.options import (
     ModelPath,
@@ -19,7 +21,7 @@ from bitao.cli.options import (
     reads_tables,
     reason_codes,
 )
-from bitao.cli.printing.console import notice, notices, result
+from bitao.cli.printing.console import notice, result
 from bitao.cli.roles import Roles, takes_prior, takes_roles
 from bitao.cli.wording_options import LabelsPath, labels_from
 from bitao.errors import BitaoError
@@ -48,6 +50,7 @@ def report(
     prior: "PriorChoice",
     group: GroupColumn = None,
     by: ByColumn = None,
+    against: Against = None,
     labels_path: LabelsPath = None,
     reasons: Annotated[int, typer.Option(metavar="N", min=0, help="How many reasons a row is given.")] = 3,
     codes_path: ReasonCodesPath = None,
@@ -67,18 +70,16 @@ def report(
       bitao report loans.json march.csv --held-out --by region -o march.html
     """
     from bitao import load
-    from bitao.data.files import read_for_model
     from bitao.report.page import report_of
     from bitao.report.scene import Scene
 
     model = load(model_path)
-    rows = None
-    scored = trained_on is not None or any((group, by, prior, *roles.values()))
+    rows = rival = None
+    scored = trained_on is not None or any((group, by, against, prior, *roles.values()))
     if data is not None:
-        read = read_for_model(
-            data, model, reading, labelled=scored or "optional", group=group, by=by, **roles
+        read, rival = read_with_rival(
+            data, model, reading, against, labelled=scored or "optional", group=group, by=by, **roles
         )
-        notices(read.notices)
         rows = read.dataset or read.columns
         if read.dataset is None:
             notice(f"There is no column {model.target.name!r}, so the rows are drawn but not scored.")
@@ -88,6 +89,7 @@ def report(
         Scene(model, rows, density, labels_from(labels_path, model)),
         trained_on=claim_of(trained_on),
         prior=prior,
+        against=rival,
         reasons=reasons,
         reason_codes=reason_codes(codes_path, model, reasons) if codes_path else None,
         stability=_read_stability(stability) if stability else None,

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from bitao.cli.printing.console import print_table, result
+from bitao.explanation.wording import comparison
 from bitao.explanation.wording import evaluation as words
 from bitao.formatting import figure_text, level_text, measure_text, name_text, paragraphs, percent_text
 from bitao.results.evaluation import EvaluationRecord, GroupFigures
@@ -52,7 +53,9 @@ def print_evaluation(evaluation: EvaluationRecord) -> None:
     for measure in evaluation.left_out:
         result(f"Left out: {measure}.")
     sections = (
+        _print_comparison,
         _print_confusion,
+        _print_cutoffs,
         _print_classes,
         _print_calibration,
         _print_benefit,
@@ -61,6 +64,28 @@ def print_evaluation(evaluation: EvaluationRecord) -> None:
     )
     for section in sections:
         section(evaluation)
+
+
+def _print_text_table(table: comparison.TextTable) -> None:
+    result(f"\n{table.title}")
+    print_table(table.header, table.rows)
+    if table.note:
+        result(paragraphs(table.note))
+
+
+def _print_comparison(evaluation: EvaluationRecord) -> None:
+    if evaluation.against is None:
+        return
+    result(f"\nAgainst {evaluation.against.name}")
+    result(paragraphs(comparison.verdict(evaluation)))
+    result(paragraphs(comparison.basis(evaluation)))
+    for table in comparison.comparison_tables(evaluation):
+        _print_text_table(table)
+
+
+def _print_cutoffs(evaluation: EvaluationRecord) -> None:
+    if evaluation.cutoffs:
+        _print_text_table(comparison.cutoff_table(evaluation))
 
 
 def _print_confusion(evaluation: EvaluationRecord) -> None:

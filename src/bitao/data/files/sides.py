@@ -37,9 +37,9 @@ class SideColumns:
         found = []
         for role, position in self.roles.items():
             strays = surveys[position].strays() if position in surveys else []
-            if role in _AMOUNTS and strays:
+            if role in (*_AMOUNTS, "against") and strays:
                 refuse_word(cells, position, strays[0])
-            if role in (*_AMOUNTS, "time") and not strays:
+            if role in (*_AMOUNTS, "against", "time") and not strays:
                 found.append(position)
         return found
 
@@ -75,6 +75,9 @@ class SideColumns:
             if role == "by":
                 assert isinstance(column, TextColumn)
                 found[role] = TextColumn(np.where(np.isnan(values), -1, column.codes), column.values)
+                continue
+            if role == "against":  # An old score may be missing, or negative.
+                found[role] = np.where(np.isfinite(values), values, np.nan)
                 continue
             need = f"{_AMOUNTS[role]} of 0 or more" if role in _AMOUNTS else f"a {role}"
             unusable = ~np.isfinite(values) | ((values < 0) & (role in _AMOUNTS))

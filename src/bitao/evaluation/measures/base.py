@@ -30,6 +30,10 @@ class Measures:
     def figures(self, scored: ScoredRows) -> Figures:
         raise NotImplementedError
 
+    def ranking(self, scored: ScoredRows) -> Figures:
+        """Those of the figures that depend only on the order of the risks, if the outcome has risks."""
+        return {}
+
     def details(self, scored: ScoredRows) -> dict[str, Any]:
         """The fields of an `Evaluation` that only this kind of outcome has."""
         return {}

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.evaluation.measures.base import Figures, Measures
-from bitao.evaluation.measures.ranking import area, mean_area
+from bitao.evaluation.measures.ranking import area, mean_area, widest_gap
 from bitao.evaluation.measures.risks import decision_curve, risk_figures
-from bitao.evaluation.sample import Figure, reweighted
+from bitao.evaluation.sample import Figure, linear, reweighted
 from bitao.evaluation.scored import ScoredRows
 from bitao.intervals import Estimate
 from bitao.results.evaluation import ClassFigures
@@ -47,11 +47,16 @@ class TwoClassMeasures(ClassMeasures):
         among = {"sensitivity": is_event, "specificity": ~is_event, "ppv": flagged, "npv": ~flagged}
         return {
             "accuracy": sample.rate(right),
-            "auc": area(sample, risk, is_event, ~is_event, scored.fold_codes),
+            **self.ranking(scored),
             **{key: sample.rate(right, rows) for key, rows in among.items()},
             "log_loss": _log_loss(scored),
             **risk_figures(sample, risk, is_event),
         }
+
+    def ranking(self, scored: ScoredRows) -> Figures:
+        risk, is_event = self.predicted(scored), scored.label == self.task.target.event
+        auc = area(scored.sample, risk, is_event, ~is_event, scored.fold_codes)
+        return {"auc": auc, "gini": linear(auc, 2, -1), "ks": widest_gap(scored.sample, risk, is_event)}
 
     def details(self, scored: ScoredRows) -> dict[str, Any]:
         assert scored.label is not None

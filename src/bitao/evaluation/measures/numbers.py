@@ -74,14 +74,18 @@ class RateMeasures(Measures):
             )
 
         left, overall = deviance(rate[:, None]), sample.total(actual) / (sample.total(exposure) or math.inf)
-        ranked = area(sample, rate, actual, exposure, scored.fold_codes)
         return {
             "deviance_explained": _explained(sample, left, deviance(overall)) if overall > 0 else Figure(),
-            "gini": linear(ranked, 2, -1),
+            **self.ranking(scored),
             "actual_to_expected": sample.ratio(actual, exposure * rate[:, None]),
             "deviance": sample.ratio(left, exposure, _UNSEEN_SQUARES / 2),
             **_errors(scored),
         }
+
+    def ranking(self, scored: ScoredRows) -> Figures:
+        actual, exposure = scored.terms["actual"], scored.terms["exposure"]
+        ranked = area(scored.sample, scored.prediction, actual, exposure, scored.fold_codes)
+        return {"gini": linear(ranked, 2, -1)}
 
     def details(self, scored: ScoredRows) -> dict[str, Any]:
         return {

@@ -55,6 +55,27 @@ def mean_area(
     return _share_of_pairs(sample, float(np.mean(areas)), influence / len(areas), step / len(areas))
 
 
+def widest_gap(sample: WeightedSample, score: NDArray[Any], is_event: NDArray[np.bool_]) -> Figure:
+    """Kolmogorov and Smirnov's statistic: the most that the classes' shares under one score differ."""
+    rank = _ranks(score)
+    events, others = (np.bincount(rank, sample.each(side)).cumsum() for side in (is_event, ~is_event))
+    if not (events[-1] > 0 and others[-1] > 0):
+        return Figure()
+    gaps = others / others[-1] - events / events[-1]
+    widest = int(np.abs(gaps).round(12).argmax())
+    gap, under = abs(float(gaps[widest])), rank <= widest
+    influence = np.sign(gaps[widest]) * (
+        ~is_event * (under - others[widest] / others[-1]) / others[-1]
+        - is_event * (under - events[widest] / events[-1]) / events[-1]
+    )
+    step = sample.step(is_event) + sample.step(~is_event)
+    # The widest of many gaps is too wide, by an amount that shrinks as the rows to the power 2/3.
+    down = sample.reach(influence, step / 2) + step ** (2 / 3) / 2
+    return Figure(
+        Estimate(gap, max(gap - down, 0), min(gap + sample.reach(influence, step / 2), 1)), influence
+    )
+
+
 def concordance(
     sample: WeightedSample,
     risk: NDArray[Any],

@@ -22,10 +22,7 @@ class AtHorizon(NamedTuple):
 
 class SurvivalMeasures(Measures):
     def figures(self, scored: ScoredRows) -> Figures:
-        assert scored.label is not None
-        assert scored.duration is not None
-        sample, risk = scored.sample, scored.prediction
-        found = {"c_index": concordance(sample, risk, scored.label == 1, scored.duration, scored.fold_codes)}
+        sample, risk, found = scored.sample, scored.prediction, self.ranking(scored)
         if (known := self._at_horizon(scored)) is None:
             return found
         standing, is_event = sample.times(known.factor), known.is_event
@@ -33,6 +30,11 @@ class SurvivalMeasures(Measures):
             "actual_to_expected": standing.ratio(is_event, risk)
         }
         return found | {key: reweighted(figure, known.factor) for key, figure in expected.items()}
+
+    def ranking(self, scored: ScoredRows) -> Figures:
+        assert scored.duration is not None
+        risk, seen = scored.prediction, scored.label == 1
+        return {"c_index": concordance(scored.sample, risk, seen, scored.duration, scored.fold_codes)}
 
     def details(self, scored: ScoredRows) -> dict[str, Any]:
         if (known := self._at_horizon(scored)) is None:

@@ -99,7 +99,9 @@ def psi_text(evaluation: EvaluationRecord) -> str:
 
 
 def main_measures(evaluation: EvaluationRecord, most: int = 4) -> list[str]:
-    return [key for key in _MAIN_MEASURES if key in evaluation.measures][:most]
+    # Beside an AUC, the Gini index says the same again.
+    known = evaluation.measures.keys() - ({"gini"} if "auc" in evaluation.measures else set())
+    return [key for key in _MAIN_MEASURES if key in known][:most]
 
 
 def performance_text(score: EvaluationRecord | None) -> str:
