@@ -91,7 +91,7 @@ class Metrics:
             total = max(int(statistics.rows[0]), 1)
             info.add_metric(version, 1)
             for band, rows in enumerate(statistics.rows[served.model.bands.leaf_nodes].tolist()):
-                leaves.add_metric([*version, served.narrator.rules.band_text(band)], rows / total)
+                leaves.add_metric([*version, served.narrator.listing.band_text(band)], rows / total)
             for index, feature in served.features:
                 missing.add_metric([*version, feature.name], statistics.columns[index].missing / total)
         yield from (info, stale, leaves, missing)

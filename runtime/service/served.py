@@ -108,7 +108,7 @@ class Served:
 
     def _band_name(self, index: int) -> str:
         """What the metrics count rows by: the leaf, or the band of points."""
-        return self.narrator.rules.band_text(int(self.model.band_of(self.model.totals[index])))
+        return self.narrator.listing.band_text(int(self.model.band_of(self.model.totals[index])))
 
 
 def _wording(

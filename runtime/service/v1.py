@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from werkzeug.exceptions import ClientDisconnected, UnsupportedMediaType
 
 from bitao.errors import DataError
-from bitao.explanation.wording.summary import size_text
 from bitao.formatting import counted
 from bitao.model.characteristics import count_tests
 from bitao.runtime.counterfactuals.goal import Goal, read_ranges
@@ -51,7 +50,7 @@ def models(call: Call) -> Response:
 def model(call: Call, name: str) -> Response:
     served = call.find(name)
     model, target, survival = served.model, served.model.target, served.model.statistics.survival
-    used, evidence = set(model.used_indices), served.narrator.rules.evidence
+    used, evidence = set(model.used_indices), served.narrator.listing.evidence
     description = ModelDescription(
         name=name,
         stale=name in call.service.catalogue.stale,
@@ -59,7 +58,7 @@ def model(call: Call, name: str) -> Response:
         target=target.name,
         subject=evidence.per_exposure(evidence.subject),
         lowest=float(model.predictions.prediction.min()) if model.classes is None else 0.0,
-        size=size_text(model),
+        size=served.narrator.listing.size_text(),
         classes=model.classes,
         event=None if target.event is None or target.classes is None else target.classes[target.event],
         cutoff=target.cutoff,
@@ -88,7 +87,7 @@ def _feature(served: Served, index: int, is_used: bool) -> FeatureDescription:
 
 def rules(call: Call, name: str) -> Response:
     served = call.find(name)
-    listing = served.narrator.rules
+    listing = served.narrator.listing
     return json_reply(
         RulesReply(
             start=listing.start, notes=listing.notes(), rules=list(listing), fingerprint=served.fingerprint

@@ -16,7 +16,6 @@ from bitao.explanation.reasons import ReasonCodes, reason_table
 from bitao.explanation.results import Explanation
 from bitao.explanation.rules import Rules
 from bitao.explanation.wording.labels import Labels
-from bitao.explanation.wording.summary import headline
 from bitao.model.characteristics import Characteristic, characteristics_of, contributions, count_tests
 from bitao.model.ensemble import Ensemble
 from bitao.model.storage import modelfile
@@ -97,7 +96,7 @@ class Model(Face):
         return Rules(self)
 
     def __repr__(self) -> str:
-        return f"<bitao.Model {headline(self)}>"
+        return f"<bitao.Model {self.rules().headline()}>"
 
 
 class Scorecard(Face):
@@ -126,7 +125,7 @@ class Scorecard(Face):
         return PointsTable(self, labels)
 
     def __repr__(self) -> str:
-        return f"<bitao.Scorecard {headline(self)}>"
+        return f"<bitao.Scorecard {self.rules().headline()}>"
 
 
 def face_of(model: Ensemble) -> Model | Scorecard:

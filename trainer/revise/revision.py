@@ -13,6 +13,7 @@ from bitao.errors import BitaoWarning, DataError
 from bitao.evaluation.evaluation import evaluate_dataset
 from bitao.evaluation.population import with_weighted_rows
 from bitao.evaluation.results import Evaluation
+from bitao.explanation.listing import listing_of
 from bitao.faces import Model, Scorecard, face_of
 from bitao.formatting import counted, level_text, listed, number_text, percent_text, rounded_text
 from bitao.model.ensemble import Ensemble
@@ -95,7 +96,7 @@ def _check_follow_up(parent: Ensemble, model: Ensemble) -> None:
         )
     nodes = model.bands.leaf_nodes
     if len(short := np.flatnonzero(~survival.enough[nodes] & (model.statistics.rows[nodes] > 0))):
-        where = f"{'leaf' if model.is_single_tree else 'band'} {listed(map(str, short), MOST_LISTED)}"
+        where = f"{listing_of(model).band_noun} {listed(map(str, short), MOST_LISTED)}"
         warnings.warn(
             f"There is too little follow-up to the horizon of {horizon} in {where}.", BitaoWarning, 5
         )

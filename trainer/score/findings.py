@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from bitao.evaluation.results import Evaluation
+from bitao.explanation.listing import listing_of
 from bitao.formatting import counted, difference_text, measure_name, measure_text
 from bitao.intervals import Estimate
-from bitao.model.characteristics import count_tests
 from bitao.model.ensemble import Ensemble
 from bitao.trainer.tuning.score import CLEAR_LEAD
 
@@ -13,12 +13,8 @@ from bitao.trainer.tuning.score import CLEAR_LEAD
 _CHANCE = {"auc": 0.5, "c_index": 0.5, "gini": 0.0}
 
 
-def size(model: Ensemble) -> int:
-    return model.tree.n_leaves if model.is_single_tree else count_tests(model)
-
-
 def size_text(model: Ensemble, least: int, most: int) -> str:
-    text = counted(most, "leaf" if model.is_single_tree else "condition")
+    text = counted(most, listing_of(model).size_noun)
     return f"{least:,} to {text}" if least < most else text
 
 

@@ -18,6 +18,7 @@ from bitao.errors import BitaoError, BitaoWarning, DataError, Option
 from bitao.evaluation.evaluation import evaluate_dataset, evaluate_scored
 from bitao.evaluation.measures import Figures, figures_of
 from bitao.evaluation.results import Evaluation
+from bitao.explanation.listing import listing_of
 from bitao.formatting import counted
 from bitao.model.ensemble import Ensemble
 from bitao.model.target import Target
@@ -159,7 +160,8 @@ class HeldOutScorer:
                 by_fold, doubts = [trial.predict(model, rows.columns.take(folds[0][1]))], {}
         scored = trial.pooled(by_fold)
         ours = evaluate_scored(scored, "no", "held out", rows.weight is not None)
-        ours = structs.replace(ours, source=self._source(model, folds, list(map(findings.size, others))))
+        sizes = [listing_of(other).size for other in others]
+        ours = structs.replace(ours, source=self._source(model, folds, sizes))
         return self._beside_baselines(trial, ours, figures_of(scored), doubts, notes)
 
     def _made_alike(self, model: Ensemble, rows: Dataset, folds: list[Fold]) -> Iterator[Ensemble]:

@@ -11,10 +11,8 @@ from numpy.typing import NDArray
 from bitao.errors import BitaoError
 from bitao.explanation.crossings import Crossing, SumRegions
 from bitao.explanation.examples import Row, examples, features_on_paths
-from bitao.explanation.wording.evidence import Evidence
-from bitao.explanation.wording.people import Wording
+from bitao.explanation.listing import listing_of
 from bitao.formatting import (
-    counted,
     name_text,
     number_text,
     percent_text,
@@ -149,12 +147,12 @@ def risk_texts(model: Ensemble, risks: Sequence[float]) -> list[str]:
 
 
 def _sentence(model: Ensemble, violation: Violation) -> str:
-    name, rows = violation.feature, violation.rows
+    name, rows, listing = violation.feature, violation.rows, listing_of(model)
     before, after = (
-        f"{risk} (leaf {total})" if model.is_single_tree else f"{risk} ({counted(total, 'point')})"
+        f"{risk} ({listing.total_text(total)})"
         for risk, total in zip(risk_texts(model, violation.risks), violation.totals, strict=True)
     )
-    subject = Evidence(Wording(model)).risk_name
+    subject = listing.evidence.risk_name
     change = f"{subject} {'falls' if violation.direction > 0 else 'rises'} from {before} to {after}"
     if rows is None:
         return f"As {name_text(name)} rises, {change}, in a region too thin to give an example."

@@ -1,11 +1,12 @@
 """What a tree's rules and a scorecard's table of points have in common."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, TypeVar, overload
 
 from bitao.errors import BitaoError
+from bitao.explanation.results import Row, Step
 from bitao.explanation.wording.evidence import Evidence
 from bitao.explanation.wording.labels import Labels
 from bitao.explanation.wording.people import Wording
@@ -36,7 +37,9 @@ class Listing(Sequence[Entry]):
     model_noun: ClassVar[str]
     split_noun: ClassVar[str]
     band_noun: ClassVar[str]
-    _entries: tuple[Entry, ...]
+    # What `size` counts, and what a leaf holds.
+    size_noun: ClassVar[str]
+    leaf_heading: ClassVar[str]
     # The points that every row starts with, in a listing that has points.
     start: int | None = None
 
@@ -79,10 +82,18 @@ class Listing(Sequence[Entry]):
         """How the entries are to be read."""
         return self.wording.notes()
 
+    def headline(self) -> str:
+        """`of 'status': 12 leaves, depth 4, fingerprint 3f2a9c1b7d40`."""
+        return f"of {self.model.target.name!r}: {self.size_text()}, fingerprint {self.model.fingerprint[:12]}"
+
     def __str__(self) -> str:
         return self.format()
 
     __repr__ = __str__
+
+    @property
+    @abstractmethod
+    def _entries(self) -> tuple[Entry, ...]: ...
 
     @abstractmethod
     def _laid_out(self, form: str) -> str: ...
@@ -93,6 +104,27 @@ class Listing(Sequence[Entry]):
 
     @abstractmethod
     def splits(self) -> list[PrintedSplit]: ...
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """What the model's cap on size counts."""
+
+    @abstractmethod
+    def size_text(self) -> str:
+        """`12 leaves, depth 4`, `5 characteristics, 21 bins`."""
+
+    def pairs_text(self) -> str:
+        """`2 of 5 conditions on two features`, for a model that is read condition by condition."""
+        return ""
+
+    def pairs_note(self) -> str:
+        """The same in a sentence."""
+        return ""
+
+    @abstractmethod
+    def leaf_text(self, tree: int, leaf: int) -> str:
+        """`leaf 3: bad`, `+12`."""
 
     @abstractmethod
     def procedure(self) -> str:
@@ -113,3 +145,20 @@ class Listing(Sequence[Entry]):
     @abstractmethod
     def band_place(self, band: int) -> str:
         """`in leaf 3`, `at 520 to 539 points`."""
+
+    # One row's part in the listing
+
+    @abstractmethod
+    def place_text(self, total: int) -> str:
+        """Where a row ended, and so whose training rows speak for it."""
+
+    @abstractmethod
+    def steps(self, row: Row) -> Iterator[Step]: ...
+
+    @abstractmethod
+    def explanation_fields(self, row: Row, total: int) -> dict[str, Any]:
+        """Those that an `Explanation` has only for this kind of model."""
+
+    @abstractmethod
+    def support(self, row: Row) -> list[str]:
+        """What spoke for the class that is not the event, the weightiest first."""

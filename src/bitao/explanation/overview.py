@@ -25,7 +25,7 @@ def overview(
     """A paragraph under each heading for which there is something to say. `score` is on unseen rows."""
     said = {
         "What it does": sentences(_purpose(listing.evidence), _procedure(listing)),
-        "What it uses": _inputs(listing.evidence),
+        "What it uses": _inputs(listing),
         "What it found": _training_rows(listing),
         "How well it does": performance_text(score),
         "Worth knowing": sentences(*findings),
@@ -61,20 +61,15 @@ def _procedure(listing: Listing[Any]) -> str:
     return listing.procedure()
 
 
-def _inputs(evidence: Evidence) -> str:
-    model, shares = evidence.model, evidence.model.importances()
+def _inputs(listing: Listing[Any]) -> str:
+    model, shares = listing.model, listing.model.importances()
     if not model.n_splits:
         return ""
     ranked = sorted(model.used_features, key=lambda name: -shares[name])
     order = ", the most important first" if len(ranked) > 1 else ""
-    names = listed(map(evidence.wording.column, ranked))
+    names = listed(map(listing.wording.column, ranked))
     text = f"It uses {len(ranked)} of {counted(len(shares), 'feature')}{order}: {names}."
-    if not model.is_single_tree:
-        return text
-    if not (pairs := model.n_pairs):
-        return f"{text} Each condition is on one feature."
-    verb = "weighs" if pairs == 1 else "weigh"
-    return f"{text} Of its {counted(model.n_splits, 'condition')}, {pairs} {verb} two features together."
+    return sentences(text, listing.pairs_note())
 
 
 def _training_rows(listing: Listing[Any]) -> str:

@@ -9,6 +9,8 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from bitao.explanation.formats import Listing, PrintedSplit
+from bitao.explanation.reasons import ReasonTable
+from bitao.explanation.reasons.building import support_table
 from bitao.explanation.results import Row, Step
 from bitao.explanation.wording import markdown, scales
 from bitao.explanation.wording.labels import Labels
@@ -21,7 +23,6 @@ from bitao.formatting import (
     percent_text,
     rounded_text,
     sentences,
-    value_text,
 )
 from bitao.model.bin_trees import ratio_bounds
 from bitao.model.characteristics import Bin, Characteristic, characteristics_of, range_text
@@ -66,12 +67,16 @@ class PointsTable(Listing[PointsLine]):
     """Every row has the points of `start`, and those of one line of each characteristic."""
 
     model_noun, split_noun, band_noun = "scorecard", "characteristic", "band"
+    size_noun, leaf_heading = "condition", "points"
 
     def __init__(self, model: Ensemble, labels: Labels | None = None) -> None:
         super().__init__(model, labels)
         self.start: int = model.base
         self.characteristics = characteristics_of(model)
-        self._entries = tuple(
+
+    @cached_property
+    def _entries(self) -> tuple[PointsLine, ...]:
+        return tuple(
             PointsLine(index, one.name, own.text, self._words(one, own), own.points, own.rows, own.rate)
             for index, one in enumerate(self.characteristics)
             for own in one.bins
@@ -185,11 +190,23 @@ class PointsTable(Listing[PointsLine]):
         points = self.model.leaf_values[index][leaves[leaves >= 0]].tolist()
         return f"{' to '.join(dict.fromkeys(map(self.points_text, (min(points), max(points)))))} points"
 
+    @property
+    def size(self) -> int:
+        return sum(one.n_tests for one in self.characteristics)
+
+    def size_text(self) -> str:
+        n_bins = sum(len(one.bins) for one in self.characteristics)
+        return f"{counted(len(self.characteristics), 'characteristic')}, {counted(n_bins, 'bin')}"
+
+    def leaf_text(self, tree: int, leaf: int) -> str:
+        points = self.model.leaf_values[tree][leaf]
+        return f"{points:+}" if points else "0"
+
     def importance_basis(self) -> str:
         return "the points by which the characteristics move the training rows"
 
     def total_text(self, total: int) -> str:
-        return f"{total} points"
+        return "1 point" if total == 1 else f"{total} points"
 
     def band_text(self, band: int) -> str:
         totals = self.model.band_totals(band)
@@ -266,21 +283,26 @@ class PointsTable(Listing[PointsLine]):
 
     # One row's points
 
+    def place_text(self, total: int) -> str:
+        return f"{self.total_text(total)}. Totals of {self.band_text(int(self.model.band_of(total)))}"
+
+    def explanation_fields(self, row: Row, total: int) -> dict[str, Any]:
+        return {"start": self.start}
+
+    def support(self, row: Row) -> list[str]:
+        return self._support.for_row(row.encoded, self.model.leaves_of(row.encoded))
+
+    @cached_property
+    def _support(self) -> ReasonTable:
+        return support_table(self.wording)
+
     def steps(self, row: Row) -> Iterator[Step]:
         """The line of each characteristic that applies to a row."""
         model, wording = self.model, self.wording
         for index, leaf in enumerate(model.leaves_of(row.encoded)):
             line, own, features = self._by_leaf[index][leaf]
             values = {model.schema.names[feature]: row.value(model.schema, feature) for feature in features}
-            detail = ", ".join(
-                f"{wording.column(name)} = "
-                + (
-                    wording.amount(name, number_text(value))
-                    if isinstance(value, float)
-                    else value_text(value)
-                )
-                for name, value in values.items()
-            )
+            detail = wording.values(values)
             step: dict[str, Any] = {"words": line.words, "tree": index, "points": line.points}
             numbers = [row.encoded[feature] for feature in features]
             if any(map(math.isnan, numbers)):

@@ -1,14 +1,17 @@
 """A tree as one rule for each leaf."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
 from bitao.explanation.formats import Listing, PrintedSplit
+from bitao.explanation.paths import PathWording
+from bitao.explanation.reasons.charges import Charges, charges_of
+from bitao.explanation.results import Row, Step
 from bitao.explanation.wording import layouts
-from bitao.explanation.wording.labels import Labels
 from bitao.formatting import class_name, counted, number_text, sentences
 from bitao.model.conditions import conjunction
-from bitao.model.ensemble import Ensemble
 from bitao.model.target import ClassLabel, class_text
 from bitao.model.tree import conditions_to
 
@@ -48,10 +51,11 @@ class Rules(Listing[Rule]):
     """A tree's rules in leaf order. Printing it gives them as people read them."""
 
     model_noun, split_noun, band_noun = "decision tree", "node", "leaf"
+    size_noun, leaf_heading = "leaf", "prediction"
 
-    def __init__(self, model: Ensemble, labels: Labels | None = None) -> None:
-        super().__init__(model, labels)
-        self._entries = tuple(map(self._rule, range(model.tree.n_leaves)))
+    @cached_property
+    def _entries(self) -> tuple[Rule, ...]:
+        return tuple(map(self._rule, range(self.size)))
 
     def _rule(self, leaf: int) -> Rule:
         model, node = self.model, int(self.model.tree.leaf_nodes[leaf])
@@ -118,6 +122,26 @@ class Rules(Listing[Rule]):
             for node in tree.decision_nodes.tolist()
         ]
 
+    @property
+    def size(self) -> int:
+        return self.model.tree.n_leaves
+
+    def size_text(self) -> str:
+        return f"{counted(self.size, 'leaf')}, depth {self.model.tree.max_depth}"
+
+    def pairs_text(self) -> str:
+        n_pairs, n_splits = self.model.n_pairs, self.model.n_splits
+        return f"{n_pairs} of {counted(n_splits, 'condition')} on two features" if n_splits else ""
+
+    def pairs_note(self) -> str:
+        if not (n_pairs := self.model.n_pairs):
+            return "Each condition is on one feature."
+        verb = "weighs" if n_pairs == 1 else "weigh"
+        return f"Of its {counted(self.model.n_splits, 'condition')}, {n_pairs} {verb} two features together."
+
+    def leaf_text(self, tree: int, leaf: int) -> str:
+        return f"leaf {leaf}: {self.evidence.prediction_text(leaf)}"
+
     def procedure(self) -> str:
         tree, target, decision = self.model.tree, self.model.target, ""
         if target.event is not None and target.cutoff is not None:
@@ -142,3 +166,30 @@ class Rules(Listing[Rule]):
 
     def band_place(self, band: int) -> str:
         return f"in leaf {band}"
+
+    # One row's path
+
+    def place_text(self, total: int) -> str:
+        return f"Leaf {total}"
+
+    def steps(self, row: Row) -> Iterator[Step]:
+        return self._path.steps(row)
+
+    def explanation_fields(self, row: Row, total: int) -> dict[str, Any]:
+        rule = self[total]
+        conditions = conditions_to(self.model.tree, self.model.schema, rule.node)
+        words = [self._path.condition_met(row, condition) for condition in conditions]
+        return {"rule": rule.text, "rule_words": conjunction(words)}
+
+    def support(self, row: Row) -> list[str]:
+        (leaf,) = self.model.leaves_of(row.encoded)
+        credits = sorted(self._credits[leaf], key=lambda one: -one.rise)
+        return [self._path.condition_met(row, credit.against[0]) for credit in credits]
+
+    @cached_property
+    def _path(self) -> PathWording:
+        return PathWording(self.wording)
+
+    @cached_property
+    def _credits(self) -> Charges:
+        return charges_of(self.model, towards_event=False)

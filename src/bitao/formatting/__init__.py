@@ -13,6 +13,7 @@ from bitao.formatting.numbers import (
     grouped,
     number_text,
     percent_text,
+    plural,
     rounded_text,
     telling_digits,
 )
@@ -47,6 +48,7 @@ __all__ = [
     "number_text",
     "paragraphs",
     "percent_text",
+    "plural",
     "rounded_text",
     "sentences",
     "telling_digits",

@@ -38,6 +38,10 @@ def telling_digits(values: Iterable[float], *, kind: str, least: int, most: int)
     return most
 
 
+def plural(noun: str) -> str:
+    return _PLURALS.get(noun, f"{noun}s")
+
+
 def counted(count: int, noun: str) -> str:
     """`1 row`, `4,454 rows`, `12 leaves`."""
-    return f"{count:,} {noun if count == 1 else _PLURALS.get(noun, f'{noun}s')}"
+    return f"{count:,} {noun if count == 1 else plural(noun)}"

@@ -6,7 +6,6 @@ from typing import Any
 from bitao.errors import BitaoError
 from bitao.explanation.points import PointsTable
 from bitao.explanation.wording.labels import Labels
-from bitao.explanation.wording.summary import headline
 from bitao.report.graphics.marks import Picture
 from bitao.report.graphics.svg import to_svg
 from bitao.report.scene import Scene
@@ -45,7 +44,7 @@ def notebook_html(model: Any) -> str:
     """How a model shows itself in a notebook. It holds no script, so that it shows in untrusted ones too."""
     scene = Scene.of(model)
     facts = escape(
-        f"A {scene.listing.model_noun} {headline(scene.model)}. Any counts are of the training rows."
+        f"A {scene.listing.model_noun} {scene.listing.headline()}. Any counts are of the training rows."
     )
     picture = to_svg(picture_of(scene)).replace("<svg ", '<svg style="max-width:100%;height:auto" ', 1)
     return f"<div><p>{facts}</p>{picture}</div>"

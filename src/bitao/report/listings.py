@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from bitao.explanation.effects import Effect
 from bitao.explanation.formats import PrintedSplit
+from bitao.explanation.listing import listing_of
 from bitao.explanation.reasons import Reason, ReasonTable
-from bitao.explanation.wording.summary import size_text
 from bitao.formatting import grouped, level_text, listed, number_text, percent_text, rounded_text
 from bitao.intervals import Estimate
 from bitao.model.conditions import Levels, Presence
@@ -215,7 +215,7 @@ def shape(model: Ensemble) -> list[tuple[str, str]]:
         "event": None if target.event is None else target.class_texts[target.event],
         "cut-off": None if target.cutoff is None else number_text(target.cutoff),
         "training rows": f"{model.statistics.rows[0]:,}",
-        "size": size_text(model),
+        "size": listing_of(model).size_text(),
     }
     if model.is_single_tree:
         facts["splits on one feature"] = model.n_splits - model.n_pairs

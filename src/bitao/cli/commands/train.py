@@ -129,7 +129,7 @@ def path(
     from bitao import trainer
     from bitao.cli.printing import account
     from bitao.data.files import csv_text
-    from bitao.explanation.wording.summary import size_text
+    from bitao.explanation.listing import listing_of
     from bitao.model.storage.modelfile import save
 
     with ExitStack() as stack:
@@ -148,7 +148,7 @@ def path(
         if output is not None:
             model = (steps.best if leaves is None else steps.at_most(leaves)).model
             save(model, output)
-            notice(f"Saved {output}: {size_text(model)}, fitted on all rows.")
+            notice(f"Saved {output}: {listing_of(model).size_text()}, fitted on all rows.")
 
 
 @contextmanager

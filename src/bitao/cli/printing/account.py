@@ -12,7 +12,7 @@ from bitao.columns import TextColumn
 from bitao.data.files import TypedTable
 from bitao.data.outcome import outcome_of
 from bitao.evaluation.results import Evaluation
-from bitao.explanation.wording.summary import size_text
+from bitao.explanation.listing import listing_of
 from bitao.formatting import (
     counted,
     difference_text,
@@ -97,12 +97,11 @@ def print_outcome(outcome: HeldOutScore, table: TypedTable, output: Path) -> Non
 
 
 def _of_model(model: Ensemble, has_score: bool) -> Iterator[tuple[str, str]]:
-    training, shape = model.history.training, [size_text(model)]
-    if model.is_single_tree and model.n_splits:
-        shape.append(f"{model.n_pairs} of {counted(model.n_splits, 'condition')} on two features")
+    training, listing = model.history.training, listing_of(model)
+    shape = [listing.size_text(), listing.pairs_text()]
     if "denoising" in model.provenance["training"]:
         shape.append("fitted to denoised labels")
-    yield model.kind.capitalize(), "; ".join(shape)
+    yield model.kind.capitalize(), "; ".join(filter(None, shape))
     if model.history.arguments.get("alpha") == "auto":
         size = f"chosen by cross-validation (alpha {rounded_text(training.alpha or 0, 3)})"
         if (larger := training.larger) is not None:

@@ -5,10 +5,9 @@ from typing import Any
 
 from bitao.cli.printing.console import notice, print_table, result
 from bitao.cli.printing.evaluation import print_measures
-from bitao.explanation.rules import Rules
+from bitao.explanation.listing import listing_of
 from bitao.explanation.wording import stability as words
-from bitao.formatting import percent_text
-from bitao.model.characteristics import count_tests
+from bitao.formatting import percent_text, plural
 from bitao.model.ensemble import Ensemble
 from bitao.results.stability import Recurrence, StabilityRecord
 from bitao.trainer.revise.nodes import numbered_nodes
@@ -24,7 +23,8 @@ def print_revision(revision: Revision) -> None:
 
 
 def _size(model: Ensemble) -> str:
-    return f"leaves: {model.tree.n_leaves}" if model.is_single_tree else f"conditions: {count_tests(model)}"
+    listing = listing_of(model)
+    return f"{plural(listing.size_noun)}: {listing.size}"
 
 
 def node_records(model: Ensemble) -> list[dict[str, Any]]:
@@ -40,28 +40,18 @@ def node_records(model: Ensemble) -> list[dict[str, Any]]:
 
 
 def print_nodes(model: Ensemble) -> None:
-    heading, texts = _leaf_texts(model)
+    listing = listing_of(model)
     lines = (
         [
             str(one.number),
             f"{one.rows:,}",
             f"{'| ' * one.depth}{one.reached_when}",
-            "" if one.leaf is None else texts[one.tree][one.leaf],
+            "" if one.leaf is None else listing.leaf_text(one.tree, one.leaf),
         ]
         for one in numbered_nodes(model)
     )
-    print_table(["node", "rows", "reached when", heading], lines, right=[0, 1])
+    print_table(["node", "rows", "reached when", listing.leaf_heading], lines, right=[0, 1])
     notice("Each line shows how a node is reached. Its own condition begins on the next line.")
-
-
-def _leaf_texts(model: Ensemble) -> tuple[str, list[list[str]]]:
-    """What the leaves hold, and that of each leaf in each tree."""
-    if not model.is_single_tree:
-        return "points", [[f"{points:+}" if points else "0" for points in own] for own in model.leaf_values]
-    rules = Rules(model)
-    return "prediction", [
-        [f"leaf {leaf}: {rules.evidence.prediction_text(leaf)}" for leaf in range(model.tree.n_leaves)]
-    ]
 
 
 def print_stability(found: StabilityRecord) -> None:

@@ -1,10 +1,10 @@
 """Conditions as a person would say them. The text that programs read is in `bitao.model.conditions`."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from bitao.explanation.wording.labels import Labels, checked_labels
-from bitao.formatting import level_text, name_text, number_text, words_text
+from bitao.formatting import level_text, name_text, number_text, value_text, words_text
 from bitao.model.conditions import (
     Bounds,
     ByCase,
@@ -47,6 +47,14 @@ class Wording:
     def amount(self, name: str, number: str) -> str:
         """A printed number with its column's unit."""
         return f"{number} {self.unit(name)}".rstrip()
+
+    def value(self, name: str, value: float | str | None) -> str:
+        """A row's own value: a number with its unit, a level, or missing."""
+        return self.amount(name, number_text(value)) if isinstance(value, float) else value_text(value)
+
+    def values(self, values: Mapping[str, float | str | None]) -> str:
+        """`income = 2400 EUR, job = fixed`."""
+        return ", ".join(f"{self.column(name)} = {self.value(name, value)}" for name, value in values.items())
 
     def had_missing(self, features: Collection[int]) -> bool:
         return any(self._columns[feature].missing for feature in features)
