@@ -1,19 +1,24 @@
 import json
 from dataclasses import replace
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
 from bitao import BivariateTreeClassifier
+from bitao.cli.printing.monitoring import monitoring_text
+from bitao.compiler.engines.table import open_table
 from bitao.errors import BitaoError
 from bitao.evaluation import counts, shifts
 from bitao.evaluation.evaluation import evaluate
-from bitao.evaluation.monitoring import monitor, monitor_counts
+from bitao.evaluation.monitoring import monitor, monitor_counts, monitor_table
 from bitao.explanation.wording.monitoring import shift_title, verdict
 from bitao.faces import loads
+from bitao.formatting import listed
 from bitao.model.storage.modelfile import dumps
+from bitao.report import monitor_page
 
 
 def loans(n_rows, seed):
@@ -92,9 +97,46 @@ def test_what_moved_is_named_in_its_month(model, change, title):
 
 
 def test_a_features_own_values_differ_without_drift(model):
-    found = monitor(model, loans(2000, 1)[0], by="job")
-    assert all(one.drifted for one in found.periods)
+    X = loans(2000, 1)[0]
+    found = monitor(model, X, by="job")
     assert not found.drifted
+    assert not any(shift.drifted for one in found.periods for shift in one.shifts)
+    assert "tag alarm" not in monitor_page(found)
+    assert "drifted" not in monitoring_text(found)
+    found = monitor(model, X.assign(income=X["income"].mask(X.index % 3 == 0)), by="job")
+    marks = sum(shift.drifted for shift in found.overall.shifts)
+    assert monitor_page(found).count("tag alarm") == monitoring_text(found).count("drifted") == marks > 0
+
+
+def test_the_first_month_and_all_that_moved_in_it_are_named(model):
+    X = loans(4000, 1)[0].assign(month=np.repeat(["Nov 2024", "Dec 2024", "Jan 2025", "Feb 2025"], 1000))
+    X["income"] += np.repeat([0, 15, 60, 15], 1000)
+    for name in model.used_features:
+        X[name] = X[name].mask((X["month"] == "Jan 2025") & (X.index % 3 == 0))
+    found = monitor(model, X, by="month")
+    assert "first in 'Dec 2024', and most in 'Jan 2025'" in verdict(found)
+    moved = [shift_title(shift) for shift in found.periods[2].shifts if shift.drifted]
+    line = next(line for line in monitoring_text(found).splitlines() if line.startswith("Jan 2025"))
+    assert len(moved) > 5
+    assert line.endswith(listed(moved))
+    assert listed(moved) in monitor_page(found)
+
+
+def test_unseen_levels_and_long_groups_are_named_in_full(model):
+    X = loans(2000, 1)[0].assign(region=np.repeat(["North-west and the islands", "South"], 1000))
+    X.loc[:299, "job"], X.loc[300:399, "job"], X.loc[1999, "job"] = "gig", "<intern>", "other"
+    found = monitor(model, X, by="region")
+    with duckdb.connect() as database:
+        database.execute("CREATE TABLE loans AS FROM X")
+        with open_table(database, "loans") as table:
+            stored = monitor_table(model, table, by="region")
+    for one in (found, stored):
+        levels = [shift.levels for own in one.periods for shift in own.shifts if shift.name == "job"]
+        assert list(filter(None, levels)) == [("gig", "<intern>"), ("other",)]
+    assert 'unseen levels of job (gig and "<intern>")' in verdict(found)
+    assert "first in" not in verdict(found)
+    assert "…" not in (page := monitor_page(found))
+    assert "&lt;intern&gt;" in page
 
 
 def test_a_shift_too_small_to_matter_raises_no_alarm_on_millions():

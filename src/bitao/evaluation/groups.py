@@ -29,6 +29,8 @@ MISSING = "(missing)"
 FEWEST_IN_REFERENCE = 30
 _MONTHS = [name.casefold() for names in (calendar.month_name, calendar.month_abbr) for name in names[1:]]
 
+_TIME_UNITS = {"date", "day", "week", "month", "quarter", "year", "period"}
+
 
 def grouping(X: Any, by: Any, n_rows: int) -> tuple[str, TextColumn]:
     """The name and the groups of `by`, which is a column of `X` or a value for each row."""
@@ -74,6 +76,20 @@ def named_groups(name: str, values: Any, rows: NDArray[np.int64] | None = None) 
     names = sorted(commonest.values(), key=_natural)
     place = {fold(text): index for index, text in enumerate(names)}
     return TextColumn(np.array([place.get(fold(text), 0) for text in texts])[column.codes + 1], names)
+
+
+def are_times(name: str, groups: Sequence[str]) -> bool:
+    """Whether groups are dates, months or quarters; or numbers, in a column such as `week`."""
+    is_named = not _TIME_UNITS.isdisjoint(re.findall(r"[a-z]+", name.casefold()))
+
+    def is_time(text: str) -> bool:
+        words = set(re.findall(r"[^\W\d_]+", text.casefold()))
+        if words - {*_MONTHS, *_TIME_UNITS, "q", "h", "w"}:
+            return False
+        has_year = re.search(r"(?<!\d)(19|20)\d\d(\d\d)?(?!\d)", text)
+        return bool(is_named or has_year or words - {"q", "h", "w"})
+
+    return all(is_time(text) for text in groups if text != MISSING)
 
 
 def _text(value: Any) -> str | None:

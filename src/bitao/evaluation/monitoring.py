@@ -8,6 +8,7 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import structs
 from numpy.typing import NDArray
 
 from bitao.columns import Columns, TextColumn, warn_if_misaligned
@@ -17,7 +18,7 @@ from bitao.data.dataset import read_counts, read_weights, side_values
 from bitao.data.outcome import Reals
 from bitao.data.roles import SIZE_ROLES, ColumnChoice
 from bitao.errors import BitaoError, DataError, Option
-from bitao.evaluation import bands, shifts
+from bitao.evaluation import bands, shifts, unseen
 from bitao.evaluation.counts import (
     FIRST,
     MISSING,
@@ -28,18 +29,19 @@ from bitao.evaluation.counts import (
     cuts_of,
     in_training,
 )
-from bitao.evaluation.groups import grouping, named_groups
+from bitao.evaluation.groups import are_times, grouping, named_groups
 from bitao.evaluation.population import training_bands, training_bins
 from bitao.evaluation.results import Monitoring
 from bitao.evaluation.shifts import SMALL_SHIFT
 from bitao.formatting import counted, level_text, number_text
 from bitao.model.ensemble import Ensemble, ensemble_of
-from bitao.model.levels import listed
+from bitao.model.levels import fold, listed
 from bitao.model.statistics import ColumnSummary
 from bitao.results.monitoring import Period, Shift, ShiftKind
 
 # Rarer levels are counted as one, which keeps the result short and the test keen.
 MOST_LEVELS = 30
+_MOST_NAMED = 5
 
 
 class _Check(NamedTuple):
@@ -98,7 +100,8 @@ def monitor_columns(
     if not columns.n_rows:
         raise DataError("There are no rows to monitor.")
     periods = None if by is None else named_groups(by, values)
-    return monitor_counts(model, count_rows(model, columns, periods, weight), by, threshold)
+    found = count_rows(model, columns, periods, weight)
+    return monitor_counts(model, found, by, threshold, unseen.in_rows(model, found, columns, periods))
 
 
 def monitor_table(
@@ -118,7 +121,8 @@ def monitor_table(
                 f"The table has {counted(found.unusable, 'row')} with a missing or negative {name!r}."
             )
         weight = Number(name) / found.most
-    return monitor_counts(model, count_table(model, table, by, weight), by, threshold)
+    cells = count_table(model, table, by, weight)
+    return monitor_counts(model, cells, by, threshold, unseen.in_table(model, cells, table, by, weight))
 
 
 def _taken(rows: NDArray[Any], model: Ensemble, columns: Columns, *sides: Any) -> tuple[Any, ...]:
@@ -126,18 +130,36 @@ def _taken(rows: NDArray[Any], model: Ensemble, columns: Columns, *sides: Any) -
     return used.take(rows), *(None if side is None else side[rows] for side in sides)
 
 
-def monitor_counts(model: Ensemble, counted: BinCounts, by: str | None, threshold: float) -> Monitoring:
+def monitor_counts(
+    model: Ensemble,
+    counted: BinCounts,
+    by: str | None,
+    threshold: float,
+    new_levels: unseen.UnseenLevels | None = None,
+) -> Monitoring:
     if not isinstance(threshold, Real) or not 0 <= threshold < np.inf:
         raise BitaoError(Option("threshold"), f" must be a number from 0, not {threshold!r}.")
     checks = list(_checks(model, counted))
+    is_by_time = by is not None and are_times(by, counted.periods)
+    # The groups of a feature were unlike each other in training too, and only their total is stored.
+    known = model.used_features if is_by_time else model.feature_names
+    are_tested = by is None or fold(by) not in map(fold, known)
     # One period is all rows over again, and no further chance of a false alarm.
-    n_tests = len(checks) * (1 + len(counted.periods) if len(counted.periods) > 1 else 1)
+    n_tests = len(checks) * (1 + len(counted.periods) if are_tested and len(counted.periods) > 1 else 1)
     predictions, event = model.predictions.prediction[counted.index], model.target.event
     risk = None if model.is_classifier and event is None else model.risks[counted.index]
 
-    def period(name: str, groups: Any) -> Period:
+    def shift_of(check: _Check, groups: slice, is_tested: bool) -> Shift:
+        shift = _shift(check, counted.effective(check.now, groups), n_tests, threshold)
+        levels = (new_levels or {}).get(check.name, []) if check.kind == "unseen" else []
+        names = unseen.commonest_first(levels[groups])
+        return structs.replace(
+            shift, drifted=is_tested and shift.drifted, levels=tuple(names[:_MOST_NAMED]), n_levels=len(names)
+        )
+
+    def period(name: str, groups: slice, is_tested: bool = True) -> Period:
         rows = counted.by_prediction[groups].sum(axis=0)
-        found = [_shift(check, counted.effective(check.now, groups), n_tests, threshold) for check in checks]
+        found = [shift_of(check, groups, is_tested) for check in checks]
         moved = sorted(
             (shift for shift in found if any(shift.now)),
             key=lambda shift: (not shift.drifted, shift.p_value * n_tests > shifts.FALSE_ALARMS, -shift.psi),
@@ -149,18 +171,20 @@ def monitor_counts(model: Ensemble, counted: BinCounts, by: str | None, threshol
         )
 
     overall = period("all rows", slice(None))
-    periods = tuple(period(name, [index]) for index, name in enumerate(counted.periods))
+    periods = tuple(
+        period(name, slice(index, index + 1), are_tested) for index, name in enumerate(counted.periods)
+    )
     drifted, notes = any(one.drifted for one in (overall, *periods)), _notes(model)
     if model.history.training.prior:
         notes += ("The training rows are weighted to the population of the model's prior.",)
-    if by in model.used_features:
-        drifted = overall.drifted
+    if not are_tested:
         notes += (
-            f"The model splits on {by!r}, so its values differed in training too. The alarm is for all rows.",
+            f"Training had the column {by!r}, and its groups were unlike each other then too. "
+            "So they are listed here, but drift is looked for only in all rows together.",
         )
     is_risk = event is not None or model.statistics.survival is not None
     about = by, float(threshold), int(bands.training_rows(model).sum()), is_risk
-    return Monitoring(model.fingerprint, drifted, *about, overall, periods, notes)
+    return Monitoring(model.fingerprint, drifted, *about, overall, periods, notes, is_by_time, are_tested)
 
 
 def _shift(check: _Check, now: NDArray[Any], n_tests: int, threshold: float) -> Shift:

@@ -1,16 +1,17 @@
 """The monitor's page: what moved, and how it went from one period to the next."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bitao.errors import BitaoError
+from bitao.evaluation.groups import MISSING
 from bitao.evaluation.results import Monitoring
 from bitao.explanation.wording.monitoring import shift_title
+from bitao.formatting import grouped, percent_text, rounded_text
 from bitao.report.graphics.chart import Axis, Chart
 from bitao.report.graphics.colours import HIGH, INK, LOW
-from bitao.report.graphics.lettering import shortened
 from bitao.report.graphics.marks import ChartMark, Dots, Stroke, boxes
 from bitao.report.templating import render
 from bitao.results.monitoring import Period, Shift
@@ -30,6 +31,21 @@ class Thing(NamedTuple):
     trend: Chart | None
     # (label, share in training, share now), for the bins that changed most.
     bins: list[tuple[str, float, float]]
+    # The periods in which it raises the alarm, with its index in each.
+    alarms: list[tuple[str, float]]
+
+
+class Series(NamedTuple):
+    """A figure for each period."""
+
+    name: str
+    values: list[Any]
+    is_share: bool
+
+    def text(self, value: float) -> str:
+        if isinstance(value, int):
+            return f"{value:,}"
+        return percent_text(value) if self.is_share else grouped(rounded_text(value))
 
 
 def monitor_page(result: Monitoring, *, title: str | None = None) -> str:
@@ -37,7 +53,8 @@ def monitor_page(result: Monitoring, *, title: str | None = None) -> str:
     if not isinstance(result, Monitoring):
         raise BitaoError(f"Expected the result of bitao.monitor, got {type(result).__name__}.")
     periods = result.periods
-    by_period = [{(shift.kind, shift.name): shift for shift in period.shifts} for period in periods]
+    tested = periods if result.periods_are_tested else ()
+    by_period = [{(shift.kind, shift.name): shift for shift in period.shifts} for period in tested]
     things = [
         _thing(result, shift, [shifts.get((shift.kind, shift.name)) for shifts in by_period])
         for shift in result.overall.shifts
@@ -45,19 +62,14 @@ def monitor_page(result: Monitoring, *, title: str | None = None) -> str:
     things.sort(key=lambda thing: (not thing.shift.drifted, -thing.largest))
     # Most columns have no missing values or new levels, and a chart of each would bury what moved.
     drawn = [thing for thing in things if thing.shift.drifted or thing.largest >= _LEAST_DRAWN][:MOST_THINGS]
-    series: dict[str, tuple[list[float | None], bool]] = {
-        "Mean predicted risk" if result.is_risk else "Mean prediction": (
-            [p.predicted for p in periods],
-            result.is_risk,
-        ),
-        "Share flagged": ([period.flagged for period in periods], True),
-        "Rows": ([period.rows for period in periods], False),
-    }
-    alarms = [period.drifted for period in periods]
+    series, alarms = _series(result), [period.drifted for period in periods]
+    # Only times make a trend. Other groups are listed, which leaves room for their whole names.
     trends = {
-        name: _trend(result, values, alarms, Axis(0, 0, percent=percent), bars=name == "Rows")
-        for name, (values, percent) in series.items()
-        if any(value is not None for value in values)
+        one.name: _trend(
+            result, one.values, alarms, Axis(0, 0, percent=one.is_share), bars=one.name == "Rows"
+        )
+        for one in series
+        if result.is_by_time
     }
     return render(
         "monitor.html",
@@ -66,14 +78,26 @@ def monitor_page(result: Monitoring, *, title: str | None = None) -> str:
         result=result,
         things=drawn,
         undrawn=[shift_title(thing.shift) for thing in things[len(drawn) :]],
+        series=series,
         trends=trends,
     )
+
+
+def _series(result: Monitoring) -> list[Series]:
+    periods = result.periods
+    name = "Mean predicted risk" if result.is_risk else "Mean prediction"
+    found = (
+        Series(name, [period.predicted for period in periods], result.is_risk),
+        Series("Share flagged", [period.flagged for period in periods], True),
+        Series("Rows", [period.rows for period in periods], False),
+    )
+    return [one for one in found if periods and None not in one.values]
 
 
 def _thing(result: Monitoring, overall: Shift, shifts: list[Shift | None]) -> Thing:
     alarms = [
         (shift, period)
-        for shift, period in zip(shifts, result.periods, strict=True)
+        for shift, period in zip(shifts, result.periods, strict=False)
         if shift and shift.drifted
     ]
     shift, period = max(alarms, key=lambda alarm: alarm[0].psi, default=(overall, result.overall))
@@ -81,8 +105,9 @@ def _thing(result: Monitoring, overall: Shift, shifts: list[Shift | None]) -> Th
     shown = sorted(np.argsort(-changes, kind="stable")[:_MOST_BINS])
     bins = [(shift.labels[index], shift.training[index], shift.now[index]) for index in shown]
     largest = max(one.psi for one in (overall, *shifts) if one)
-    if not result.periods:
-        return Thing(shift, period, largest, None, bins)
+    raised_in = [(period.name, shift.psi) for shift, period in alarms]
+    if not (shifts and result.is_by_time):
+        return Thing(shift, period, largest, None, bins, raised_in)
     sizes, raised = (
         [one.psi if one else None for one in shifts],
         [bool(one and one.drifted) for one in shifts],
@@ -91,7 +116,7 @@ def _thing(result: Monitoring, overall: Shift, shifts: list[Shift | None]) -> Th
     line = Stroke(
         np.array([[trend.x.low, result.threshold], [trend.x.high, result.threshold]]), INK, dashed=True
     )
-    return Thing(shift, period, largest, replace(trend, marks=[*trend.marks, line]), bins)
+    return Thing(shift, period, largest, replace(trend, marks=[*trend.marks, line]), bins, raised_in)
 
 
 def _trend(result: Monitoring, figures: list[float | None], alarms: list[bool], y: Axis, bars: bool) -> Chart:
@@ -99,8 +124,7 @@ def _trend(result: Monitoring, figures: list[float | None], alarms: list[bool], 
     names, values = [period.name for period in result.periods], np.array(figures, np.float64)
     points, known = np.column_stack([np.arange(len(names)), values]), ~np.isnan(values)
     marks: list[ChartMark] = []
-    # Months and numbers have an order, and only then does a line between them mean anything.
-    if not bars and (ordered := known & [name[:1].isdigit() for name in names]).sum() > 1:
+    if not bars and (ordered := known & [name != MISSING for name in names]).sum() > 1:
         marks.append(Stroke(points[ordered], LOW, 1.5))
     for colour, some in ((LOW, known & ~np.array(alarms)), (HIGH, known & alarms)):
         if some.any():
@@ -108,9 +132,6 @@ def _trend(result: Monitoring, figures: list[float | None], alarms: list[bool], 
             marks.append(
                 boxes(across - 0.38, 0, across + 0.38, up, colour) if bars else Dots(points[some], colour, 7)
             )
-    ticks = tuple(
-        (place, shortened(name, max(250 / len(names) - 4, 50), 12)) for place, name in enumerate(names)
-    )
     low, high = 1.08 * values[known].min(initial=0), max(y.high, 1.08 * values[known].max(initial=0))
-    x = Axis(-0.6, len(names) - 0.4, result.by or "", marked=ticks)
+    x = Axis(-0.6, len(names) - 0.4, result.by or "", marked=tuple(enumerate(names)))
     return Chart(x, replace(y, low=low, high=high if high > low else 1), marks, grid=True)

@@ -22,6 +22,9 @@ class Shift(Record, frozen=True):
     labels: tuple[str, ...]
     training: tuple[float, ...]
     now: tuple[float, ...]
+    # Of unseen levels: the commonest by name, and how many there are.
+    levels: tuple[str, ...] = ()
+    n_levels: Count = 0
 
 
 class Period(Record, frozen=True):
@@ -49,3 +52,7 @@ class MonitoringRecord(Record, frozen=True):
     overall: Period
     periods: tuple[Period, ...] = ()
     notes: tuple[str, ...] = ()
+    # Whether the values of `by` are times, which `periods` then has from the earliest on.
+    is_by_time: bool = False
+    # False for groups that training had too. Each differs from the whole, so none can raise the alarm.
+    periods_are_tested: bool = True

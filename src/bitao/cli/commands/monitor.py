@@ -30,10 +30,11 @@ def monitor(
         MonitorFormat | None, typer.Option("--format", help="By default text, or what the name of -o says.")
     ] = None,
     threshold: Annotated[
-        float, typer.Option(metavar="PSI", min=0, help="The least shift that can raise the alarm.")
+        float,
+        typer.Option(metavar="PSI", min=0, help="The least population stability index that counts as drift."),
     ] = 0.1,
     fail_on_drift: Annotated[
-        bool, typer.Option("--fail-on-drift", help="End with status 1 if the alarm is raised.")
+        bool, typer.Option("--fail-on-drift", help="End with status 1 if drift is found.")
     ] = False,
     roles: Roles,
     data: "Path | StoredTable",
@@ -41,8 +42,8 @@ def monitor(
 ) -> None:
     """Check that rows without labels still look like the training rows.
 
-    Compares the leaves and each used feature, its missing values and its unseen levels, and names what
-    moved most.
+    Compares the share of rows in each leaf, and each feature's values, missing values and new levels.
+    A shift counts as drift if it is both beyond chance and large enough to matter.
 
     \b
     Example:

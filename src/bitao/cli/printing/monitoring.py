@@ -11,7 +11,9 @@ def monitoring_text(found: Monitoring) -> str:
     """The verdict, what was compared over all rows, and a line for each value of `by`."""
     # Missing values and unseen levels that neither side has would only lengthen the list.
     shown = [
-        shift for shift in found.overall.shifts if shift.kind not in ("gaps", "unseen", "range") or shift.psi
+        shift
+        for shift in found.overall.shifts
+        if shift.kind not in ("gaps", "unseen", "range") or shift.psi or shift.levels
     ]
     rows = (
         [shift_title(one), figure_text("psi", one.psi), "drifted" if one.drifted else "", largest_change(one)]
@@ -35,9 +37,11 @@ def _periods(found: Monitoring) -> str:
             if period.predicted is None
             else figure_text("rate" if found.is_risk else "mean", period.predicted),
             "flagged": None if period.flagged is None else figure_text("rate", period.flagged),
-            "largest PSI": figure_text("psi", max(shift.psi for shift in period.shifts)),
-            "drifted": what_moved(period),
-        }
+        } | (alarms(period) if found.periods_are_tested else {})
+
+    def alarms(period: Period) -> dict[str, str]:
+        largest = max(shift.psi for shift in period.shifts)
+        return {"largest PSI": figure_text("psi", largest), "drift in": what_moved(period)}
 
     lines = [
         {key: cell for key, cell in line(period).items() if cell is not None} for period in found.periods
@@ -45,4 +49,6 @@ def _periods(found: Monitoring) -> str:
     if not lines:
         return ""
     header = [name_text(found.by or ""), *list(lines[0])[1:]]
-    return table_text(header, (list(one.values()) for one in lines), right=range(1, len(header) - 1))
+    return table_text(
+        header, (list(one.values()) for one in lines), right=range(1, len(header) - found.periods_are_tested)
+    )

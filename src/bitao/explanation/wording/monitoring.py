@@ -1,6 +1,6 @@
 """Drift in words."""
 
-from bitao.formatting import counted, name_text, percent_text
+from bitao.formatting import counted, level_text, listed, name_text, percent_text
 from bitao.results.monitoring import MonitoringRecord, Period, Shift
 
 _TITLES = {
@@ -11,7 +11,8 @@ _TITLES = {
     "gaps": "missing values in {}",
     "unseen": "unseen levels of {}",
 }
-_MOST_NAMED = 3
+# In the verdict. The tables under it name them all.
+_MOST_NAMED = 5
 
 
 def shift_title(shift: Shift) -> str:
@@ -24,16 +25,24 @@ def largest_change(shift: Shift) -> str:
     if shift.kind == "range":  # What left the range says more than the range's own loss.
         changes[1] = -1.0
     most = 0 if shift.kind in ("gaps", "unseen") else changes.index(max(changes))
-    return (
-        f"{shift.labels[most]}: from {percent_text(shift.training[most])} to {percent_text(shift.now[most])}"
+    label = unseen_levels(shift) or shift.labels[most]
+    return f"{label}: from {percent_text(shift.training[most])} to {percent_text(shift.now[most])}"
+
+
+def unseen_levels(shift: Shift) -> str:
+    """`gig, intern and 3 others`, the commonest first."""
+    others = shift.n_levels - len(shift.levels)
+    return listed([*map(level_text, shift.levels), *([counted(others, "other")] if others else [])])
+
+
+def what_moved(period: Period, most: int | None = None) -> str:
+    """The things that raise the alarm, the most moved first."""
+    titles = (
+        f"{shift_title(shift)} ({unseen_levels(shift)})" if shift.levels else shift_title(shift)
+        for shift in period.shifts
+        if shift.drifted
     )
-
-
-def what_moved(period: Period) -> str:
-    """The first few things that raise the alarm."""
-    titles = [shift_title(shift) for shift in period.shifts if shift.drifted]
-    named, others = ", ".join(titles[:_MOST_NAMED]), len(titles[_MOST_NAMED:])
-    return f"{named} and {others} more" if others else named
+    return listed(titles, most)
 
 
 def verdict(found: MonitoringRecord) -> str:
@@ -41,14 +50,15 @@ def verdict(found: MonitoringRecord) -> str:
     if not found.drifted:
         return f"No drift was found in {rows}: no shift is both beyond chance and large enough to matter."
     if found.overall.drifted:
-        text = f"Drift was found in {rows}. What moved most: {what_moved(found.overall)}."
+        text = f"Drift was found in {rows}. What moved most: {what_moved(found.overall, _MOST_NAMED)}."
     else:
         text = f"Drift was found in {rows}, though not overall."
     if not (moved := [period for period in found.periods if period.drifted]):
         return text
     worst = max(moved, key=lambda period: period.shifts[0].psi)
     where = f"{len(moved):,} of {counted(len(found.periods), 'value')} of {name_text(found.by or '')}"
-    return f"{text} It shows in {where}, and most in {worst.name!r}: {what_moved(worst)}."
+    first = f"first in {moved[0].name!r}, " if found.is_by_time else ""
+    return f"{text} It shows in {where}, {first}and most in {worst.name!r}: {what_moved(worst, _MOST_NAMED)}."
 
 
 def drift_text(found: MonitoringRecord) -> str:
