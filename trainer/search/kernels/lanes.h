@@ -62,7 +62,7 @@ static inline double line_edge(double bin, int bins) {
 INLINED void fill(const Lane *lanes, const Targets *targets, int side, int is_grid, float *histogram) {
     const int bins = is_grid ? side * side : side, stride = targets->n_channels * LANES;
     const float top = (float)side - 0.5f;
-    int32_t slots[LANES][CHUNK];
+    uint32_t slots[LANES][CHUNK];
     memset(histogram, 0, sizeof(float) * (size_t)(bins + 1) * (size_t)stride);
     for (int first = 0; first < targets->n_rows; first += CHUNK) {
         const int count = targets->n_rows - first < CHUNK ? targets->n_rows - first : CHUNK;
@@ -70,7 +70,7 @@ INLINED void fill(const Lane *lanes, const Targets *targets, int side, int is_gr
             const Lane form = lanes[which];
             for (int block = 0; block < count; block += LANES) {
                 const float *x = form.x + first + block, *y = form.y + first + block;
-                int32_t *out = slots[which] + block;
+                uint32_t *out = slots[which] + block;
                 EACH_LANE {
                     float u = at(form.u, x[lane], y[lane]);
                     int bin = is_grid ? (int)clamp(u, 0.0f, top) * side +
@@ -123,7 +123,10 @@ DISPATCHED static void fold_grids(const float *grid, int side, int n_channels, c
 /* x ln x to six digits, from the exponent and a short series for the rest. */
 INLINED float x_log_x(float x) {
     union { float real; int32_t bits; } number;
-    number.real = x = x > 1e-20f ? x : 1e-20f;
+    /* The floor of 1e-20 is set on the bits: a comparison of floats becomes a branch, and the loop scalar. */
+    number.real = x;
+    number.bits = number.bits > 0x1e3ce508 ? number.bits : 0x1e3ce508;
+    x = number.real;
     int32_t exponent = (number.bits - 0x3f3504f3) >> 23;
     number.bits -= exponent * (1 << 23);
     float t = (number.real - 1.0f) / (number.real + 1.0f), square = t * t;
@@ -133,7 +136,7 @@ INLINED float x_log_x(float x) {
 /* Raise gains[bin] to the gain of cutting after that bin, with `start` already on the left. */
 INLINED void score_cuts(const float *histogram, int bins, const Targets *targets, int criterion,
                         const float *start, const float *direction, float (*gains)[LANES]) {
-    const int n_channels = targets->n_channels;
+    const int n_channels = criterion == SIGNED ? 1 : criterion == SQUARED ? 2 : targets->n_channels;
     const float *total = targets->total, least = targets->least_weight, skew = targets->skew;
     float left[MAX_CHANNELS][LANES], all = 0.0f, unsplit = 0.0f;
     for (int c = 0; c < n_channels; c++) {
@@ -144,7 +147,8 @@ INLINED void score_cuts(const float *histogram, int bins, const Targets *targets
     if (criterion == SQUARED) all = total[0];
     unsplit = criterion == ENTROPY ? unsplit - x_log_x(all) : unsplit / all;
     for (int bin = 0; bin < bins - 1; bin++) {
-        float weight[LANES] = {0}, low[LANES] = {0}, high[LANES] = {0};
+        float weight[LANES], low[LANES], high[LANES];
+        EACH_LANE weight[lane] = low[lane] = high[lane] = 0.0f;
         for (int c = 0; c < n_channels; c++, histogram += LANES) EACH_LANE {
             float here = left[c][lane] += histogram[lane], there = total[c] - here;
             weight[lane] += here;
@@ -183,8 +187,9 @@ DISPATCHED static void best_cuts(const float *histogram, int bins, const Targets
         default: score_cuts(histogram, bins, targets, ENTROPY, start, direction, gains);
         }
     }
-    float best[LANES] = {0};
-    int32_t where[LANES] = {0};
+    float best[LANES];
+    int32_t where[LANES];
+    EACH_LANE best[lane] = 0.0f, where[lane] = 0;
     for (int bin = 0; bin < bins - 1; bin++) EACH_LANE {
         const float own = gains[bin][lane];
         const float next = or_else(gains[bin - 1][lane], own) + or_else(gains[bin + 1][lane], own);
