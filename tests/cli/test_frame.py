@@ -27,6 +27,14 @@ def test_help_loads_nothing_heavy():
     assert not {"numpy", "sklearn", "onnx", "numba", "duckdb", "flask", "rich"} & set(done.stdout.split())
 
 
+def test_a_command_loads_no_other():
+    code = (
+        "import atexit, sys; atexit.register(lambda: print(*sys.modules)); from bitao.cli import main; main()"
+    )
+    done = subprocess.run([sys.executable, "-c", code, "predict", "-h"], capture_output=True, text=True)
+    assert re.findall(r"bitao\.cli\.commands\.(\w+)", done.stdout) == ["predict"]
+
+
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_has_an_example_that_uses_real_flags(name):
     shown = bitao(name, "--help").out

@@ -4,7 +4,7 @@ import io
 import os
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from typing import Annotated, Any
@@ -18,8 +18,24 @@ from bitao.cli.spelling import as_flag
 from bitao.errors import BitaoError, BitaoWarning
 from bitao.version import __version__
 
-# Modules of `bitao.cli.commands` that end with a list of COMMANDS, in the order of the help page.
-GROUPS = ["demo", "train", "predict", "rules", "export", "serve", "evaluate", "monitor", "report", "revise"]
+# Each command, in the order of the help page, and the module of `bitao.cli.commands` that has its function.
+COMMANDS = {
+    "demo": "demo",
+    "train": "train",
+    "path": "train",
+    "predict": "predict",
+    "rules": "rules",
+    "export": "export",
+    "verify": "export",
+    "explain": "serve",
+    "serve": "serve",
+    "evaluate": "evaluate",
+    "monitor": "monitor",
+    "report": "report",
+    "refit": "revise",
+    "edit": "revise",
+    "stability": "revise",
+}
 
 
 def _print_version(asked: bool) -> None:
@@ -43,7 +59,7 @@ def _root(
     """
 
 
-def build_app() -> typer.Typer:
+def build_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
         callback=_root,
         no_args_is_help=True,
@@ -52,9 +68,9 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
-    for group in GROUPS:
-        for command in import_module(f"bitao.cli.commands.{group}").COMMANDS:
-            app.command(cls=getattr(command, "cls", CheckedCommand))(command)
+    for name in names:
+        command = getattr(import_module(f"bitao.cli.commands.{COMMANDS[name]}"), name)
+        app.command(cls=getattr(command, "cls", CheckedCommand))(command)
     return app
 
 
@@ -63,10 +79,12 @@ def run(arguments: Sequence[str] | None) -> None:
         if isinstance(stream, io.TextIOWrapper):
             # Results are UTF-8 like the files that we write, whatever the locale.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # Building every command would take longer than most of them run.
+    named = COMMANDS.keys() & (sys.argv[1:] if arguments is None else arguments)[:1]
     try:
         with ending_on_signals(), _warnings_as_notices():
             try:
-                typer.main.get_command(build_app()).main(arguments, prog_name="bitao")
+                typer.main.get_command(build_app(named or COMMANDS)).main(arguments, prog_name="bitao")
             finally:
                 _flush_output()
         return

@@ -4,7 +4,6 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
-from bitao.compiler.targets import FLAGS
 from bitao.errors import Option
 
 # Any other option's flag is its name in Python, with dashes.
@@ -27,6 +26,8 @@ _FLAGS = {
 
 
 def as_flag(option: Option) -> str:
+    from bitao.compiler.targets import FLAGS
+
     if renamed := [flag.name for flag in FLAGS.values() if flag.renamed == option.name]:
         return renamed[0]
     flag = _FLAGS.get(option.name, f"--{option.name.replace('_', '-')}")

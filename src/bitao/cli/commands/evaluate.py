@@ -167,6 +167,3 @@ def evaluate(
         print_json({"fingerprint": model.fingerprint} | figures.to_dict())
     else:
         print_evaluation(figures)
-
-
-COMMANDS = [evaluate]

@@ -205,6 +205,3 @@ def _read_rows(data: Path, model: "Ensemble", reading: "ReadOptions") -> dict[st
     notices(read.notices)
     raw = read_for_model(source, model, reading, raw=True)
     return {"X": read.columns, "raw": raw.columns, "row_numbers": read.numbers}
-
-
-COMMANDS = [export, verify]

@@ -83,6 +83,3 @@ def monitor(
         notice(f"Wrote {output}. {verdict(found)}")
     if found.drifted and fail_on_drift:
         raise typer.Exit(1)
-
-
-COMMANDS = [monitor]

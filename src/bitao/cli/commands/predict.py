@@ -122,6 +122,3 @@ def _table_writer(output: Path | None, is_parquet: bool, raw: bool) -> "Iterator
         ):
             yield (writer := CsvWriter(sink, raw=raw, delimiter=delimiter))
     notices(writer.notices())
-
-
-COMMANDS = [predict]

@@ -108,6 +108,3 @@ def _read_stability(path: Path) -> "Stability":
     except (RecursionError, ValueError) as error:
         raise BitaoError(f"{path} is not the JSON that `bitao stability -o` writes: {error}.") from None
     return Stability.from_dict(stored)
-
-
-COMMANDS = [report]

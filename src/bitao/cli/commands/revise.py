@@ -229,6 +229,3 @@ def _finish(revision: "Revision", output: Path | None, form: Format) -> None:
     elif str(output) != "-":
         new, old = revision.model.fingerprint[:12], revision.parent.fingerprint[:12]
         notice(f"Wrote {output}: fingerprint {new}, parent {old}.")
-
-
-COMMANDS = [refit, edit, stability]

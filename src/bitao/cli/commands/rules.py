@@ -66,6 +66,3 @@ def _as_csv(records: list[dict[str, Any]], raw: bool) -> str:
     writer.write_rows([list(records[0]), *(list(record.values()) for record in records)])
     notices(writer.notices())
     return file.getvalue().decode()
-
-
-COMMANDS = [rules]

@@ -203,6 +203,3 @@ def serve(
         log_rows=log_rows,
     )
     server.serve(settings, host, port, workers)
-
-
-COMMANDS = [explain, serve]

@@ -160,6 +160,3 @@ def _stages() -> Iterator[Callable[[str, int, int], None]]:
 def _check_output(output: Path) -> None:
     if str(output) == "-":
         raise BitaoError("The model goes to a file: give -o a name, such as model.json.")
-
-
-COMMANDS = [train, path]
