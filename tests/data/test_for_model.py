@@ -160,3 +160,28 @@ def test_reason_codes():
 def test_faulty_reason_codes(table, message):
     with refused(message):
         read_reason_codes(table.encode(), MODEL)
+
+
+WIDE = "a,b,c,d,e,income,f,zip code,g,h"
+WHOLE = "1,2,3,4,5,20,6,7,8,9"
+
+
+def test_a_row_is_data_if_only_a_column_that_is_not_read_shows_it():
+    lookalikes = [",,,,5,,,,,", "a note: see below,,,,,,,,8,"]
+    rows = read(WHOLE, lookalikes[0], ",,,,,,,,,", WIDE, WHOLE, lookalikes[1], header=WIDE)
+    np.testing.assert_array_equal(rows.columns.by_name["income"], [20, np.nan, 20, np.nan])
+    assert any("Skipped 2 rows" in str(notice) for notice in rows.notices)
+
+
+@pytest.mark.parametrize(
+    ("row", "fault"),
+    [
+        ('1,2,3,4,"5"x,20,6,7,8,9', "stray or unclosed quote"),
+        ('1,2,3,4,5,20,"6,7,8,9', "quote"),
+        (WHOLE + ",1,2,3", "more cells"),
+        (WHOLE[:-2], "fewer cells"),
+    ],
+)
+def test_a_fault_in_a_column_that_is_not_read_is_still_refused(row, fault):
+    with refused(fault):
+        read(*[WHOLE] * 300, row, WHOLE, header=WIDE)

@@ -134,7 +134,7 @@ def test_a_file_is_scored_in_blocks_and_batches(form, model, tmp_path, monkeypat
 
 
 def test_a_file_too_large_to_hold_is_scored_from_the_engine(model, tmp_path, monkeypatch):
-    monkeypatch.setattr(Cells, "bound_memory", lambda cells, _: setattr(cells, "_memory", 100))
+    monkeypatch.setattr(Cells, "bound_memory", lambda cells, *_: setattr(cells, "_memory", 100))
     (path := tmp_path / "loans.csv").write_bytes(forms.saved("clean"))
     with stream_for_model(path, model) as stream:
         (rows,) = stream

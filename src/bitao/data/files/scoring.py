@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import repeat
@@ -39,6 +40,8 @@ _BATCH_CELLS = 1_000_000
 # Below the size at which a model would stop to start numba.
 _BATCH_ROWS = 65_536
 _BATCH_BYTES = 16 * 2**20
+# With less memory than this for each column, its own few too, DuckDB reads a file on one thread.
+_COLUMN_BYTES, _MOST_BYTES = 16 * 2**20, 512 * 2**20
 
 
 @dataclass(frozen=True)
@@ -132,7 +135,7 @@ def stream_for_model(
         width = (
             len(cells.names.names) if "*" in keep else len(model.used_features) + len(cells.names.split(keep))
         )
-        cells.bound_memory(width)
+        cells.bound_memory(width, min((width + 4) * _COLUMN_BYTES, _MOST_BYTES))
         yield RowStream(cells, model, keep, typed=typed)
 
 
@@ -202,7 +205,8 @@ class RowStream:
     def __iter__(self) -> Iterator[FileRows]:
         cells = self._cells
         size = min(max(_BATCH_CELLS // (len(self._sql) + len(self._model.schema)), 2048), _BATCH_ROWS)
-        return self.batches(min(size, _BATCH_BYTES * cells.n_ids // max(cells.n_bytes, 1) + 1))
+        size = min(size, _BATCH_BYTES * cells.n_ids // max(cells.n_bytes, 1) + 1)
+        return _one_ahead(self.batches(size))
 
     def batches(self, size: int) -> Iterator[FileRows]:
         carried = self._cells.carry(self._carried, size) if self._carried else repeat(None)
@@ -277,6 +281,16 @@ class RowStream:
                 f"is not one of the model's classes, {listed(target.class_texts, 12)}."
             )
         return TextColumn(np.nan_to_num(encoded, nan=-1).astype(np.int32), target.class_texts)
+
+
+def _one_ahead(batches: Iterator[FileRows]) -> Iterator[FileRows]:
+    """DuckDB fetches the next batch while the caller scores this one."""
+    with ThreadPoolExecutor(1) as pool:
+        rows = next(batches, None)
+        while rows is not None:
+            coming = pool.submit(next, batches, None)
+            yield rows
+            rows = coming.result()
 
 
 def _text(fetched: dict[Any, Column], position: int, feature: Feature | None = None) -> TextColumn:

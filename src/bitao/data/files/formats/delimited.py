@@ -1,7 +1,7 @@
 """The cells of delimited text, and the rows in it that are not data."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from enum import IntEnum
 from itertools import compress, takewhile
@@ -100,6 +100,18 @@ class DelimitedCells(Cells):
         texts = [row[position] for row in self._header.sample if position < len(row)]
         return len(set(texts)) <= max(len(texts) / 2, 12)
 
+    def load(self, positions: Iterable[int], as_text: Collection[int] = ()) -> None:
+        # DuckDB skips quickly over a column that no query names. So a row is first judged by the cells
+        # that are read anyway, and by all of them only in a file where some row then looks odd.
+        header, wanted = self._header, set(positions)
+        ends = range(min(_CAPTION_CELLS, header.width)), range(header.n_named - 1, header.width + 1)
+        self._judged: Collection[int] = wanted.union(*ends)
+        super().load(wanted, as_text)
+
+    def _has_odd_rows(self) -> bool:
+        odd = f"shape IN ({Shape.EMPTY}, {Shape.HEADER}, {Shape.NOTE})"
+        return bool(self.query(f"SELECT 1 FROM stored WHERE {odd} AND rowid < {self.n_ids} LIMIT 1"))
+
     def _fill(self) -> None:
         if self._sheet is not None:
             self._sheet.require_saved(self._loaded)
@@ -111,9 +123,12 @@ class DelimitedCells(Cells):
         self.numeric = {position: one.missing_texts for position, one in bare.items()}
         fields = {p: bare[p].sql(f"f{p}") if p in bare else f"nullif(f{p}, '')" for p in self._loaded}
         select = "".join(f", {sql} AS c{position}" for position, sql in fields.items())
-        shape = _shape(self._header, self.options.pad_rows)
+        shape = _shape(self._header, self.options.pad_rows, self._judged)
         self._read(f"{shape} AS shape, {_caption(self._header)} AS caption{select}")
-        if bare:
+        if len(self._judged) <= self._header.width and self._has_odd_rows():
+            self._judged = range(self._header.width + 1)
+            self._fill()
+        elif bare:
             checks = ", ".join(f"bool_or(NOT isfinite(c{position}))" for position in bare)
             wrong = self.query(f"SELECT {checks} FROM loaded WHERE shape IN ({Shape.DATA}, {Shape.NOTE})")[0]
             if any(wrong):
@@ -307,15 +322,18 @@ class DelimitedCells(Cells):
         return int(np.isclose(sums, np.array(ends, float)[large], rtol=1e-9, atol=0).sum()) >= 2
 
 
-def _shape(header: Header, pad_rows: bool) -> str:
-    """The SQL that tells a row's Shape."""
+def _shape(header: Header, pad_rows: bool, judged: Collection[int]) -> str:
+    """The SQL that tells a row's Shape from the `judged` cells. With fewer, more rows seem not to be data."""
     if header.width == 1:
         return f"{Shape.DATA}"
     fields = [f"f{position}" for position in range(header.width + 1)]
     named = [(field, cell) for field, cell in zip(fields, header.cells, strict=False) if cell.strip()]
-    joined = f"trim(concat({', '.join(fields)}), ' \t\u00a0')"
+    seen = [field for position, field in enumerate(fields) if position in judged]
+    joined = f"trim(concat({', '.join(seen)}), ' \t\u00a0')"
     beyond = f"trim(concat({', '.join(fields[len(header.cells) :])}))"
-    repeats = " AND ".join(f"ends_with({field}, {literal(name)})" for field, name in named[:20])
+    repeats = " AND ".join(
+        f"ends_with({field}, {literal(name)})" for field, name in named[:20] if field in seen
+    )
     # Each has a cheap test that nearly all rows fail, and a dearer one for the others.
     tests = {
         Shape.OPEN_QUOTE: ("f0 IS NULL", "true"),
@@ -326,7 +344,7 @@ def _shape(header: Header, pad_rows: bool) -> str:
     if pad_rows:
         del tests[Shape.SHORT]
     if len(named) > 1:
-        tests[Shape.HEADER] = (f"ends_with({named[1][0]}, {literal(named[1][1])})", repeats)
+        tests[Shape.HEADER] = (f"ends_with({named[1][0]}, {literal(named[1][1])})", repeats or "true")
     if len(named) > 2:
         tests[Shape.NOTE] = (
             "f1 = '' OR f1 IS NULL",

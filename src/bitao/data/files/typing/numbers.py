@@ -1,6 +1,7 @@
 """What a number looks like in a cell, as patterns that both DuckDB and Python can run."""
 
 import re
+from functools import cache
 
 _SPACES = " \t\n\u00a0\u202f\u2009\u3000"
 _SPACE = f"[{_SPACES}]*"
@@ -35,11 +36,19 @@ def _dressed(mark: str) -> str:
 
 
 NUMBER = {mark: _dressed(mark) for mark in ".,"}
-_EITHER = re.compile(f"{NUMBER['.']}|{NUMBER[',']}")
+_IS_PLAIN = {mark: re.compile(f"-?[0-9]+(?:[{mark}][0-9]+)?").fullmatch for mark in ".,"}
+# These patterns take longer to compile than a small file takes to read, so plain cells do without them.
+_compiled = cache(re.compile)
+_HAS_DIGIT = re.compile("[0-9]").search
+
+
+def reads_with(mark: str, text: str) -> bool:
+    """Whether the text is a number with this decimal mark."""
+    return bool(_IS_PLAIN[mark](text) or (_HAS_DIGIT(text) and _compiled(NUMBER[mark]).fullmatch(text)))
 
 
 def is_number_text(text: str) -> bool:
-    return _EITHER.fullmatch(text) is not None
+    return reads_with(".", text) or reads_with(",", text)
 
 
 def literal(text: str) -> str:

@@ -4,10 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bitao.data.files.typing.numbers import NUMBER, literal
+from bitao.data.files.typing.numbers import literal, reads_with
 from bitao.data.files.typing.spellings import means_no_number
 
-_READS_WITH = {mark: re.compile(pattern).fullmatch for mark, pattern in NUMBER.items()}
 # Longer whole numbers, and those with a leading zero, are codes.
 _WHOLE = "-?(?:0|[1-9][0-9]{0,14})"
 _IS_BARE = {
@@ -47,7 +46,7 @@ def guess(sample: Sequence[Sequence[str]], position: int) -> Guess:
     # The first row may be one of units, which is dropped with whatever it holds.
     missing = {cell for cell in set(cells[1:]) if not cell[-1].isdigit() and means_no_number(cell)}
     numbers = set(cells) - missing
-    marks = [mark for mark, reads in _READS_WITH.items() if all(map(reads, numbers))]
+    marks = [mark for mark in ".," if all(reads_with(mark, text) for text in numbers)]
     if not marks or (missing and not numbers):
         return Guess(None)
     mark = marks[0] if len(marks) == 1 else ""
