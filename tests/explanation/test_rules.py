@@ -12,9 +12,11 @@ from bitao.explanation.wording.people import Wording
 from bitao.formatting import level_text, name_text, number_text, rounded_text
 from bitao.model.conditions import without_stand_in
 from bitao.model.links import LeafLink
+from bitao.model.splits import Leaf
 from bitao.model.target import Predictions
+from bitao.model.tree import Tree
 from support.loans import loans_model
-from support.trees import MIXED, decoded, meets, random_encoded, random_model, random_scorecard
+from support.trees import MIXED, decoded, meets, model_of, random_encoded, random_model, random_scorecard
 
 MODEL = loans_model()
 LABELS = {
@@ -97,6 +99,53 @@ def test_following_the_card_gives_the_models_answer(seed):
                 else no
             )
         assert then.startswith(f"STOP: target = {model.rules().evidence.prediction_text(leaf)} ")
+
+
+def chain_of(*typed):
+    """A tree of these conditions, in whose training rows only debt was ever missing."""
+    encoded = random_encoded(np.random.default_rng(0), MIXED, 500, gaps=0)
+    encoded[:50, MIXED.index("debt")] = np.nan
+    nodes = [node for text in typed for node in (parse_split(text, MIXED), Leaf())]
+    return model_of(MIXED, Tree([*nodes, Leaf()]), encoded=encoded)
+
+
+def questions_and_notes(model):
+    card = model.rules().format("card")
+    return re.findall(r"^ *\d+\. (.*)\?$", card, re.M), " ".join(card.split())
+
+
+def test_stand_ins_of_columns_that_training_had_are_in_one_note():
+    model = chain_of(
+        "income + debt < 1 [missing income = 5] or missing",
+        "income + 2*debt < 2 [missing income = 5, debt = 7]",
+        "income + age < 3 [missing income = 6, age = 40]",
+        "income + 3*debt < 4 [missing income = 8, debt = 9]",
+        "job = fixed and age < 5 [missing job = fixed, age = 40]",
+    )
+    questions, text = questions_and_notes(model)
+    assert questions == [
+        "income + debt < 1",
+        "income + 2*debt < 2 [missing debt = 7]",
+        "income + age < 3",
+        "income + 3*debt < 4 [missing debt = 9]",
+        "job = fixed and age < 5",
+    ]
+    note = (
+        "if it is missing: income = 5 (6 with age); job = fixed; age = 40. "
+        "Exception: income + 3*debt < 4 [missing income = 8]."
+    )
+    assert text.endswith(note)
+    assert all(" ".join(model.rules().format(form).split()).endswith(note) for form in ("text", "tree"))
+
+
+@pytest.mark.parametrize(
+    "second", ["income + age < 3 [missing income = 6, age = 40]", "income + age < 9 [missing age = 40]"]
+)
+def test_stand_ins_that_a_note_would_misstate_stay_in_their_conditions(second):
+    model = chain_of("income + age < 3 [missing income = 5, age = 40]", second)
+    questions, text = questions_and_notes(model)
+    assert questions[0] == "income + age < 3 [missing income = 5]"
+    assert text.endswith("if it is missing: age = 40.")
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Collection, Mapping
+from functools import cached_property, partial
 
 from bitao.explanation.wording.labels import Labels, checked_labels
+from bitao.explanation.wording.stand_ins import NotedStandIns
 from bitao.formatting import level_text, name_text, number_text, value_text, words_text
 from bitao.model.conditions import (
     Bounds,
@@ -20,10 +22,6 @@ from bitao.model.conditions import (
 from bitao.model.ensemble import Ensemble
 from bitao.model.splits import Node
 from bitao.model.tree import Tree, conditions_to
-
-# A column's stand-ins are printed in its conditions if it was missing in this share of the training rows.
-# Those of other columns would be clutter there, and are left to a note.
-_OFTEN_MISSING = 0.01
 
 
 class Wording:
@@ -70,14 +68,14 @@ class Wording:
             return ""
         if not stand_ins_of(condition):
             return "or missing"
-        return f"or {self.column(self.schema.names[lacking.pop()])} is missing"
+        return f"or {self._name(lacking.pop())} is missing"
 
     def condition(
         self, condition: Condition, *, say_missing: bool = True, stand_ins_for: Collection[int] | None = None
     ) -> str:
         """It speaks of missing values only in columns that had them in training, or in `stand_ins_for`."""
         if isinstance(condition, Presence):
-            name = self.column(self.schema.names[condition.features[0]])
+            name = self._name(condition.features[0])
             return f"{name} is {'missing' if condition.missing else 'present'}"
         if isinstance(condition, ByCase):
             words, joint = self._by_case(condition), ", "
@@ -91,14 +89,15 @@ class Wording:
     def _printed_stand_ins(
         self, condition: Condition, wanted: Collection[int] | None = None
     ) -> dict[int, float]:
-        """A condition that gives one column's missing values a side also says what the other's count as."""
-        stand_ins = stand_ins_of(condition)
-        if self.had_missing(without_stand_in(condition)):
-            return stand_ins
-        if wanted is None:
-            least = max(_OFTEN_MISSING * self.model.statistics.rows[0], 1)
-            wanted = [feature for feature in stand_ins if self._columns[feature].missing >= least]
-        return {feature: stand_in for feature, stand_in in stand_ins.items() if feature in wanted}
+        return {
+            feature: stand_in
+            for feature, stand_in in stand_ins_of(condition).items()
+            if (feature not in self._noted.usual if wanted is None else feature in wanted)
+        }
+
+    @cached_property
+    def _noted(self) -> NotedStandIns:
+        return NotedStandIns(self.model, [side for side in self._left_sides() if len(side.features) == 2])
 
     def clause(self, condition: Condition) -> str:
         """A condition that is to stand beside others."""
@@ -216,28 +215,42 @@ class Wording:
         return [node.side(True, self.schema) for tree in trees for node in tree.nodes if node.features]
 
     def stand_in_notes(self) -> list[str]:
-        """How to read a stand-in, and then each condition that has some which it does not print."""
-        sides = [side for side in self._left_sides() if stand_ins_of(side)]
-        if not sides:
-            return []
-        shown = next(filter(None, map(self._printed_stand_ins, sides)), stand_ins_of(sides[0]))
-        feature, stand_in = next(iter(shown.items()))
-        example = stand_ins_text({feature: stand_in}, self.schema, self.column).lstrip()
-        name, value = self.column(self.schema.names[feature]), stand_in_text(self.schema[feature], stand_in)
-        reading = f"{example} is a stand-in: in that condition, a missing {name} counts as {value}."
-        in_full = dict.fromkeys(
-            f"{self.condition(side, say_missing=False, stand_ins_for=side.features)}."
-            for side in sides
-            if self._printed_stand_ins(side) != stand_ins_of(side)
+        """How to read the stand-ins that conditions print, and then those that they do not."""
+        notes, noted = [], self._noted
+        if printed := next(filter(None, map(self._printed_stand_ins, self._left_sides())), None):
+            feature, stand_in = next(iter(printed.items()))
+            example = stand_ins_text({feature: stand_in}, self.schema, self.column).lstrip()
+            name, value = self._name(feature), stand_in_text(self.schema[feature], stand_in)
+            notes.append(f"{example} is a stand-in: in that condition, a missing {name} counts as {value}.")
+        if noted.usual:
+            notes.append(
+                "Where a condition names two columns, one that training seldom or never lacked has a "
+                f"stand-in if it is missing: {'; '.join(map(self._noted_text, noted.usual))}."
+            )
+        return notes + list(
+            dict.fromkeys(
+                f"Exception: {self.condition(side, say_missing=False, stand_ins_for=features)}."
+                for side, features in noted.exceptions.items()
+            )
         )
-        lead = "Values that were seldom or never missing in training have these stand-ins:"
-        return [reading, lead, *in_full] if in_full else [reading]
+
+    def _noted_text(self, feature: int) -> str:
+        """`amount = 1000 (700 with price)`."""
+        value = partial(stand_in_text, self.schema[feature])
+        others = [
+            f"{value(one)} with {self._name(other)}" for other, one in self._noted.beside[feature].items()
+        ]
+        usual = f"{self._name(feature)} = {value(self._noted.usual[feature])}"
+        return f"{usual} ({', '.join(others)})" if others else usual
+
+    def _name(self, feature: int) -> str:
+        return self.column(self.schema.names[feature])
 
     def ratio_note(self) -> str | None:
         ratios = [side for side in self._left_sides() if self.is_ratio(side)]
         if not ratios:
             return None
-        names = dict.fromkeys(self.column(self.schema.names[ratio.features[1]]) for ratio in ratios)
+        names = dict.fromkeys(self._name(ratio.features[1]) for ratio in ratios)
         return (
             f"Training saw only positive values of {' and '.join(names)}. For zero or less, multiply "
             "instead of dividing: read a / b < 2 as a < 2*b."
