@@ -7,6 +7,7 @@ import pytest
 from bitao import BivariateTreeClassifier, BivariateTreeRegressor, ScorecardClassifier
 from bitao.explanation.effects import violations
 from bitao.model.splits import Cases, IsMissing
+from bitao.trainer import edit
 
 NAN = np.nan
 
@@ -33,7 +34,7 @@ def test_the_known_value_of_a_line_decides(share):
     assert stand_ins(model)["score"] == pytest.approx(2, abs=0.4)
     question, *rest = model.rules().format("tree").splitlines()
     assert ("[missing" in question) == (share > 0)
-    assert rest[-1].startswith(f"{question} [missing") == (share == 0)
+    assert ("score = 2" in " ".join(rest[-2:]) and "seldom or never" in " ".join(rest)) == (share == 0)
 
 
 def test_the_known_value_of_a_split_by_cases_decides():
@@ -45,6 +46,24 @@ def test_the_known_value_of_a_split_by_cases_decides():
     assert isinstance(model.tree.nodes[0], Cases)
     rows = {"home": [None, None, "boat", "own", "rent"], "age": [25, 40, 40, NAN, NAN]}
     assert model.predict(rows).tolist() == [False, True, True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("node", "typed", "expected"),
+    [
+        (0, "age + 5*score < 71", {"age": "kept", "score": "kept"}),
+        (0, "age + 5*score < 71 [missing score = 3]", {"age": "kept", "score": 3}),
+        (0, "age + 5*score < 71 or missing", {"age": None, "score": None}),
+        (1, "age < 30 or score < 1, with neither missing", {"age": None, "score": None}),
+        (1, "age + 10*score < 60", {"age": pytest.approx(40, abs=3), "score": pytest.approx(2, abs=0.4)}),
+        (1, "age < 55 and score < 1", {"age": pytest.approx(37, abs=17), "score": pytest.approx(2, abs=1)}),
+    ],
+)
+def test_a_typed_pair_has_stand_ins_unless_it_says_where_missing_values_go(node, typed, expected):
+    X, y = ages_and_scores(np.random.default_rng(0))
+    model = tree(X, y, max_leaves=2).model_
+    kept = {name: stand_ins(model)[name] for name, one in expected.items() if one == "kept"}
+    assert stand_ins(edit(model, X, y, split={node: typed}).model, node) == expected | kept
 
 
 def test_many_rows_that_clearly_differ_keep_a_side_of_their_own():

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from bitao.data.files.options import Source
 from bitao.data.outcome import Reals
 from bitao.errors import BitaoError, BitaoWarning, DataError, Option
 from bitao.evaluation.priors import PriorChoice, prior_shares
-from bitao.explanation.wording.parsing import parse_split
+from bitao.explanation.wording.parsing import parse_split, says_missing_side
 from bitao.formatting import counted
 from bitao.model.ensemble import Ensemble, ensemble_of
 from bitao.model.schema import Schema
@@ -25,6 +25,7 @@ from bitao.trainer.revise.nodes import NodeName, NumberedNode, find_node
 from bitao.trainer.revise.pairs import check_pair
 from bitao.trainer.revise.points import edit_points
 from bitao.trainer.revise.revision import Revision, revision
+from bitao.trainer.revise.stand_ins import with_stand_ins
 from bitao.trainer.revise.totals import column_summaries, row_leaf_totals
 
 Pruned = NodeName | Iterable[NodeName]
@@ -77,12 +78,10 @@ def edit_dataset(
         return edit_points(model, data, points, prior)
     parent, model = model, with_levels_of(model, data.columns)
     edits, data = _planned_edits(model, prune, split), data.without_weightless_rows()
-    encoded = _encoded(model, data, {feature for new in edits.values() for feature in new.features})
+    encoded = _encoded(model, data, {feature for new in edits.values() for feature in new.node.features})
     editors = [_TreeEditor(tree, model.schema, encoded) for tree in model.trees]
     trees = tuple(
-        editor.edited(
-            {place.node: (place.number, new) for place, new in edits.items() if place.tree == index}
-        )
+        editor.edited({place: new for place, new in edits.items() if place.tree == index})
         for index, editor in enumerate(editors)
     )
     changes, old_leaf = [change for editor in editors for change in editor.changes], None
@@ -120,25 +119,31 @@ def _encoded(model: Ensemble, data: Dataset, new_features: set[int]) -> Reals:
     return encoded
 
 
-def _planned_edits(model: Ensemble, prune: Pruned, split: Splits) -> dict[NumberedNode, Node]:
+class _Edit(NamedTuple):
+    node: Node
+    # Otherwise the known value of a pair decides, as it does in a trained one.
+    says_missing_side: bool = False
+
+
+def _planned_edits(model: Ensemble, prune: Pruned, split: Splits) -> dict[NumberedNode, _Edit]:
     """What takes the place of each node that changes. For a pruned node, that is a leaf."""
     pruned = prune if isinstance(prune, Iterable) and not isinstance(prune, str) else [prune]
     texts = split.items() if isinstance(split, Mapping) else split
-    asked: list[tuple[NumberedNode, Node]] = [(find_node(model, name), Leaf()) for name in pruned]
+    asked = [(find_node(model, name), _Edit(Leaf())) for name in pruned]
     asked += [(find_node(model, name), _allowed_split(model, text)) for name, text in texts]
     if not asked:
         raise BitaoError("There is nothing to edit: give a node to prune or to split.")
-    edits: dict[NumberedNode, Node] = {}
+    edits: dict[NumberedNode, _Edit] = {}
     for place, new in asked:
         if place in edits:
             raise BitaoError(f"Node {place.number} is given two edits.")
-        if new.kind == Kind.LEAF and place.leaf is not None:
+        if new.node.kind == Kind.LEAF and place.leaf is not None:
             message = f"Node {place.number} is leaf {place.leaf}, so there is nothing below it to prune."
             raise BitaoError(
                 message if place.parent is None else f"{message} Its parent is node {place.parent}."
             )
         edits[place] = new
-    for above in (place for place, new in edits.items() if new.kind == Kind.LEAF):
+    for above in (place for place, new in edits.items() if new.node.kind == Kind.LEAF):
         end = model.trees[above.tree].subtree(above.node).stop
         for below in edits:
             if below.tree == above.tree and above.node < below.node < end:
@@ -148,12 +153,12 @@ def _planned_edits(model: Ensemble, prune: Pruned, split: Splits) -> dict[Number
     return edits
 
 
-def _allowed_split(model: Ensemble, text: str) -> Node:
+def _allowed_split(model: Ensemble, text: str) -> _Edit:
     split = parse_split(text, model.schema, model.statistics.columns)
     names = tuple(model.schema.names[feature] for feature in split.features)
     if len(names) == 2:
         check_pair(model, names, is_ratio=isinstance(split, Line) and split.printed_threshold == 0)
-    return split
+    return _Edit(split, says_missing_side(text, model.schema))
 
 
 @dataclass
@@ -167,22 +172,23 @@ class _TreeEditor:
     old_leaf: list[int] = field(default_factory=list)
     changes: list[str] = field(default_factory=list)
 
-    def edited(self, edits: dict[int, tuple[int, Node]]) -> Tree:
-        """`edits` has, for a node of the old tree, its number in the model and what takes its place."""
-        old, nodes = self.old, []
+    def edited(self, edits: dict[NumberedNode, _Edit]) -> Tree:
+        old, nodes, places = self.old, [], {place.node: place for place in edits}
         pending = [(0, np.arange(len(self.encoded)), False)]
         while pending:
             index, rows, is_touched = pending.pop()
             before = node = old.nodes[index]
             children = [int(old.left[index]), int(old.right[index])]
-            if index in edits:
-                (number, node), is_touched = edits[index], True
+            if index in places:
+                (node, keeps_side), is_touched = edits[places[index]], True
+                if not keeps_side:
+                    node = with_stand_ins(node, before, self.schema, self.encoded[rows])
                 if self._is_reversed(before, node, rows):
                     if isinstance(node, LevelSet):
                         node = self._complement(node)
                     else:
                         children.reverse()
-                self.changes.append(self._described(number, index, node, rows))
+                self.changes.append(self._described(places[index].number, index, node, rows))
             nodes.append(node)
             if node.kind == Kind.LEAF:
                 self.old_leaf.append(-1 if is_touched else int(old.leaf_number[index]))

@@ -77,6 +77,12 @@ def parse_split(text: str, schema: Schema, columns: Sequence[ColumnSummary] = ()
     return node
 
 
+def says_missing_side(text: str, schema: Schema) -> bool:
+    """Whether a condition says in so many words which side missing values take."""
+    reader = RuleReader(text, schema)
+    return any(condition.missing for condition in reader.rule()) or reader.excludes_missing
+
+
 def _joined(first: Condition, second: Condition, schema: Schema, *, either: bool) -> ByCase | None:
     """Both or either of two conditions on one feature each, as a split by cases."""
     if not (isinstance(first, Bounds | Levels) and isinstance(second, Bounds | Levels)):
@@ -145,6 +151,7 @@ def _cases_node(condition: ByCase, text: str, schema: Schema) -> Cases:
 class RuleReader:
     def __init__(self, text: str, schema: Schema) -> None:
         self.text, self.schema, self.position = text, schema, 0
+        self.excludes_missing = False
 
     def fail(self, problem: str) -> NoReturn:
         raise BitaoError(f"Cannot read {self.text[:300]!r}: {problem}")
@@ -193,7 +200,7 @@ class RuleReader:
             if not (either := _joined(condition, self.condition(), self.schema, either=True)):
                 self.fail("'or' joins two conditions, each on one feature.")
             condition = either
-            self.take(r",\s*with\s+neither\s+missing\b")
+            self.excludes_missing |= bool(self.take(r",\s*with\s+neither\s+missing\b"))
         condition = self.ending(condition)
         if bracketed and not self.take(r"\)"):
             self.expected("')'")
