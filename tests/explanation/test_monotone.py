@@ -4,6 +4,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from bitao.explanation import crossings
+from bitao.report import html_report
 from bitao.errors import BitaoError
 from bitao.explanation.effects import effects, find_violation, violations
 from bitao.explanation.regions import Regions
@@ -150,10 +152,10 @@ def test_every_violation_in_a_random_model_comes_with_rows_that_show_it(schema):
     assert shown > 40
 
 
-def scorecard(*trees_and_points):
+def scorecard(*trees_and_points, n_features=2):
     trees, points = zip(*((Tree(nodes), np.array(own)) for nodes, own in trees_and_points), strict=True)
-    model = regression([LEAF], [0], numeric_schema(2))
-    encoded = np.random.default_rng(0).normal(size=(50, 2))
+    model = regression([LEAF], [0], numeric_schema(n_features))
+    encoded = np.random.default_rng(0).normal(size=(50, n_features))
     parts = (model.target, points, 0, StepLink(), model.statistics.columns, encoded, encoded[:, 0])
     return counted_scorecard(model.schema, trees, *parts)
 
@@ -199,6 +201,21 @@ def test_many_trees_that_undo_each_other_are_proved_flat():
     lines = [line(0, float(at), 1, (-1.0) ** at * (1 + at % 5)) for at in range(12)]
     card = scorecard(*(([one, LEAF, LEAF], [0, gain]) for gain in (3, -3) for one in lines))
     assert [effect.shape for effect in effects(card)] == ["flat", "flat"]
+
+
+def test_a_sum_past_the_limit_is_refused_and_its_report_says_so(monkeypatch):
+    # Each pair of trees undoes itself on the same line, so every mixture of their sides must be tried.
+    trees = [
+        ([line(0, 0.0), LEAF, line(feature, 0.0), LEAF, LEAF], [0, gain, -gain])
+        for gain in (1, -1)
+        for feature in range(1, 5)
+    ]
+    card = scorecard(*trees, n_features=5)
+    assert {effect.shape for effect in effects(card)} == {"flat"}
+    monkeypatch.setattr(crossings, "MOST_INTERSECTIONS", 100)
+    with pytest.raises(BitaoError, match=r"effect of 'x0' cannot be checked exactly.*limit of 100 steps"):
+        effects(card)
+    assert "Directions are left out. The effect of" in html_report(card)
 
 
 def test_the_effects_of_a_sum_are_exactly_those_that_a_fine_grid_finds():

@@ -1,6 +1,7 @@
 """The exact check that a feature's effect is monotone, and two rows that show it when it is not."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, Literal
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.errors import BitaoError
-from bitao.explanation.crossings import Crossing, SumRegions
+from bitao.explanation.crossings import Crossing, SumRegions, TooIntricateError
 from bitao.explanation.examples import Row, examples, features_on_paths
 from bitao.explanation.listing import listing_of
 from bitao.formatting import (
@@ -95,9 +96,12 @@ def find_violation(
     def size(crossing: Crossing) -> float:
         return abs(sum(scores[tree][high] - scores[tree][low] for tree, (low, high) in crossing.items()))
 
-    found = islice(regions.crossings_against(feature, direction), _EXAMPLES_WEIGHED)
-    if not (crossings := sorted(found, key=size, reverse=True)):
+    found = regions.crossings_against(feature, direction)
+    if not (crossings := list(islice(found, 1))):
         return None
+    with suppress(TooIntricateError):  # The verdict stands, and only the choice of an example is narrower.
+        crossings += islice(found, _EXAMPLES_WEIGHED - 1)
+    crossings.sort(key=size, reverse=True)
     crossing, rows = next(examples(model, regions, feature, crossings), (crossings[0], None))
     leaves = _usual_leaves(model, crossing) if rows is None else model.leaves_in(model.encode(list(rows)))
     totals = tuple(model.total_of(leaves).tolist())

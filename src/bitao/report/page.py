@@ -9,10 +9,11 @@ from bitao.evaluation.priors import PriorChoice
 from bitao.evaluation.results import Stability
 from bitao.evaluation.rivals import Rival, rival_of
 from bitao.explanation import effects as monotone
+from bitao.explanation.crossings import TooIntricateError
 from bitao.explanation.overview import broken_directions, overview
 from bitao.explanation.reasons import ReasonCodes, reason_table
 from bitao.explanation.wording.labels import Labels
-from bitao.model.ensemble import ensemble_of
+from bitao.model.ensemble import Ensemble, ensemble_of
 from bitao.report import listings
 from bitao.report.charts.evaluation import bands_chart, captioned_charts
 from bitao.report.charts.path import by_size, path_chart
@@ -118,8 +119,7 @@ def report_of(
     has_risk = model.target.classes is None or model.target.event is not None
     event_is_unnamed = model.event_is_guessed and not reason_codes
     has_reasons = reasons and has_risk and not event_is_unnamed
-    is_checked = has_risk and n_leaves <= MOST_LEAVES_CHECKED
-    effects = monotone.effects(model) if is_checked else []
+    effects, unchecked = _checked_effects(model) if has_risk else ([], "")
     findings = scores.stored.findings if scores.stored else ()
     return render(
         "report.html",
@@ -138,7 +138,7 @@ def report_of(
         reasons=reason_table(model, reasons, reason_codes, scene.wording.labels) if has_reasons else None,
         curves=_curves(scene, bands),
         effects=effects,
-        too_large_to_check=has_risk and n_leaves > MOST_LEAVES_CHECKED,
+        unchecked=unchecked,
         features=listings.feature_rows(scene, effects),
         steps=by_size(history.path),
         path=path_chart(history.path, history.training.loss) if len(history.path) > 1 else None,
@@ -148,8 +148,18 @@ def report_of(
         captioned_charts=captioned_charts,
         FEWEST_IN_A_CELL=FEWEST_IN_A_CELL,
         MOST_CLASSES_IN_A_MATRIX=MOST_CLASSES_IN_A_MATRIX,
-        MOST_LEAVES_CHECKED=MOST_LEAVES_CHECKED,
     )
+
+
+def _checked_effects(model: Ensemble) -> tuple[list[monotone.Effect], str]:
+    """Each feature's effect; or none, and why."""
+    if sum(tree.n_leaves for tree in model.trees) > MOST_LEAVES_CHECKED:
+        advice = "bitao verify checks the required ones in a larger model too"
+        return [], f"Directions are left out above {MOST_LEAVES_CHECKED} leaves; {advice}."
+    try:
+        return monotone.effects(model), ""
+    except TooIntricateError as refusal:
+        return [], f"Directions are left out. {refusal}"
 
 
 def _picture(scene: Scene, bands: list[BandRow], fresh: EvaluationRecord | None) -> dict[str, Any]:
