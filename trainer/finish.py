@@ -72,7 +72,7 @@ def _statistics(context: TrainingContext, tree: Tree, reached: NDArray[np.int32]
     if not (kept := weight > 0).all():
         outcome, weight, reached = outcome.take(kept), weight[kept], reached[kept]
     y = outcome.y if settings.n_classes else outcome.y.astype(float, copy=False)
-    totals = Totals.of_rows(settings.target, y, weight, outcome.exposure, settings.loss == "poisson")
+    totals = Totals.of_rows(settings.target, y, weight, outcome.exposure, settings.loss)
     return totals.statistics(context.columns, tree, settings.target, reached)
 
 
@@ -87,7 +87,7 @@ def _with_curves(
     tree, target, kept = model.tree, model.target, context.data.weight_or_ones > 0
     outcome = context.data.outcome.take(kept)
     assert outcome.duration is not None
-    totals = Totals.of_rows(target, outcome.y * 1.0, context.data.weight_or_ones[kept])
+    totals = Totals.of_rows(target, outcome.y * 1.0, context.data.weight_or_ones[kept], loss="survival")
     guide = model.predictions.prediction if context.denoised else None
     observed = totals, outcome.y, outcome.duration, horizon, guide
     risks, curves = survival_leaves(LOSSES["survival"], tree, reached[kept], *observed)

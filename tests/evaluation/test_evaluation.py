@@ -42,7 +42,7 @@ def test_a_leafs_rate_of_counts_has_the_exact_poisson_interval_unless_they_vary_
 
     def estimate(y):
         counted = count_nodes(
-            model.statistics.columns, model.tree, model.target, leaves, y, None, np.full(4000, 0.5), True
+            model.statistics.columns, model.tree, model.target, leaves, y, None, np.full(4000, 0.5), "poisson"
         )
         return loads(dumps(replace(model, statistics=counted))).statistics.estimate(0, None)
 

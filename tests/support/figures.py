@@ -43,7 +43,7 @@ def rated(loss, n_rows):
     exposure = rng.uniform(0.1, 2, n_rows)
     y = rng.poisson(model.predictions.prediction[leaves] * exposure) + 0.5 * (loss == "gamma")
     y = y * (1.0 if loss == "poisson" else rng.exponential(size=n_rows))
-    statistics = count_nodes(columns, model.tree, model.target, leaves, y, None, exposure, loss == "poisson")
+    statistics = count_nodes(columns, model.tree, model.target, leaves, y, None, exposure, loss)
     return (
         replace(model, statistics=statistics, provenance={"training": {"loss": loss}}),
         encoded,

@@ -157,9 +157,9 @@ def random_tree(
     return Tree([with_random_stand_ins(own_rng, schema, node, stand_ins) for node in nodes])
 
 
-def count_nodes(columns, tree, target, leaves, y, weight=None, exposure=None, are_counts=False):
+def count_nodes(columns, tree, target, leaves, y, weight=None, exposure=None, loss="squared"):
     """The statistics of rows whose leaves and column summaries are known."""
-    return Totals.of_rows(target, y, weight, exposure, are_counts).statistics(columns, tree, target, leaves)
+    return Totals.of_rows(target, y, weight, exposure, loss).statistics(columns, tree, target, leaves)
 
 
 def gather(schema, tree, target, encoded, y, weight=None):

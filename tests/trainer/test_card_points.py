@@ -10,12 +10,11 @@ from bitao.faces import face_of, loads
 from bitao.model.bin_trees import chain, level_groups, ranges, ratio_ranges, with_missing_bin
 from bitao.model.links import HazardLink, OddsLink, RateLink, RiskLink
 from bitao.model.schema import Feature, Schema
-from bitao.model.statistics import summarise_column
+from bitao.model.statistics import Totals, summarise_column
 from bitao.model.storage.modelfile import dumps
 from bitao.model.target import Target
 from bitao.model.tree import leaves_in
 from bitao.trainer.losses import LOSSES
-from bitao.trainer.losses.leaves import row_totals
 from bitao.trainer.scorecard.fitting import PointsRules, counted, fit_points
 from bitao.trainer.scorecard.observed import Observed
 from bitao.trainer.tuning import scorecard as tuning
@@ -45,7 +44,7 @@ ROWS = {name: ENCODED[:, at] for at, name in enumerate(SCHEMA.names)} | {
 
 def fitted(y=Y, loss="log", exposure=None, follow_up=None, typed=None, **rules):
     target = TWO if loss == "log" else Target()
-    totals = row_totals(LOSSES[loss], target, y, np.ones(N), exposure)
+    totals = Totals.of_rows(target, y, np.ones(N), exposure, loss)
     times = (follow_up.duration, follow_up.horizon) if follow_up else ()
     observed = Observed.of(LOSSES[loss], totals, target, *times)
     card = fit_points(TREES, LEAVES, observed, PointsRules(SCHEMA, **rules), typed=typed)

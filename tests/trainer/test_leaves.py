@@ -7,6 +7,7 @@ from sklearn.isotonic import isotonic_regression
 
 from bitao.explanation.regions import Regions
 from bitao.model.splits import Leaf, Line
+from bitao.model.statistics import Totals
 from bitao.model.target import Target
 from bitao.model.tree import Tree
 from bitao.trainer.losses import LOSSES
@@ -15,7 +16,6 @@ from bitao.trainer.losses.leaves import (
     fitted_leaves,
     leaf_values,
     make_monotone,
-    row_totals,
     weighted_medians,
 )
 from support.trees import MIXED, numeric_schema, random_encoded, random_model
@@ -34,7 +34,7 @@ def projection(values, weight, edges):
 
 def test_smoothing_draws_each_node_towards_its_parent():
     loss, y = replace(LOSSES["squared"], smoothing=10.0), np.array([1.0, 0, 1]).repeat(2) + [-1e3, 1e3] * 3
-    totals = row_totals(loss, Target(), y, np.array([5.0, 10, 5]).repeat(2), None)
+    totals = Totals.of_rows(Target(), y, np.array([5.0, 10, 5]).repeat(2), loss=loss.name)
     values = leaf_values(loss, THREE, Target(), np.arange(3).repeat(2), totals)
     right = (10 + 10 * 0.5) / 40
     assert values[:, 0] == pytest.approx([(10 + 10 * 0.5) / 20, 10 * right / 30, (10 + 10 * right) / 20])
@@ -43,7 +43,7 @@ def test_smoothing_draws_each_node_towards_its_parent():
 @pytest.mark.parametrize("smoothing", [0.0, 3.0])
 def test_an_empty_leaf_takes_its_parents_value(smoothing):
     loss, target = replace(LOSSES["log"], smoothing=smoothing), Target("y", ("a", "b"), 1)
-    totals = row_totals(loss, target, np.array([0, 0, 1]), np.array([4.0, 1, 3]), None)
+    totals = Totals.of_rows(target, np.array([0, 0, 1]), np.array([4.0, 1, 3]), loss=loss.name)
     values = leaf_values(loss, THREE, target, np.array([0, 2, 2]), totals)
     pruned = Tree([Line(0), Leaf(), Leaf()])
     assert values[1] == pytest.approx(leaf_values(loss, pruned, target, np.array([0, 1, 1]), totals)[1])

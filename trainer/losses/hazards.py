@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from bitao.errors import DataError, Option
 from bitao.formatting import number_text
-from bitao.model.statistics import Totals
+from bitao.model.statistics import Totals, weighted_moments
 from bitao.model.survival import Survival, count_survival, risk_sets
 from bitao.model.target import Target
 from bitao.model.tree import Tree
-from bitao.trainer.losses.leaves import leaf_values, weighted_moments
+from bitao.trainer.losses.leaves import leaf_values
 from bitao.trainer.losses.loss import Loss, Reals
 from bitao.trainer.losses.rates import require_events
 from bitao.trainer.tuning.losses import BASELINE_ROUNDS

@@ -12,7 +12,7 @@ from bitao.errors import BitaoError
 from bitao.explanation.regions import Regions
 from bitao.model.history import DenoisedLeaves
 from bitao.model.schema import Schema
-from bitao.model.statistics import Totals, moments
+from bitao.model.statistics import Totals
 from bitao.model.target import Predictions, Target
 from bitao.model.tree import Tree
 from bitao.trainer.losses.isotonic import isotonic
@@ -20,24 +20,6 @@ from bitao.trainer.losses.loss import Loss, NodeSums, Reals
 from bitao.trainer.losses.probabilities import keeping_classes, within_chance
 from bitao.trainer.losses.rates import require_events
 from bitao.trainer.losses.shrinkage import towards_denoised
-
-
-def weighted_moments(y: Any, weight: Any, exposure: Any) -> dict[str, Any]:
-    """What a regression's leaves need beside `moments`: from arrays, or from a database's terms."""
-    if exposure is None:
-        return {"wy": y * weight, "wyy": y * y * weight}
-    return {"wy": y * weight, "wyy": y * y * weight / exposure, "we": exposure * weight}
-
-
-def row_totals(loss: Loss, target: Target, y: NDArray[Any], weight: Reals, exposure: Reals | None) -> Totals:
-    """Rows as cells of one row each."""
-    if target.classes is not None:
-        return Totals.of_rows(target, y, weight)
-    # About the median, so that a target that never varies comes back as itself.
-    centre = 0.0 if loss.power else float(np.median(y))
-    divisor = None if exposure is None else np.where(exposure > 0, exposure, np.finfo(float).tiny)
-    sums = moments(y - centre, exposure) | weighted_moments(y - centre, weight, divisor)
-    return Totals(np.ones(len(y), np.int64), weight, None, sums, centre, loss.name == "poisson")
 
 
 def leaf_values(

@@ -17,10 +17,9 @@ from bitao.errors import BitaoError, DataError, ModelFileError
 from bitao.evaluation.priors import class_lift
 from bitao.model.ensemble import Ensemble
 from bitao.model.history import DenoisedLeaves
-from bitao.model.statistics import ColumnSummary, Totals, moments, summarise_column
+from bitao.model.statistics import ColumnSummary, Totals, moments, summarise_column, weighted_moments
 from bitao.model.tree import Tree, leaves_in
 from bitao.trainer.losses import LOSSES, Loss
-from bitao.trainer.losses.leaves import row_totals, weighted_moments
 from bitao.trainer.prepare.weights import as_evidence, weight_unit
 
 
@@ -119,9 +118,8 @@ def row_leaf_totals(
 ) -> LeafTotals:
     """Under any trees, for rows that all have weight."""
     outcome, weight = data.outcome, data.weight_or_ones
-    totals = row_totals(
-        loss_of(model), model.target, outcome.y, weight / weight_unit(weight), outcome.exposure
-    )
+    weight = weight / weight_unit(weight)
+    totals = Totals.of_rows(model.target, outcome.y, weight, outcome.exposure, loss_of(model).name)
     leaves = leaves_in(trees, encoded)
     index = model.prediction_index(leaves if trees is model.trees else leaves_in(model.trees, encoded))
     return LeafTotals(model, trees, leaves, index, outcome, totals, totals).with_classes_weighed(prior)

@@ -19,7 +19,6 @@ from bitao.model.tree import leaves_in
 from bitao.trainer.context import TrainingContext
 from bitao.trainer.jobs import Job, one_blas_thread
 from bitao.trainer.losses import LOSSES
-from bitao.trainer.losses.leaves import row_totals
 from bitao.trainer.losses.loss import Reals
 from bitao.trainer.prepare.features import column_name
 from bitao.trainer.prepare.settings import UNLIMITED
@@ -136,7 +135,7 @@ class ScorecardTraining:
     def _totals(self, rows: Rows) -> Totals:
         outcome, settings = self._context.data.outcome.take(rows), self._settings
         y = outcome.y if settings.n_classes else outcome.y.astype(np.float64)
-        return row_totals(LOSSES[settings.loss], settings.target, y, self._weight[rows], outcome.exposure)
+        return Totals.of_rows(settings.target, y, self._weight[rows], outcome.exposure, settings.loss)
 
     def _folds_of(self, rows: Rows) -> Folds:
         """By default every row is held out once, however large the table."""

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from bitao.formatting import counted
 from bitao.intervals import Estimate, exposed_interval, mean_interval, rate_interval
 from bitao.model.bins import binned
+from bitao.model.losses import LOSS_KINDS
 from bitao.model.schema import Feature, Schema
 from bitao.model.survival import Survival
 from bitao.model.target import Target
@@ -126,13 +127,20 @@ def moments(y: Any, exposure: Any = None) -> dict[str, Any]:
     return own if exposure is None else own | {"e": exposure, "ye": y * exposure, "ee": exposure * exposure}
 
 
+def weighted_moments(y: Any, weight: Any, exposure: Any) -> dict[str, Any]:
+    """What its leaves are fitted to, beside `moments`."""
+    if exposure is None:
+        return {"wy": y * weight, "wyy": y * y * weight}
+    return {"wy": y * weight, "wyy": y * y * weight / exposure, "we": exposure * weight}
+
+
 @dataclass(frozen=True, eq=False)
 class Totals:
     """Rows, or cells of rows that share a class and a leaf in every tree."""
 
     rows: NDArray[np.int64]
     weight: NDArray[np.float64]
-    # Each cell's class; or the sums of `moments` of y - centre.
+    # Each cell's class; or the sums of `moments` and `weighted_moments` of y - centre.
     classes: NDArray[np.integer] | None
     sums: Mapping[str, NDArray[np.float64]]
     centre: float = 0.0
@@ -140,14 +148,17 @@ class Totals:
 
     @staticmethod
     def of_rows(
-        target: Target, y: NDArray[Any], weight: Any = None, exposure: Any = None, are_counts: bool = False
+        target: Target, y: NDArray[Any], weight: Any = None, exposure: Any = None, loss: str = "squared"
     ) -> "Totals":
-        """`y` is not divided by exposure."""
+        """Rows as cells of one row each. `y` is not divided by exposure."""
         rows, weight = np.ones(len(y), np.int64), np.ones(len(y)) if weight is None else weight
         if target.classes is not None:
             return Totals(rows, weight, y, {})
-        centre = float(y.mean()) if len(y) and exposure is None else 0.0
-        return Totals(rows, weight, None, moments(y - centre, exposure), centre, are_counts)
+        # About the median, so that a target that never varies comes back as itself.
+        centre = 0.0 if LOSS_KINDS[loss].power or not len(y) else float(np.median(y))
+        divisor = None if exposure is None else np.where(exposure > 0, exposure, np.finfo(float).tiny)
+        sums = moments(y - centre, exposure) | weighted_moments(y - centre, weight, divisor)
+        return Totals(rows, weight, None, sums, centre, are_counts=loss == "poisson")
 
     def statistics(
         self, columns: tuple[ColumnSummary, ...], tree: Tree, target: Target, leaves: NDArray[np.integer]
