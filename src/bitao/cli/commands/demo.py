@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from bitao.atomic import write_all
+from bitao.cli.app import build_app
 from bitao.cli.overwriting import FolderCommand
 from bitao.cli.printing.console import notice, result
 from bitao.errors import BitaoError
@@ -25,7 +26,6 @@ _STEPS = (
 
 
 def demo(
-    context: typer.Context,
     folder: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FOLDER", help="Keep the files in this folder.")
     ] = None,
@@ -50,14 +50,14 @@ def demo(
         return
     with TemporaryDirectory(prefix="bitao-") as scratch:
         with chdir(scratch):
-            _tour(context)
+            _tour()
         if folder is not None:
             _write_new({folder / made.name: made.read_bytes() for made in sorted(Path(scratch).iterdir())})
     kept = f"The files are in {folder}: open cancer.html." if folder else "To keep the files, add -o FOLDER."
     result(f"\n{kept} For your own table:\n  bitao train DATA --target COLUMN -o model.json")
 
 
-def _tour(context: typer.Context) -> None:
+def _tour() -> None:
     from sklearn.datasets import load_breast_cancer
 
     from bitao.data.files import csv_text
@@ -69,9 +69,10 @@ def _tour(context: typer.Context) -> None:
     rows = ([*row, diagnosis] for row, diagnosis in zip(cancer.data.tolist(), diagnoses, strict=True))
     Path("cancer.csv").write_bytes(csv_text([*names, "diagnosis"], rows).encode())
     result(f"cancer.csv holds the {len(diagnoses)} biopsies of the Wisconsin diagnostic breast cancer table.")
+    commands = typer.main.get_command(build_app())
     for step in _STEPS:
         result(f"\n$ bitao {step}")
-        if status := context.find_root().command.main(shlex.split(step), "bitao", standalone_mode=False):
+        if status := commands.main(shlex.split(step), prog_name="bitao", standalone_mode=False):
             raise typer.Exit(status)
     result("\n$ bitao serve cancer.json")
     with running("cancer.json") as url:
@@ -88,4 +89,3 @@ def _write_new(files: dict[Path, bytes]) -> None:
 
 
 demo.cls = FolderCommand  # type: ignore[attr-defined]
-COMMANDS = [demo]
