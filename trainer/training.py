@@ -27,7 +27,7 @@ from bitao.trainer.search.sized import pilot, with_pairs_at
 from bitao.trainer.search.start import start_tree
 from bitao.trainer.search.working_tree import WorkingTree
 from bitao.trainer.select.path import along, alpha_grid, pruned_along, whole_path
-from bitao.trainer.select.size import least_rows, size_rule
+from bitao.trainer.select.size import least_rows, line_penalty, size_rule
 from bitao.trainer.select.validation import Validation, cross_validate
 from bitao.trainer.teach.distillation import Distillation
 from bitao.trainer.teach.margins import margin_rows, n_margin_rows
@@ -44,7 +44,12 @@ class Training:
         noisy = self.job.run(
             partial(is_noisy, context.given.rows, denoised.whole if denoised else None, context.settings)
         )
-        self.settings = replace(context.settings, min_samples_leaf=least_rows(context, noisy), is_noisy=noisy)
+        self.settings = replace(
+            context.settings,
+            min_samples_leaf=least_rows(context, noisy),
+            line_penalty=line_penalty(context, noisy),
+            is_noisy=noisy,
+        )
         labels = (denoised.whole.y, denoised.recipe) if denoised else None
         self._distillation = Distillation(context.given.rows, self.settings, self.job, labels)
         self._stump = self.job.run(lambda _: self._distillation.real.stump)
@@ -221,7 +226,10 @@ class Training:
         if self.settings.is_noisy:
             split_worth *= tuning.NOISY_PAIR_FACTOR
         lambda_, worth = self._searched_lambdas(np.array([alpha, split_worth])).tolist()
-        problem = with_pairs_at(self._problem.varied(max_leaves=max_leaves), lambda_, worth)
+        penalty = max(self.settings.line_penalty, tuning.LINE_SPLITS * worth * self.settings.is_noisy)
+        problem = with_pairs_at(
+            self._problem.varied(max_leaves=max_leaves, line_penalty=penalty), lambda_, worth
+        )
         grown = self.job.run(lambda _: start_tree(problem, lambda_))
         tree = self.job.run(lambda _: next(along(problem, grown, [lambda_])))
         if self.settings.use_tao:
@@ -268,11 +276,10 @@ class Training:
 
     def _final(self, tree: WorkingTree, validation: Validation | None) -> WorkingTree:
         """With round numbers, and leaves from the real rows that obey the constraints."""
-        distillation, denoised = self._distillation, self.context.denoised
+        distillation = self._distillation
         if distillation.has_synthetic_rows:
             tree = self._problem.assess(distillation.real.assess(tree.nodes).nodes)
-        noise = denoised.recipe.dispersion * distillation.loss_scale if denoised else 0.0
-        tree = rounded(self._problem, tree, noise=noise)
+        tree = rounded(self._problem, tree)
         tree = self._problem.assess(with_missing_reviewed(distillation.real, tree).nodes)
         return monotone(distillation.real, distillation.leaves(tree, self._class_shrinkage(tree, validation)))
 

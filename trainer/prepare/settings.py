@@ -61,6 +61,8 @@ class Settings:
     smoothing_share: float = 1.0
     # What the search adds to the log loss of a row in the wrong class.
     error_weight: float = 0.0
+    # What the search adds to the loss for each line on two features that is no ratio.
+    line_penalty: float = 0.0
     # Whether the labels were found to be mostly noise.
     is_noisy: bool = False
 

@@ -49,5 +49,10 @@ def smooth_rates(
     left: _Indices, right: _Indices, sums: _Reals, weight: _Reals, smoothing: float, squares: _Reals
 ) -> _Reals: ...
 def best_subtree(
-    nodes: _Nodes, own_loss: _Reals, lambda_: float, bivariate_cost: float, max_leaves: int
+    nodes: _Nodes,
+    own_loss: _Reals,
+    lambda_: float,
+    bivariate_cost: float,
+    line_penalty: float,
+    max_leaves: int,
 ) -> NDArray[np.uint8]: ...

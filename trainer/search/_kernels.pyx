@@ -61,18 +61,19 @@ cdef class Kernels:
     def __init__(self, const double[:, ::1] X, const double[::1] y, const double[::1] weight,
                  const int32_t[::1] count, *, const double[::1] saturated, const int8_t[::1] types,
                  const uint8_t[::1] has_missing, const int8_t[::1] directions, const double[::1] halfway,
+                 const double[::1] lowest, double line_penalty,
                  const uint8_t[:, ::1] pairable, const uint8_t[:, ::1] casable, const int32_t[::1] ratios,
                  int n_classes, bint is_soft, str loss, double power, str criterion, double softmax_unit,
                  int min_samples_leaf, double min_weight_leaf, bint exhaustive, int n_orientations,
                  bint bivariate, double pair_margin, dict effort, Scratch scratch not None, const uint8_t[::1] stop,
                  const int32_t[::1] n_sharing):
         self.arrays = (X, y, weight, count, types, has_missing, directions, halfway, pairable, casable, ratios, stop,
-                       n_sharing)
+                       n_sharing, lowest)
         self.saturated, self.scratch, self.n_sharing = saturated, scratch, &n_sharing[0]
         cdef Data* data = &self.data
         data.X, data.y, data.weight, data.count, data.n_features = &X[0, 0], &y[0], &weight[0], &count[0], X.shape[1]
         data.types, data.has_missing = &types[0], &has_missing[0]
-        data.directions, data.halfway = &directions[0], &halfway[0]
+        data.directions, data.halfway, data.lowest = &directions[0], &halfway[0], &lowest[0]
         data.pairable, data.ratios, data.n_ratios = &pairable[0, 0], &ratios[0], ratios.shape[0] // 2
         if casable is not None:
             data.casable = &casable[0, 0]
@@ -81,7 +82,7 @@ cdef class Kernels:
         data.criterion = GINI if criterion == "gini" else ENTROPY
         data.min_samples_leaf, data.min_weight_leaf = min_samples_leaf, min_weight_leaf
         data.exhaustive, data.n_orientations = exhaustive, n_orientations
-        data.bivariate, data.pair_margin = bivariate, pair_margin
+        data.bivariate, data.pair_margin, data.line_penalty = bivariate, pair_margin, line_penalty
         data.effort, data.stop = effort, &stop[0]
 
     cdef int threads(self) noexcept nogil:
@@ -207,13 +208,13 @@ cdef class Kernels:
         cdef int32_t[::1] leaf = shared.leaf, other_leaf = shared.other_leaf
         cdef uint8_t[::1] went_left = shared.went_left
         cdef double[::1] stated = shared.stated
-        cdef const double[::1] step = shared.traits.step, lowest = shared.traits.lowest
+        cdef const double[::1] step = shared.traits.step
         cdef Pass state = Pass(
             nodes=&nodes[0], rows=&rows[0], start=&start[0], past=&past[0], loss_terms=&loss_terms[0, 0], risk=&risk[0],
             penalty=&penalty[0], leaf_size=&leaf_size[0], leaf=&leaf[0], other_leaf=&other_leaf[0],
             went_left=&went_left[0], preference=&preference[0], lambda_=shared.lambda_,
-            bivariate_cost=shared.bivariate_cost, significance=shared.significance,
-            stated=NULL, step=&step[0], lowest=&lowest[0], slack=shared.slack, ratio_slack=shared.ratio_slack,
+            bivariate_cost=shared.bivariate_cost, line_penalty=self.data.line_penalty, significance=shared.significance,
+            stated=NULL, step=&step[0], slack=shared.slack,
         )
         if stated is not None:
             state.stated = &stated[0]

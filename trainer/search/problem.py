@@ -58,6 +58,8 @@ class Problem:
             effort=effort._asdict(),
             ratios=self.pairing.ratios,
             halfway=settings.traits.halfway,
+            lowest=settings.traits.lowest,
+            line_penalty=settings.line_penalty,
             stop=job.stop,
             n_classes=settings.n_classes,
             is_soft=is_soft,
@@ -144,7 +146,10 @@ class Problem:
         return self.kernels.group(self.active, self.kernels.reach(tree.nodes, self.active), len(tree.nodes))
 
     def objective(self, tree: WorkingTree, lambda_: float) -> float:
-        return tree.objective(lambda_, self.settings.bivariate_cost)
+        return tree.objective(lambda_, self.settings.bivariate_cost, self.settings.line_penalty)
 
     def prune(self, tree: WorkingTree, lambda_: float, max_leaves: int | None = None) -> WorkingTree:
-        return tree.pruned(lambda_, self.settings.bivariate_cost, max_leaves or self.settings.max_leaves)
+        settings = self.settings
+        return tree.pruned(
+            lambda_, settings.bivariate_cost, settings.line_penalty, max_leaves or settings.max_leaves
+        )

@@ -53,6 +53,18 @@ def feature_types(schema: Schema) -> NDArray[np.int8]:
     return np.array([0 if f.is_numeric else 2 if f.ordered else 1 for f in schema], np.int8)
 
 
+def with_cases_merged(nodes: Nodes) -> Nodes:
+    """Of three cases, two that found the same threshold become one."""
+    nodes = nodes.copy()
+    for index in np.flatnonzero((nodes["kind"] == CUT_CASES) & (nodes["cases"][:, 1] > 0)):
+        cuts, (ones, twos) = nodes["cuts"][index], nodes["cases"][index]
+        if cuts[1] == cuts[0]:
+            nodes["cases"][index], cuts[1] = (twos, 0), cuts[2]
+        elif cuts[2] in cuts[:2]:
+            nodes["cases"][index] = (ones | twos if cuts[2] == cuts[1] else ones, 0)
+    return nodes
+
+
 def stand_ins_in(nodes: Nodes) -> list[StandIns]:
     pairs = np.where(nodes["has_stand_in"], nodes["stand_in"].astype(object), np.array(None)).tolist()
     return [(first, second) for first, second in pairs]

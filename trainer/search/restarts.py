@@ -27,7 +27,8 @@ class Restarts:
     max_leaves: int
 
     def rank(self, tree: WorkingTree) -> tuple[float, int]:
-        return round(tree.objective(self.lambda_, self.settings.bivariate_cost), 6), tree.n_leaves
+        objective = tree.objective(self.lambda_, self.settings.bivariate_cost, self.settings.line_penalty)
+        return round(objective, 6), tree.n_leaves
 
     def fresh_start(self, attempt: int, job: Job) -> WorkingTree:
         problem = Problem(self.rows, self.settings, job, effort=tuned.ROUGH)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from bitao.model.splits import Kind
 from bitao.trainer.search import _kernels
 from bitao.trainer.search.records import LEAF, Nodes
 
@@ -53,13 +54,26 @@ class WorkingTree:
     def loss(self) -> float:
         return float(self.own_loss[self.is_leaf].sum())
 
-    def objective(self, lambda_: float, bivariate_cost: float) -> float:
-        """The paper's E."""
-        return self.loss + lambda_ * (self.n_univariate + bivariate_cost * self.n_bivariate)
+    @cached_property
+    def is_free_line(self) -> NDArray[np.bool_]:
+        """A line on two features that is no ratio, which is the hardest kind of split to read."""
+        nodes = self.nodes
+        return (nodes["kind"] == Kind.LINE) & (nodes["feature2"] >= 0) & (nodes["threshold"] != 0)
 
-    def pruned(self, lambda_: float, bivariate_cost: float, max_leaves: int) -> "WorkingTree":
+    def objective(self, lambda_: float, bivariate_cost: float, line_penalty: float) -> float:
+        """The paper's E, and what the free lines pay."""
+        phi = self.n_univariate + bivariate_cost * self.n_bivariate
+        return self.loss + lambda_ * phi + line_penalty * np.count_nonzero(self.is_free_line)
+
+    def pruned(
+        self, lambda_: float, bivariate_cost: float, line_penalty: float, max_leaves: int
+    ) -> "WorkingTree":
         """The subtree with the least E."""
-        return self.cut(_kernels.best_subtree(self.nodes, self.own_loss, lambda_, bivariate_cost, max_leaves))
+        return self.cut(
+            _kernels.best_subtree(
+                self.nodes, self.own_loss, lambda_, bivariate_cost, line_penalty, max_leaves
+            )
+        )
 
     def cut(self, stops: NDArray[np.uint8]) -> "WorkingTree":
         """The tree with leaves in place of the marked nodes."""

@@ -27,7 +27,7 @@ def settle(problem: Problem, tree: WorkingTree, lambda_: float, tolerance: float
     if not settings.use_tao:
         return pruned
     # A pair that is not worth its penalty may be worth one feature's, so TAO sees it before it is cut.
-    spared = tree.pruned(lambda_, min(settings.bivariate_cost, 1), settings.max_leaves)
+    spared = tree.pruned(lambda_, min(settings.bivariate_cost, 1), 0.0, settings.max_leaves)
     tree = tao(problem, spared, lambda_, tolerance)
     if problem.objective(tree, lambda_) > problem.objective(pruned, lambda_):
         return tao(problem, pruned, lambda_, tolerance)
@@ -90,7 +90,8 @@ def next_critical(problem: Problem, tree: WorkingTree) -> float:
         return running[tree.past[decisions]] - running[decisions]
 
     phi = ~tree.is_leaf * np.where(tree.nodes["feature2"] >= 0, problem.settings.bivariate_cost, 1.0)
-    critical = (tree.own_loss[decisions] - over_subtrees(tree.own_loss * tree.is_leaf)) / over_subtrees(phi)
+    paid = tree.own_loss * tree.is_leaf + problem.settings.line_penalty * tree.is_free_line
+    critical = (tree.own_loss[decisions] - over_subtrees(paid)) / over_subtrees(phi)
     if problem.settings.use_tao:
         critical = np.minimum(critical, tree.nodes["critical"][decisions])
     return float(critical.min())

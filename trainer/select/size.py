@@ -84,3 +84,11 @@ def least_rows(context: TrainingContext, is_noisy: bool) -> int:
     noisy = min(n_rows // tuning.ROWS_PER_LEAST_ROW, tuning.LEAST_NOISY_LEAF) if is_noisy else 0
     steady = min(denoised.recipe.steady_rows, int(tuning.MOST_LEAST_SHARE * n_rows)) if denoised else 0
     return max(settings.min_samples_leaf, noisy, steady)
+
+
+def line_penalty(context: TrainingContext, is_noisy: bool) -> float:
+    """The loss that a free line must save over a split that is easier to read."""
+    evidence = tuning.NOISY_LINE_EVIDENCE if is_noisy else tuning.LINE_EVIDENCE
+    if context.denoised:
+        return evidence * context.denoised.recipe.dispersion
+    return evidence if context.settings.augments and context.settings.loss == "log" else 0.0

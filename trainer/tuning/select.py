@@ -20,7 +20,7 @@ GROWN_PAST = 2
 # A smaller tree is preferred while it is worse than the best by no more standard errors than this.
 NOISE_ALLOWED = 0.5
 # Denoised labels never punish a spare leaf, so each must win this much log likelihood.
-LEAF_PENALTY = 0.2
+LEAF_PENALTY = 0.5
 # The standard error of a held-out loss is taken as on at most so many rows: less is not worth reading.
 MOST_ROWS_COMPARED = 5000
 # The losses are smoothed over about this much of the log of the size: not at all up to the first number of
@@ -54,7 +54,12 @@ LEAST_NOISY_LEAF = 20
 # However heavy the tails, there must be room for a tree.
 MOST_LEAST_SHARE = 0.05
 # On noisy labels a second feature buys little, so its part of `bivariate_cost` counts so many times.
-NOISY_PAIR_FACTOR = 1.9
+NOISY_PAIR_FACTOR = 1.5
 # A tree of a chosen size is fitted at this share of the gain of its weakest split: one that only just pays
 # would be lost to any small change. Under a cap with no penalty, the share is only enough to break ties.
 CHOSEN_SIZE_PENALTY, CAPPED_PENALTY = 0.4, 0.02
+# A free line, such as `assets < 13*amount - 12000`, is the hardest split to read, and the one most able to
+# fit noise. It must win this much log likelihood over any other split; more where the labels are noisy,
+LINE_EVIDENCE, NOISY_LINE_EVIDENCE = 3.0, 6.0
+# and there also this share of what a split is worth, since on many rows any small effect is evidence.
+LINE_SPLITS = 0.5

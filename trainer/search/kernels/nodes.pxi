@@ -19,19 +19,33 @@ cdef Split best_single(const Data* data, Work* work) noexcept nogil:
     return best
 
 
+cdef inline double net_gain(const Data* data, const Work* work, const Split* split) noexcept nogil:
+    """Less what a free line pays, in the unit of the node's criterion."""
+    cdef double unit = work.noise if work.criterion == GINI else 2 * work.variance
+    return split.gain - is_free_line(&split.node) * data.line_penalty * unit
+
+
+cdef inline void keep_worthier(const Data* data, Work* work, Split* best, Split found) noexcept nogil:
+    found = with_missing_rule(data, work, found)
+    if net_gain(data, work, &found) > net_gain(data, work, best):
+        best[0] = found
+
+
 cdef Split best_pair(const Data* data, Work* work, Batch* sample, const Split* single,
                      const Node* current) noexcept nogil:
     cdef Split best = no_split(), found
     cdef int i
     for i in range(data.n_ratios):
         if not data.stop[0]:
-            found = best_ratio(data, work, data.ratios[2 * i], data.ratios[2 * i + 1])
-            keep_better(&best, with_missing_rule(data, work, found))
+            found = best_ratio(data, work, data.ratios[2 * i], data.ratios[2 * i + 1], -INFINITY, INFINITY)
+            keep_worthier(data, work, &best, found)
     if data.bivariate and work.columns.size() > 1:
         found = try_all_lines(data, work) if data.exhaustive else best_line(data, work, sample, current)
-        keep_better(&best, with_missing_rule(data, work, found))
+        keep_worthier(data, work, &best, found)
+        if data.line_penalty > 0 and is_free_line(&found.node) and found.gain > single.gain:
+            keep_worthier(data, work, &best, ratio_near(data, work, &found.node))
     if data.casable != NULL:
-        keep_better(&best, with_missing_rule(data, work, best_cases(data, work, sample, single, current)))
+        keep_worthier(data, work, &best, best_cases(data, work, sample, single, current))
     return best
 
 
@@ -54,6 +68,7 @@ cdef Split split_leaf(const Data* data, Work* work, const int32_t* rows, Py_ssiz
                              2 * work.variance * pair_penalty) + 1e-9 * work.impurity
     if best.gain + margin < work.impurity or is_curved(data):
         paired = best_pair(data, work, sample, &best, NULL)
+        paired.gain = net_gain(data, work, &paired)
         if paired.gain > best.gain + margin:
             best = paired
     best.gain /= 2 * work.variance

@@ -146,8 +146,6 @@ cdef void consider(Rounding* r, Proposal proposal, double leniency, bint is_near
         return
     allowed = leniency * max(min(tuned.ROUNDING_ERRORS * sqrt(squares), tuned.ROUNDING_REGRET * rows.regret),
                              r.state.slack)
-    if proposal.threshold == 0 and r.w2:
-        allowed = max(allowed, r.state.ratio_slack * leniency / tuned.RATIO_LENIENCY)
     if proposal.rise < r.best.rise and (
         proposal.rise < 0 or (is_near and proposal.rise <= allowed) or (is_last and not real)
     ):
@@ -215,11 +213,11 @@ cdef void propose_thresholds(Rounding* r, double w2, int digits, double step) no
 cdef bint round_ratio(Rounding* r, bint is_required) noexcept nogil:
     """A ratio is worth a larger move. Its denominator is the feature that is always positive."""
     cdef int first = r.split.node.feature1, second = r.split.node.feature2, digits, up
-    cdef double ratio = -r.w2 if is_required else r.middle / r.pivot - r.w2, short
+    cdef double ratio = r.middle / r.pivot - r.w2 if r.middle else -r.w2, short
     if not (is_required or (r.w2 < 0 < ratio < INFINITY)):
         return False
-    cdef bint swap = not is_required and r.state.lowest[first] > 0 and (r.state.lowest[second] <= 0 or 10 < ratio < 100)
-    for digits in range(1, 16 if is_required else 4):
+    cdef bint swap = not is_required and r.data.lowest[first] > 0 and (r.data.lowest[second] <= 0 or 10 < ratio < 100)
+    for digits in range(1, 4 if r.middle else 16):
         for up in range(2):
             short = round_at(1 / ratio if swap else ratio, last_place(1 / ratio if swap else ratio, digits), up)
             if displacement(r, -1 / short if swap else -short, 0) <= tuned.RATIO_BANDS * r.band:
@@ -260,19 +258,20 @@ cdef bint is_required_ratio(const Data* data, const Node* node) noexcept nogil:
 cdef void round_threshold(Rounding* r, Work* work) noexcept nogil:
     cdef Node* node = &r.split.node
     cdef bint is_required = is_required_ratio(r.data, node)
+    cdef bint is_ratio = is_required or (node.w2 < 0 and node.threshold == 0)
     cdef int digits
     r.rows, r.w2 = gather_rows(r.data, work, r.state, r.index, r.case), node.w2
     if not 0 < r.rows.n_left < r.rows.n:
         return
-    if r.w2 and not is_required:
+    if r.w2 and not is_ratio:
         r.w2 = widest(&r.rows, r.w2)
     cdef Margin margin = margin_at(&r.rows, r.w2)
     if not (isfinite(margin.above - margin.below) and margin.below < margin.above):
         return
     measure_band(r, work, margin)
-    if is_required:
+    if is_ratio:
         r.middle = 0
-        round_ratio(r, True)
+        round_ratio(r, is_required)
     elif r.w2:
         round_ratio(r, False) or round_pair(r, 1, 3) or round_pair(r, 4, 15)
     else:

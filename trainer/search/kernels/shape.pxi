@@ -28,19 +28,20 @@ def preorder(const Node[::1] nodes, const uint8_t[::1] stops):
 
 
 def best_subtree(const Node[::1] nodes, const double[::1] own_loss, double lambda_, double bivariate_cost,
-                 int max_leaves):
-    """Where to stop, for the least loss + lambda * phi within `max_leaves`. Ties go to the smaller tree."""
+                 double line_penalty, int max_leaves):
+    """Where to stop, for the least loss and penalties within `max_leaves`. Ties go to the smaller tree."""
     result = np.zeros(nodes.shape[0], np.uint8)
     cdef uint8_t[::1] stops = result
     cdef int n = nodes.shape[0], node, left, right, size, i, j
-    cdef vector[double] least = vector[double](n)
+    cdef vector[double] least = vector[double](n), penalty = vector[double](n)
     cdef vector[int] leaves = vector[int](n, 1)
-    cdef double tie = 1e-12 * own_loss[0], penalty, total
+    cdef double tie = 1e-12 * own_loss[0], total
     for node in range(n - 1, -1, -1):
         least[node], left, right = own_loss[node], nodes[node].left, nodes[node].right
         stops[node] = True
         if nodes[node].kind != LEAF:
-            total = least[left] + least[right] + lambda_ * node_cost(&nodes[node], bivariate_cost)
+            penalty[node] = lambda_ * node_cost(&nodes[node], bivariate_cost) + line_penalty * is_free_line(&nodes[node])
+            total = least[left] + least[right] + penalty[node]
             if total < least[node] - tie:
                 least[node], leaves[node], stops[node] = total, leaves[left] + leaves[right], False
     if leaves[0] <= max_leaves:
@@ -53,10 +54,9 @@ def best_subtree(const Node[::1] nodes, const double[::1] own_loss, double lambd
         if stops[node]:
             continue
         left, right = nodes[node].left, nodes[node].right
-        penalty = lambda_ * node_cost(&nodes[node], bivariate_cost)
         for i in range(<int>by_size[left].size()):
             for j in range(min(<int>by_size[right].size(), <int>by_size[node].size() - i - 1)):
-                total = by_size[left][i].first + by_size[right][j].first + penalty
+                total = by_size[left][i].first + by_size[right][j].first + penalty[node]
                 if total < by_size[node][i + j + 1].first - tie:
                     by_size[node][i + j + 1] = Keyed(total, i + 1)
     leaves.assign(n, 1)

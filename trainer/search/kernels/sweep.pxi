@@ -123,18 +123,39 @@ cdef Split evaluated(const Data* data, Work* work, const Node* node, float direc
     return best
 
 
-cdef Split best_ratio(const Data* data, Work* work, int above, int below) noexcept nogil:
-    """The best line through zero: above - r*below < 0. A row whose `below` is not positive has no say in r."""
+cdef Split best_ratio(const Data* data, Work* work, int above, int below, double low, double high) noexcept nogil:
+    """The best line through zero, above - r*below < 0, starting with r from `low` to `high`.
+
+    A row whose `below` is not positive has no say in r.
+    """
     cdef int i
     cdef const double* x
     for i in range(work.n_rows):
         x = row_of(data, work.row[i])
         work.projection[i] = x[above] / x[below] if not x[below] <= 0 else (x[above] + 1e-300) * INFINITY
-    cdef Split found = sweep(data, work, direction_of(data, work, above, 1, below, -1), 1e-300, -INFINITY, INFINITY)
+    cdef Split found = sweep_about(data, work, direction_of(data, work, above, 1, below, -1), 1e-300, low, high)
     if found.node.kind == LEAF or found.node.threshold == 0:
         return no_split()
     found.node.feature1, found.node.feature2, found.node.w2, found.node.threshold = above, below, -found.node.threshold, 0
     return evaluated(data, work, &found.node, direction_of(data, work, above, 1, below, found.node.w2))
+
+
+cdef Split ratio_near(const Data* data, Work* work, const Node* line) noexcept nogil:
+    """The best ratio of a line's two features, if one of them is always positive and neither is negative."""
+    cdef int above = line.feature1, below = line.feature2
+    cdef double typical = 0, ratio
+    cdef size_t i
+    if line.w2 >= 0 or min(data.lowest[above], data.lowest[below]) < 0 or data.lowest[above] + data.lowest[below] == 0:
+        return no_split()
+    for i in range(work.columns.size()):
+        if work.columns[i].feature == below:
+            typical = work.columns[i].centre + work.columns[i].scale * work.columns[i].spread.mean
+    ratio = line.threshold / typical - line.w2
+    if not 0 < ratio < INFINITY:
+        return no_split()
+    if data.lowest[below] == 0:
+        above, below, ratio = below, above, 1 / ratio
+    return best_ratio(data, work, above, below, 0.9 * ratio, 1.1 * ratio)
 
 
 cdef double to_digits(double value, int digits) noexcept nogil:

@@ -14,13 +14,11 @@ cdef struct Pass:
     int32_t* other_leaf       # The leaf that each row would reach on the other side of its node.
     uint8_t* went_left
     double* preference
-    double lambda_, bivariate_cost, significance
+    double lambda_, bivariate_cost, line_penalty, significance
     # Only in a pass that rounds, where no leaf may be emptied.
     double* stated            # [nodes]: each line's threshold as it is to print
     const double* step        # As bitao.trainer.search.traits.Traits.
-    const double* lowest
     double slack              # A rise in the loss that any node may cause. If negative, no row may move.
-    double ratio_slack        # The rise that a ratio may cause, since real labels could not show it.
 
 
 cdef inline double loss_at(const Data* data, const Pass* state, int32_t leaf, int32_t row) noexcept nogil:
@@ -44,7 +42,7 @@ cdef struct Preferences:
 
 cdef struct Candidate:
     Split split
-    double loss, cost  # The cost is the loss plus lambda * phi.
+    double loss, cost  # The cost is the loss plus lambda * phi, and what a free line pays.
     double standard_error       # The standard error of the change from the present split.
 
 
@@ -129,7 +127,8 @@ cdef Preferences find_preferences(const Data* data, Pass* state, int index) noex
 cdef bint is_unsolved(const Data* data, const Pass* state, const Node* node, const Preferences* totals) noexcept nogil:
     """Whether a search could find what the last one here did not: rows have changed, or a pair's penalty."""
     cdef double phi = node_cost(node, state.bivariate_cost)
-    cdef bint could_simplify = phi > 1 and node.simpler_costs <= state.lambda_ * (phi - 1) + totals.tie
+    cdef double extra = state.lambda_ * (phi - 1) + state.line_penalty * is_free_line(node)
+    cdef bint could_simplify = phi > 1 and node.simpler_costs <= extra + totals.tie
     cdef bint could_gain = totals.tie > 0 and (totals.now > totals.ideal + totals.tie or node.feature2 >= 0)
     cdef double drift = data.effort.drift, wrong = totals.now - totals.ideal
     cdef bint is_close = (fabs(totals.size - node.solved_totals[0]) < drift * totals.size
@@ -155,6 +154,7 @@ cdef inline Candidate penalised(const Pass* state, Split split, double loss, dou
     cdef Candidate candidate
     candidate.split, candidate.loss, candidate.standard_error = split, loss, standard_error
     candidate.cost = loss + state.lambda_ * node_cost(&split.node, state.bivariate_cost)
+    candidate.cost += state.line_penalty * is_free_line(&split.node)
     return candidate
 
 
@@ -251,4 +251,5 @@ cdef double critical_lambda(const Pass* state, const Node* node, double phi, dou
     """For the path: the lambda at which this node would lose a subtree or a feature."""
     cdef double folds = min((totals.all_left - loss) / (phi + state.penalty[node.right]),
                             -loss / (phi + state.penalty[node.left]))
-    return min(folds, node.simpler_costs / (phi - 1)) if phi > 1 else folds
+    cdef double saved = node.simpler_costs - state.line_penalty * is_free_line(node)
+    return min(folds, saved / (phi - 1)) if phi > 1 else folds

@@ -97,6 +97,7 @@ cdef struct Data:
     const uint8_t* has_missing
     const int8_t* directions
     const double* halfway    # As bitao.trainer.search.traits.Traits.
+    const double* lowest
     const uint8_t* pairable  # [features, features]: which may share a line,
     const uint8_t* casable   # and which cases. NULL for none.
     const int32_t* ratios    # [ratios, 2]
@@ -105,7 +106,7 @@ cdef struct Data:
     Py_ssize_t n_features
     int n_ratios, n_classes, loss, criterion, min_samples_leaf, n_orientations
     bint exhaustive, bivariate, is_soft
-    double pair_margin, softmax_unit, power, min_weight_leaf
+    double pair_margin, line_penalty, softmax_unit, power, min_weight_leaf
 
 # A numeric feature that varies in the node. Its stored values are (x - centre) / scale.
 cdef struct Column:
@@ -230,6 +231,11 @@ cdef inline bint goes_left(const Node* node, const double* x) noexcept nogil:
 cdef inline double node_cost(const Node* node, double bivariate_cost) noexcept nogil:
     """The paper's phi."""
     return 0 if node.kind == LEAF else 1 if node.feature2 < 0 else bivariate_cost
+
+
+cdef inline bint is_free_line(const Node* node) noexcept nogil:
+    """A line on two features that is no ratio. It pays `line_penalty` beside phi."""
+    return node.kind == LINE and node.feature2 >= 0 and node.threshold != 0
 
 
 cdef inline Split no_split() noexcept nogil:
