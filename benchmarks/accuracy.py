@@ -62,7 +62,7 @@ def main(folder: Path) -> None:
         "Test error or RMSE, as a share of CART's, over three splits. At 16 leaves, classes have "
         '`loss="zero_one"` and `alpha=0`. Our defaults meet a pruned CART; in a regression, on one split.\n\n'
         + record.table(["Data", "16 leaves", "Defaults", "Leaves, ours/CART's"], lines)
-        + f"\n\nOn the four tables of many classes, the default tree's probabilities claim {many.claimed:.1%} "
+        + f"\n\nOn the four tables of many classes, the default's probabilities claim {many.claimed:.1%} "
         f"errors. It makes {many.default:.1%}, with a log loss of {many.log_loss:.3f}.",
     )
 

@@ -132,10 +132,11 @@ def main(folder: Path) -> None:
     mean.loc["**Geometric mean**"] = mean.apply(record.geometric_mean)
     record.save(
         "bidt",
-        "## The exactly best line\n\n`python benchmarks/bidt.py --data DIR`. BiDT is a greedy tree whose every "
-        f"split is the best line on any two features. It is slow, so all learners train on {N_ROWS} rows. "
-        f"Test error at {N_LEAVES} leaves, over three splits. The last column is the share of the best line's "
-        f"gain in entropy that our greedy split has, at BiDT's nodes of {LEAST_ROWS_COMPARED} rows or more.\n\n"
+        "## The exactly best line\n\n`python benchmarks/bidt.py --data DIR`. BiDT is a greedy tree whose "
+        "every split is the best line on any two features. It is slow, so all learners train on "
+        f"{N_ROWS} rows. Test error at {N_LEAVES} leaves, over three splits. The last column is the share "
+        "of the best line's gain in entropy that our greedy split has, at BiDT's nodes of "
+        f"{LEAST_ROWS_COMPARED} rows or more.\n\n"
         + record.table(
             ["Data", *learners, "Gain found"],
             (

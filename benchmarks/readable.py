@@ -91,10 +91,10 @@ def main(folder: Path) -> None:
             ["Data", "Test AUC", "Leaves", "Conditions on two features", "Free lines"],
             [*(line(name, found.loc[name]) for name in EIGHT), line("**The eight**", found)],
         )
-        + f"\n\nOf these {found.leaves.sum()} leaves, {found.contradictions.sum()} predict a class that their "
-        "own rows contradict by two standard errors. Where the truth is `debt / income > 0.4` with noise, the "
-        f"root is a ratio in {n_ratios} fits of {N_RATIO_FITS}. Where it is a tree of four leaves, the mean "
-        "size is "
+        + f"\n\nOf these {found.leaves.sum()} leaves, {found.contradictions.sum()} predict a class that "
+        "their own rows contradict by two standard errors. Where the truth is `debt / income > 0.4` with "
+        f"noise, the root is a ratio in {n_ratios} fits of {N_RATIO_FITS}. Where it is a tree of four "
+        "leaves, the mean size is "
         + ", ".join(
             f"{np.mean(own):.1f} on {n_rows:,} rows"
             for n_rows, own in zip(ROWS, np.reshape(sizes, (len(ROWS), -1)), strict=True)
