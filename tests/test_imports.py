@@ -12,7 +12,7 @@ import pytest
 
 LAZY_PACKAGES = [
     "bitao",
-    *(f"bitao.{name}" for name in ("compiler", "data.files", "report", "runtime", "trainer")),
+    *(f"bitao.{name}" for name in ("compiler", "data.files", "explanation", "report", "runtime", "trainer")),
 ]
 
 

@@ -38,8 +38,8 @@ from bitao.data.databases.totals import (
 )
 from bitao.data.files.formats.header import Names
 from bitao.errors import BitaoError, BitaoWarning, DataError, suggest
-from bitao.formatting import counted
-from bitao.model.levels import listed, means_missing, shown
+from bitao.formatting import counted, shown, shown_list
+from bitao.model.levels import means_missing
 from bitao.model.schema import Feature, Schema
 
 # The first pattern that is found in the name of a column's type.
@@ -206,8 +206,8 @@ class SqlTable:
         if not rows:
             return feature
         warnings.warn(
-            f"Column {shown(feature.name)}: mended the spelling in {counted(rows.total(), 'row')} "
-            f"({listed(rows)}). Exports mend only ASCII case and outer spaces.",
+            f"Column {shown(feature.name)}: corrected the spelling in {counted(rows.total(), 'row')} "
+            f"({shown_list(rows)}). Exports correct only ASCII case and outer spaces.",
             BitaoWarning,
             stacklevel=3,
         )

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.errors import BitaoError, DataError, Option
+from bitao.formatting import shown
 from bitao.model.ensemble import Ensemble
-from bitao.model.levels import shown
 from bitao.model.schema import Feature, Schema
 from bitao.runtime.counterfactuals.polytope import FAR, Coordinate
 

@@ -11,7 +11,8 @@ from bitao.columns import TextColumn
 from bitao.errors import DataError, suggest
 from bitao.explanation.outputs import Outputs
 from bitao.explanation.results import Row
-from bitao.model.levels import TRUTH_VALUES, fold, shown
+from bitao.formatting import shown
+from bitao.model.levels import TRUTH_VALUES, fold
 from bitao.model.schema import UNSEEN, Feature, as_level
 from bitao.model.statistics import blank_rows_notices, new_missing_notices
 from bitao.runtime.service.served import Served

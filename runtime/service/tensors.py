@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from bitao.errors import DataError
-from bitao.model.levels import shown
+from bitao.formatting import shown
 from bitao.runtime.service.bodies import require_at_most
 from bitao.runtime.service.settings import MAX_COLUMNS
 

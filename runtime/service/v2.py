@@ -7,7 +7,7 @@ import msgspec
 from flask import Response
 
 from bitao.errors import DataError, suggest
-from bitao.model.levels import shown
+from bitao.formatting import shown
 from bitao.runtime.service.batch import Batch
 from bitao.runtime.service.bodies import parse_json
 from bitao.runtime.service.call import Call

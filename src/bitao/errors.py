@@ -34,7 +34,7 @@ class Message(Exception):
 
 
 class BitaoError(Message, ValueError):
-    """A mistake that the user can mend. The message names the cause."""
+    """A mistake that the user can correct. The message names the cause."""
 
 
 class DataError(BitaoError):

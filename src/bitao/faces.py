@@ -1,5 +1,7 @@
 """The public faces of a model, which add to an `Ensemble` what the layers above it can do."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import fields
@@ -9,13 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bitao import pickles
-from bitao.explanation.narrator import Narrator
-from bitao.explanation.points import PointsTable
-from bitao.explanation.reasons import ReasonCodes, reason_table
-from bitao.explanation.results import Explanation
-from bitao.explanation.rules import Rules
-from bitao.explanation.wording.labels import Labels
+from bitao import explanation, pickles
 from bitao.model.characteristics import Characteristic, characteristics_of, contributions, count_tests
 from bitao.model.ensemble import Ensemble
 from bitao.model.storage import modelfile
@@ -26,10 +22,15 @@ class Face(Ensemble):
     """What `Model` and `Scorecard` both offer. What is slow to import waits for its first use."""
 
     def reasons(
-        self, X: Any, count: int, *, reason_codes: ReasonCodes | None = None, labels: Labels | None = None
+        self,
+        X: Any,
+        count: int,
+        *,
+        reason_codes: explanation.ReasonCodes | None = None,
+        labels: explanation.Labels | None = None,
     ) -> list[list[str]]:
         """For each row, up to `count` things that counted against it, the weightiest first."""
-        table, encoded = reason_table(self, count, reason_codes, labels), self.encode(X)
+        table, encoded = explanation.reason_table(self, count, reason_codes, labels), self.encode(X)
         texts = table.for_rows(encoded, self.apply_encoded(encoded))
         return [[text for text in row if text] for row in texts.tolist()]
 
@@ -46,9 +47,9 @@ class Face(Ensemble):
         at_least: float | None = None,
         at_most: float | None = None,
         reasons: int = 0,
-        reason_codes: ReasonCodes | None = None,
-        labels: Labels | None = None,
-    ) -> Explanation:
+        reason_codes: explanation.ReasonCodes | None = None,
+        labels: explanation.Labels | None = None,
+    ) -> explanation.Explanation:
         """Why one row gets its prediction, and the smallest changes that would give it another.
 
         `row` is a record, a pandas Series, a flat array or a table of one row. Up to `counterfactuals`
@@ -60,12 +61,12 @@ class Face(Ensemble):
         from bitao.runtime.explainer import Goal, explain_row
 
         goal = Goal(counterfactuals, fixed, wanted, at_least, at_most, only_up, only_down, within)
-        narrator = Narrator(self, labels) if labels else self._narrator
+        narrator = explanation.Narrator(self, labels) if labels else self._narrator
         return explain_row(narrator, row, goal, reasons, reason_codes)
 
     @cached_property
-    def _narrator(self) -> Narrator:
-        return Narrator(self)
+    def _narrator(self) -> explanation.Narrator:
+        return explanation.Narrator(self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, whole or not at all."""
@@ -87,13 +88,13 @@ class Model(Face):
     def n_leaves(self) -> int:
         return self.tree.n_leaves
 
-    def rules(self, *, labels: Labels | None = None) -> Rules:
+    def rules(self, *, labels: explanation.Labels | None = None) -> explanation.Rules:
         """One rule for each leaf."""
-        return Rules(self, labels) if labels else self._rules
+        return explanation.Rules(self, labels) if labels else self._rules
 
     @cached_property
-    def _rules(self) -> Rules:
-        return Rules(self)
+    def _rules(self) -> explanation.Rules:
+        return explanation.Rules(self)
 
     def __repr__(self) -> str:
         return f"<bitao.Model {self.rules().headline()}>"
@@ -120,9 +121,9 @@ class Scorecard(Face):
         """Each row's total, just as a sum by hand from the printed table gives it."""
         return self.total_of(self.apply(X))
 
-    def rules(self, *, labels: Labels | None = None) -> PointsTable:
+    def rules(self, *, labels: explanation.Labels | None = None) -> explanation.PointsTable:
         """The table of points."""
-        return PointsTable(self, labels)
+        return explanation.PointsTable(self, labels)
 
     def __repr__(self) -> str:
         return f"<bitao.Scorecard {self.rules().headline()}>"

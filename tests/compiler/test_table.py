@@ -84,7 +84,10 @@ def test_totals_are_those_of_the_rows(database):
 
 def test_monitor_and_evaluate_equal_those_of_the_rows_with_spellings_mended(database):
     rows = ROWS | {"job": np.where(np.arange(600) % 9, ROWS["job"], " Part Time")}
-    with stored(database, rows) as table, pytest.warns(BitaoWarning, match="mended the spelling in 67 rows"):
+    with (
+        stored(database, rows) as table,
+        pytest.warns(BitaoWarning, match="corrected the spelling in 67 rows"),
+    ):
         found = (
             monitor_table(MODEL, table, by="stage"),
             evaluate_dataset(CARD, TableDataset.for_model(CARD, table, target="target")),

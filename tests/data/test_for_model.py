@@ -38,7 +38,7 @@ def test_mended_and_unseen_levels_are_counted():
     rows = read("1, PART  TIME", "2,7.0", "3,new", "4,new", "n/a,null", header="Income,ZIP_CODE")
     np.testing.assert_array_equal(MODEL.encode(rows.columns)[:, 1], [3, 1, -1, -1, np.nan])
     blank, gaps, mended, unseen = rows.notices
-    assert blank.startswith("Every used value is missing in 1 row")
+    assert blank.startswith("Every value that the model uses is missing in 1 row")
     assert gaps == "Column 'income': took 'n/a' as missing."
     assert "3 rows" in mended
     assert "2 rows with a level that training never saw ('new')" in unseen
@@ -47,7 +47,7 @@ def test_mended_and_unseen_levels_are_counted():
 def test_gaps_that_training_never_saw_are_counted():
     model = model_of(SCHEMA, TREE, encoded=np.ones((20, 3)))
     (notice,) = read(",7", ",7", "3,", model=model).notices
-    assert "no gaps in 'income' (2 rows), 'zip code' (1 row)" in notice
+    assert "no missing values in 'income' (2 rows), 'zip code' (1 row)" in notice
 
 
 def test_carrying_a_parquet_column_does_not_change_its_numbers(tmp_path):

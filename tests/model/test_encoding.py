@@ -174,7 +174,7 @@ def test_mending_finds_one_meaning_or_none():
 def test_python_mends_spellings_with_a_warning_unless_asked_to_be_exact():
     jobs = {"job": ["fixed    ", "Fixed.", "n/a", "other", "None"]}
     with pytest.warns(
-        BitaoWarning, match="'job': mended the spelling in 3 rows, reading 'fixed    ' as 'fixed'"
+        BitaoWarning, match="'job': corrected the spelling in 3 rows, reading 'fixed    ' as 'fixed'"
     ):
         assert_array_equal(SCHEMA.encode(jobs, [3])[:, 3], [0, 0, NAN, -1, 1])
     assert_array_equal(SCHEMA.encode(jobs, [3], exact=True)[:, 3], [-1, -1, -1, -1, 1])

@@ -84,7 +84,7 @@ def assert_routes_agree(tmp_path, model, frame, expected):
 
 def test_python_mends_text_and_warns_where_exports_match_exactly():
     model, X = two_levels_apart(("yes", "no")), {"x": ["1", "true", True, "yes"]}
-    with pytest.warns(BitaoWarning, match="mended the spelling"):
+    with pytest.warns(BitaoWarning, match="corrected the spelling"):
         assert model.apply(X).tolist() == [0, 0, 0, 0]
     assert model.apply_encoded(model.schema.encode(X, exact=True)).tolist() == [2, 2, 0, 0]
 

@@ -107,7 +107,9 @@ def test_spellings_are_mended_alike_in_json_and_csv_and_the_reply_says_so(client
 def test_a_gap_where_training_saw_none_is_noticed_alike_in_json_and_csv(client):
     rows = [ROW, ROW | {"debt": None}, ROW | {"debt": None, "age": None}]
     table = client.post(PREDICT, data=pd.DataFrame(rows).to_csv(index=False))
-    notices = ["Training saw no gaps in 'debt' (2 rows). Those rows took the commoner side."]
+    notices = [
+        "Training saw no missing values in 'debt' (2 rows). The model's rules say how such rows are decided."
+    ]
     assert client.post(PREDICT, json=rows).json["notices"] == notices
     assert json.loads(table.headers["Bitao-Notices"]) == notices
 
@@ -256,7 +258,7 @@ def test_an_option_may_be_typed_in_any_usual_way(client):
 def test_a_row_without_values_and_a_doubtful_number_are_noticed(client):
     rows = [ROW | {"income": True, "debt": "18.000"}, dict.fromkeys(ROW)]
     blank, income, debt, *_ = client.post(PREDICT, json=rows).json["notices"]
-    assert blank.startswith("Every used value is missing in 1 row")
+    assert blank.startswith("Every value that the model uses is missing in 1 row")
     assert "read 'True' as 1" in income
     assert "read '18.000' as 18" in debt
 

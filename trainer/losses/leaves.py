@@ -137,4 +137,4 @@ def fitted_leaves(
     if directions and target.event is not None:
         risk = make_monotone(tree, schema, probabilities[:, target.event], weight, directions)
         probabilities[:, target.event], probabilities[:, 1 - target.event] = risk, 1 - risk
-    return Predictions(target.decide(probabilities), probabilities)
+    return target.predictions(probabilities)

@@ -49,9 +49,7 @@ def _tree(totals: LeafTotals, target: Target, columns: tuple[ColumnSummary, ...]
     if target.event is not None:
         # A leaf that is certain has no odds to move, so it stays.
         shift = observed.level(logit(old.clip(1e-12, 1 - 1e-12))[reached])
-        risk = expit(logit(old) + shift)
-        probabilities = np.column_stack([1 - risk, risk] if target.event else [risk, 1 - risk])
-        predictions = Predictions(target.decide(probabilities), probabilities)
+        predictions = target.predictions(target.probabilities(expit(logit(old) + shift)))
         moved = f"the odds in every leaf, times {rounded_text(np.exp(shift))}"
     else:
         seen = observed.centre + observed.unit * np.average(observed.y, weights=observed.exposed)

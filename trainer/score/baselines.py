@@ -58,7 +58,7 @@ class Baseline:
             def classify(others: Matrix) -> Predictions:
                 probabilities = np.zeros((len(others), len(target.class_texts)))
                 probabilities[:, seen] = predict(others)
-                return Predictions(target.decide(probabilities), probabilities)
+                return target.predictions(probabilities)
 
             return classify
         if self.task.horizon is None:

@@ -167,8 +167,7 @@ class Trial:
 
     def _at_cutoff(self, predictions: Predictions, cutoff: float | None) -> Predictions:
         assert predictions.probabilities is not None
-        classes = replace(self.target, cutoff=cutoff).decide(predictions.probabilities)
-        return Predictions(classes, predictions.probabilities)
+        return replace(self.target, cutoff=cutoff).predictions(predictions.probabilities)
 
 
 def some(rows: NDArray[Any], most: int) -> NDArray[Any]:

@@ -9,7 +9,7 @@ from functools import cache
 from typing import NamedTuple
 
 from bitao.errors import DataError
-from bitao.model.levels import shown
+from bitao.formatting import shown
 
 _DAY_FIRST = ("%d/%m/%y", "%d/%m/%Y", "%d-%m-%Y", "%d.%m.%y", "%d.%m.%Y")
 _MONTH_FIRST = ("%m/%d/%y", "%m/%d/%Y", "%m-%d-%Y")

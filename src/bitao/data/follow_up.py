@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from bitao.columns import Column, TextColumn, as_column, to_columns
 from bitao.errors import BitaoWarning, DataError, Option
-from bitao.model.levels import listed
+from bitao.formatting import shown_list
 from bitao.model.schema import Feature, as_level, as_text_column
 
 _YES_OR_NO = dict.fromkeys(("1", "1.0", "true"), "yes") | dict.fromkeys(("0", "0.0", "false"), "no")
@@ -74,7 +74,7 @@ def _events(
     is_event, opposite = meanings == own, {"yes": ["no"], "no": ["yes"]}.get(own, [])
     if censored is not None:
         if (unknown := ~np.isin(meanings, [own, *opposite, *map(_meaning, censored)])).any():
-            others = f", and {listed(censored)} meant none" if censored else ""
+            others = f", and {shown_list(censored)} meant none" if censored else ""
             raise DataError(
                 f"{first_of(unknown)}, which training never saw. "
                 f"The event was {own if event is None else event!r}{others}. Write it as one of those."
@@ -90,6 +90,8 @@ def _events(
     seen = sorted((marks.values[code].strip() for code in np.unique(marks.codes[~is_event])), reverse=True)
     censored = tuple(sorted({_meaning(text): text for text in seen}.values()))
     if len(censored) > 1:
-        message = f"Only {event!r} is an event in {name!r}. Each of {listed(censored)} is taken as censored."
+        message = (
+            f"Only {event!r} is an event in {name!r}. Each of {shown_list(censored)} is taken as censored."
+        )
         warnings.warn(message, BitaoWarning, stacklevel=6)
     return is_event, censored

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.columns import Column, TextColumn
-from bitao.model.levels import fold, listed, shown
+from bitao.formatting import shown, shown_list
+from bitao.model.levels import fold
 
 # With fewer rows, any column may happen to look like anything.
 ENOUGH_ROWS = 20
@@ -116,7 +117,7 @@ def _about_levels(name: str, levels: list[str]) -> Doubt | None:
     if (numbers > FEW_NUMBERS and 0 < len(words) <= FEW_NUMBERS) or (
         numbers > 2 and 2 * len(limits) > len(words)
     ):
-        what = f"{listed(limits)}, like a detection limit," if limits else listed(words)
+        what = f"{shown_list(limits)}, like a detection limit," if limits else shown_list(words)
         return Doubt(
             f"has {what} among its numbers, so every number is a level of its own.", "missing", words
         )
@@ -125,9 +126,11 @@ def _about_levels(name: str, levels: list[str]) -> Doubt | None:
         return None
     others = [text for text in levels if order and text not in order]
     aside = (
-        f" Outside that order are {listed(others)}: place them, or declare them as missing." if others else ""
+        f" Outside that order are {shown_list(others)}: place them, or declare them as missing."
+        if others
+        else ""
     )
-    examples = listed((order or levels)[:3])
+    examples = shown_list((order or levels)[:3])
     return Doubt(
         f"has levels with an order ({examples}), but is taken as unordered.{aside}", "ordinal", order
     )

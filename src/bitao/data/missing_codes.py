@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from bitao.columns import Column, TextColumn, holds_codes
 from bitao.data.lookalikes import FEW_NUMBERS
 from bitao.errors import BitaoWarning, DataError, Message, Option
-from bitao.formatting import counted, number_text
+from bitao.formatting import counted, number_text, shown, shown_list
 from bitao.model.ensemble import Ensemble
-from bitao.model.levels import fold, listed, shown
+from bitao.model.levels import fold
 from bitao.model.schema import as_text_column
 
 # In place of a column's name, this declares codes for every feature and for the target.
@@ -142,7 +142,7 @@ def code_notices(
         first, *others = names = [name for name, codes in found.items() if code in codes]
         text = number_text(code)
         if others:
-            what = f"Columns {listed(names)} have {text}, apart from their other values"
+            what = f"Columns {shown_list(names)} have {text}, apart from their other values"
         else:
             rows = f" in {counted(found[first][code], 'row')}" if are_all_rows else ""
             what = f"Column {shown(first)} has {text}{rows}, apart from its other values"

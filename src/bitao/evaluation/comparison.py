@@ -150,5 +150,5 @@ def _as_risks(scored: ScoredRows, rises: bool) -> tuple[ScoredRows, bool]:
 def _with_risks(scored: ScoredRows, risk: Reals) -> ScoredRows:
     if (event := scored.task.target.event) is None:
         return replace(scored, prediction=risk)
-    chances = np.column_stack([1 - risk, risk] if event else [risk, 1 - risk])
+    chances = scored.task.target.probabilities(risk)
     return replace(scored, prediction=np.where(risk >= 0.5, event, 1 - event), probabilities=chances)

@@ -33,9 +33,9 @@ from bitao.evaluation.groups import are_times, grouping, named_groups
 from bitao.evaluation.population import training_bands, training_bins
 from bitao.evaluation.results import Monitoring
 from bitao.evaluation.shifts import SMALL_SHIFT
-from bitao.formatting import counted, level_text, number_text
+from bitao.formatting import counted, level_text, number_text, shown_list
 from bitao.model.ensemble import Ensemble, ensemble_of
-from bitao.model.levels import fold, listed
+from bitao.model.levels import fold
 from bitao.model.statistics import ColumnSummary
 from bitao.results.monitoring import Period, Shift, ShiftKind
 
@@ -276,7 +276,7 @@ def _notes(model: Ensemble) -> tuple[str, ...]:
     if not bare:
         return ()
     return (
-        f"This model does not store how the values of {listed(bare)} were spread, so only their missing "
+        f"This model does not store how the values of {shown_list(bare)} were spread, so only their missing "
         "values and their range in training are checked. A model that is trained or refitted again "
         "stores it.",
     )

@@ -11,8 +11,8 @@ from bitao.errors import DataError, suggest
 from bitao.explanation.reasons import ReasonCode
 from bitao.explanation.reasons.codes import pair_names
 from bitao.explanation.wording.labels import Label, checked_labels, labelled_columns
+from bitao.formatting import shown, shown_list
 from bitao.model.ensemble import Ensemble
-from bitao.model.levels import listed, shown
 
 _CODE_COLUMNS = ("feature", "code", "text", "missing_text", "high_text", "low_text")
 _LABEL_COLUMNS = ("feature", "label", "unit")
@@ -31,7 +31,9 @@ def read_reason_codes(source: Source, model: Ensemble) -> dict[str, ReasonCode]:
     features, codes = Names(tuple(dict.fromkeys([*model.schema.names, *pair_names(model)])), "the model"), {}
     for place, (feature, *parts) in _rows(source, _CODE_COLUMNS, "Reason codes"):
         if (index := features.find(feature)) is None:
-            hint = suggest(feature, features.names) or f" Its features are {listed(model.schema.names, 12)}."
+            hint = (
+                suggest(feature, features.names) or f" Its features are {shown_list(model.schema.names, 12)}."
+            )
             raise DataError(f"{place}: the model has no feature {shown(feature)}.{hint}")
         code = ReasonCode(*parts)
         if not (code.text or code.high_text or code.low_text):

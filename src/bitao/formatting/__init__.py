@@ -26,6 +26,8 @@ from bitao.formatting.text import (
     name_text,
     paragraphs,
     sentences,
+    shown,
+    shown_list,
     value_text,
     words_text,
 )
@@ -51,6 +53,8 @@ __all__ = [
     "plural",
     "rounded_text",
     "sentences",
+    "shown",
+    "shown_list",
     "telling_digits",
     "value_text",
     "words_text",

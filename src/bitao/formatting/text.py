@@ -60,6 +60,18 @@ def listed(words: Iterable[str], most: int | None = None) -> str:
     return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
 
 
+def shown(text: str) -> str:
+    """A cell as a message quotes it."""
+    return repr(text if len(text) <= 60 else f"{text[:57]}...")
+
+
+def shown_list(texts: Iterable[str], most: int = 5) -> str:
+    """`'a', 'b' and 7 more`."""
+    texts = list(texts)
+    first = ", ".join(map(shown, texts[:most]))
+    return first if len(texts) <= most else f"{first} and {len(texts) - most:,} more"
+
+
 def capitalised(text: str) -> str:
     """As `str.capitalize`, but it leaves the other letters alone."""
     return text[:1].upper() + text[1:]

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from itertools import groupby
 from typing import Literal
@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 
 from bitao.columns import TextColumn
-from bitao.formatting import counted
+from bitao.formatting import counted, shown, shown_list
 
 TRUTH_VALUES = {"true": 1.0, "false": 0.0}
 _NO_AND_YES = [
@@ -67,18 +67,6 @@ def loosely(text: str) -> str:
 def means_missing(text: str) -> bool:
     """Whether text that is not one of a column's levels stands for a missing value."""
     return fold(text) in _MISSING
-
-
-def shown(text: str) -> str:
-    """A cell as a message quotes it."""
-    return repr(text if len(text) <= 60 else f"{text[:57]}...")
-
-
-def listed(texts: Iterable[str], most: int = 5) -> str:
-    """`'a', 'b' and 7 more`."""
-    texts = list(texts)
-    first = ", ".join(map(shown, texts[:most]))
-    return first if len(texts) <= most else f"{first} and {len(texts) - most:,} more"
 
 
 class Spellings:
@@ -160,11 +148,11 @@ class LevelNormaliser:
                 f"{shown(old)} as {shown(new) if new else 'missing'}" for old, new in self._respelled.items()
             )
             notices.append(
-                f"{column}: mended the spelling in {counted(self._rows['respelled'], 'row')}, reading "
-                f"{', '.join(pairs)}. Exports mend only ASCII case and outer spaces."
+                f"{column}: corrected the spelling in {counted(self._rows['respelled'], 'row')}, reading "
+                f"{', '.join(pairs)}. Exports correct only ASCII case and outer spaces."
             )
         if unseen and self._unseen and self._lists_all:
-            examples = listed(list(self._unseen.values())[:_EXAMPLES])
+            examples = shown_list(list(self._unseen.values())[:_EXAMPLES])
             if len(self._unseen) > _EXAMPLES:
                 examples += ", ..."
             notices.append(

@@ -51,11 +51,7 @@ class LeafLink(Link):
 
     def deciding_by(self, target: Target) -> "LeafLink":
         probabilities = self.table.probabilities
-        return (
-            self
-            if probabilities is None
-            else LeafLink(Predictions(target.decide(probabilities), probabilities))
-        )
+        return self if probabilities is None else LeafLink(target.predictions(probabilities))
 
 
 @dataclass(frozen=True)
@@ -150,4 +146,4 @@ def _of_odds_against(all_odds: Iterable[Decimal], target: Target) -> Predictions
         for odds in all_odds
     ]
     probabilities = np.ascontiguousarray(np.array(chances)[:, :: -1 if target.event else 1])
-    return Predictions(target.decide(probabilities), probabilities)
+    return target.predictions(probabilities)

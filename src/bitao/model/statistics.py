@@ -233,13 +233,11 @@ def new_missing_notices(schema: Schema, statistics: Statistics, missing: Mapping
         for index, rows in sorted(missing.items())
         if rows and not statistics.columns[index].missing
     ]
-    side = "the commoner side"
-    if any(column.missing for column in statistics.columns):  # A pair has one side for both.
-        side += " or, in a test shared with a column that had gaps, the side learned for those"
-    return [f"Training saw no gaps in {', '.join(new)}. Those rows took {side}."] if new else []
+    advice = "The model's rules say how such rows are decided."
+    return [f"Training saw no missing values in {', '.join(new)}. {advice}"] if new else []
 
 
 def blank_rows_notices(n_rows: int) -> list[str]:
     """For new rows in which every feature that the model uses is missing. This notice comes first."""
-    rows = counted(n_rows, "row")
-    return [f"Every used value is missing in {rows}, whose predictions rest on that alone."] if n_rows else []
+    missing = f"Every value that the model uses is missing in {counted(n_rows, 'row')}"
+    return [f"{missing}, where the prediction means little."] if n_rows else []

@@ -86,6 +86,14 @@ class Target:
         flagged = probabilities[:, self.event] >= self.cutoff
         return np.where(flagged, self.event, 1 - self.event).astype(np.int32)
 
+    def predictions(self, probabilities: NDArray[np.float64]) -> "Predictions":
+        """These probabilities, with the class that each row of them decides."""
+        return Predictions(self.decide(probabilities), probabilities)
+
+    def probabilities(self, risk: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Those of both classes, given the event's."""
+        return np.column_stack([1 - risk, risk] if self.event else [risk, 1 - risk])
+
 
 @dataclass(frozen=True, eq=False)
 class Predictions:

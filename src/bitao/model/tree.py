@@ -79,7 +79,7 @@ class Tree:
                 leaves[rows] = self.leaf_number[node]
             elif len(rows):
                 left = self.nodes[node].goes_left(encoded, rows)
-                pending += [(self.left[node], rows[left]), (self.right[node], rows[~left])]
+                pending += [(self.left[node], rows.compress(left)), (self.right[node], rows.compress(~left))]
         return leaves
 
 

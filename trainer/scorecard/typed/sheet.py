@@ -8,7 +8,7 @@ from bitao.data.files.options import Source
 from bitao.errors import DataError
 from bitao.explanation.files import read_rows
 from bitao.explanation.points_file import COLUMNS, START, START_BIN
-from bitao.model.levels import shown
+from bitao.formatting import shown
 from bitao.model.links import MAX_POINTS
 
 # Far past any card that is read by people.

@@ -20,7 +20,7 @@ from bitao.data.files.formats.cells import Cells
 from bitao.data.files.formats.header import Names
 from bitao.data.files.typing.numbers import literal
 from bitao.errors import BitaoError, BitaoWarning, DataError, Option
-from bitao.model.levels import shown
+from bitao.formatting import shown
 
 # What the program and its libraries hold before any row. Under that, rows still get a little.
 OWN_BYTES, _LEAST_BYTES = 450 * 10**6, 64 * 10**6

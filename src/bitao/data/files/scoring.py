@@ -30,9 +30,9 @@ from bitao.data.missing_codes import as_code, holds_declared, target_codes
 from bitao.data.outcome import outcome_of
 from bitao.data.roles import LABEL_ROLES, REMEMBERED_ROLES, ColumnChoice, RowSource, column_names
 from bitao.errors import DataError, Message
-from bitao.formatting import counted
+from bitao.formatting import counted, shown, shown_list
 from bitao.model.ensemble import Ensemble
-from bitao.model.levels import TRUTH_VALUES, fold, listed, means_missing, shown
+from bitao.model.levels import TRUTH_VALUES, fold, means_missing
 from bitao.model.schema import Feature, as_level, as_text_column
 from bitao.model.statistics import blank_rows_notices, new_missing_notices
 
@@ -278,7 +278,7 @@ class RowStream:
             row = (encoded < 0).argmax()
             raise DataError(
                 f"Column {shown(target.name)}, row {numbers[row]}: {shown(labels.values[labels.codes[row]])} "
-                f"is not one of the model's classes, {listed(target.class_texts, 12)}."
+                f"is not one of the model's classes, {shown_list(target.class_texts, 12)}."
             )
         return TextColumn(np.nan_to_num(encoded, nan=-1).astype(np.int32), target.class_texts)
 
@@ -309,7 +309,7 @@ def _find_features(cells: Cells, model: Ensemble, all_features: bool) -> dict[Fe
     positions = Counter(position for position in found.values() if position is not None)
     for position, count in positions.items():
         if count > 1:
-            rivals = listed(feature.name for feature in found if found[feature] == position)
+            rivals = shown_list(feature.name for feature in found if found[feature] == position)
             raise DataError(
                 f"Column {shown(cells.names.label(position))} could be any of {rivals}. Rename it."
             )
@@ -328,7 +328,7 @@ def _check_numbers(cells: Cells, surveys: dict[int, Survey], numeric: dict[int, 
     strays, notices = [], []
     for position, feature in numeric.items():
         if new := [text for text in missing_spellings(cells, surveys, position) if text not in feature.codes]:
-            notices.append(f"Column {shown(feature.name)}: took {listed(new)} as missing.")
+            notices.append(f"Column {shown(feature.name)}: took {shown_list(new)} as missing.")
         if (column := surveys.get(position)) is None:
             continue
         words = [w for w in column.strays(feature.missing_texts) if fold(w.text) not in TRUTH_VALUES]

@@ -16,7 +16,8 @@ from bitao.data.files.typing.spellings import missing_among
 from bitao.data.files.typing.survey import Survey, refuse_word
 from bitao.data.outcome import Outcome
 from bitao.errors import DataError, Option
-from bitao.model.levels import fold, shown
+from bitao.formatting import shown
+from bitao.model.levels import fold
 from bitao.model.schema import as_text_column
 
 _AMOUNTS = {"weight": "a weight", "count": "a count", "exposure": "an exposure", "duration": "a duration"}

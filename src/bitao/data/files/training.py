@@ -38,8 +38,8 @@ from bitao.data.lookalikes import doubt_about
 from bitao.data.missing_codes import EVERY_COLUMN, as_code, code_notices, likely_codes
 from bitao.data.outcome import Outcome
 from bitao.errors import DataError, Message, Option
-from bitao.formatting import counted
-from bitao.model.levels import TRUTH_VALUES, fold, listed, shown
+from bitao.formatting import counted, shown, shown_list
+from bitao.model.levels import TRUTH_VALUES, fold
 from bitao.model.schema import as_text_column
 
 _REMEDIES = {
@@ -422,7 +422,7 @@ class _ColumnTyper:
         if found := [
             code for code in missing_codes if isinstance(code, str) and fold(code) not in {"", *declared}
         ]:
-            self.notices.append(f"Column {name}: took {listed(found)} as missing.")
+            self.notices.append(f"Column {name}: took {shown_list(found)} as missing.")
         is_told = is_used or position in self.categorical | self.numeric or self.cells.order(position)
         if not is_told and self._doubt(position, column, missing_codes):
             return
@@ -434,8 +434,8 @@ class _ColumnTyper:
         if strays := surveyed.strays(declared):
             self.notices.append(
                 Message(
-                    f"Column {name} has {listed(word.text for word in strays)} among its numbers, so all are "
-                    "levels. To keep the numbers, declare the words with ",
+                    f"Column {name} has {shown_list(word.text for word in strays)} among its numbers, "
+                    "so all are levels. To keep the numbers, declare the words with ",
                     Option("missing"),
                     ".",
                 )

@@ -11,7 +11,7 @@ import numpy as np
 from bitao.columns import Column, TextColumn
 from bitao.data.files.typing.numbers import is_number_text
 from bitao.errors import Message, Option
-from bitao.formatting import number_text
+from bitao.formatting import counted, number_text
 
 _STARTS_FORMULA = re.compile(r"[\t\r]|\s*[=@＝＠]|\s*[-+－＋]\s*\S").match
 # Semicolons and tabs are quoted too, since they are what some spreadsheets split on.
@@ -91,7 +91,7 @@ class CsvWriter:
     def notices(self) -> list[Message]:
         if not self.escaped:
             return []
-        cells = "1 cell" if self.escaped == 1 else f"{self.escaped:,} cells"
+        cells = counted(self.escaped, "cell")
         return [
             Message(
                 f"Put an apostrophe before {cells} that a spreadsheet would run; ",

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from bitao.errors import BitaoError, BitaoWarning, Option, suggest
+from bitao.formatting import shown_list
 from bitao.model.ensemble import Ensemble
-from bitao.model.levels import listed
 
 
 class Label(NamedTuple):
@@ -32,9 +32,7 @@ def checked_labels(labels: Labels | None, model: Ensemble) -> dict[str, Label]:
         for column in strangers:
             if hint := suggest(column, sorted(columns.difference(labels))):
                 raise BitaoError(Option("labels"), f": the model has no column {column!r}.{hint}")
-        ignored = (
-            f"The model has no column {listed([str(name) for name in strangers])}, so that label is not used."
-        )
+        ignored = f"The model has no column {shown_list(map(str, strangers))}, so that label is not used."
         warnings.warn(ignored, BitaoWarning, stacklevel=2)
     for column, given in labels.items():
         if column not in columns:

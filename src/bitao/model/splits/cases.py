@@ -51,7 +51,7 @@ class Cases(Node):
 
     def case_of(self, encoded: NDArray[np.float64], rows: Any = slice(None)) -> NDArray[np.intp]:
         """The case of each chosen row, or -1 where the first feature is unknown and has no stand-in."""
-        x = encoded[rows, self.feature1]
+        x = encoded[:, self.feature1][rows]
         unknown = np.isnan(x) | ((x == UNSEEN) & isinstance(self.cases[0].when, LevelSet))
         unknown &= self.stand_ins[0] is None
         chosen = [when.goes_left(encoded, rows) for when, _ in self.cases if when]

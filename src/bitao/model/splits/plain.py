@@ -54,7 +54,8 @@ class Line(Node):
             return self.w1 * x if self.feature2 < 0 else self.w1 * x + self.w2 * y
 
     def goes_left(self, encoded: NDArray[np.float64], rows: Any = slice(None)) -> NDArray[np.bool_]:
-        x, y = encoded[rows, self.feature1], encoded[rows, self.feature2]
+        x = encoded[:, self.feature1][rows]
+        y = encoded[:, self.feature2][rows] if self.feature2 >= 0 else None
         total = self.project(x, y)
         if not (is_missing := np.isnan(total)).any():
             return total < self.threshold
@@ -101,7 +102,7 @@ class LevelSet(Node):
     missing_left: bool = False
 
     def goes_left(self, encoded: NDArray[np.float64], rows: Any = slice(None)) -> NDArray[np.bool_]:
-        x = encoded[rows, self.feature1]
+        x = encoded[:, self.feature1][rows]
         return np.where(np.isnan(x) | (x == UNSEEN), self.missing_left, np.isin(x, self.levels))
 
     def side(self, left: bool, schema: Schema) -> Levels:
@@ -133,7 +134,7 @@ class IsMissing(Node):
     feature1: int
 
     def goes_left(self, encoded: NDArray[np.float64], rows: Any = slice(None)) -> NDArray[np.bool_]:
-        return np.isnan(encoded[rows, self.feature1])
+        return np.isnan(encoded[:, self.feature1][rows])
 
     def side(self, left: bool, schema: Schema) -> Presence:
         return Presence((self.feature1,), left)

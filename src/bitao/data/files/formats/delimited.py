@@ -27,8 +27,7 @@ from bitao.data.files.options import ReadOptions
 from bitao.data.files.typing.numbers import literal
 from bitao.data.files.typing.sampling import guess
 from bitao.errors import DataError, Message, Option
-from bitao.formatting import counted
-from bitao.model.levels import shown
+from bitao.formatting import counted, shown
 
 _SAMPLE_ROWS, _CAPTION_CELLS = 200, 4
 # More faulty rows than this are a habit of the file, not slips to be skipped one by one.

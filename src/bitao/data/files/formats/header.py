@@ -13,8 +13,7 @@ from bitao.data.files.options import ReadOptions
 from bitao.data.files.typing.numbers import is_number_text
 from bitao.data.files.typing.spellings import name_key, tidy_name
 from bitao.errors import DataError, Option, suggest
-from bitao.formatting import counted
-from bitao.model.levels import listed, shown
+from bitao.formatting import counted, shown, shown_list
 
 MAX_COLUMNS = 20_000
 # The header is looked for in this many rows, unless --header-row says where it is.
@@ -66,7 +65,7 @@ class Names:
         position = self.find(name, others)
         if position is None:
             named = [known for known in self.names if known]
-            hint = suggest(name, set(named) - set(others)) or f" Its columns are {listed(named, 12)}."
+            hint = suggest(name, set(named) - set(others)) or f" Its columns are {shown_list(named, 12)}."
             if 2 * sum(map(is_number_text, named)) >= len(named) > 0:
                 hint += " If that is a row of data, put a row of column names above it."
             ending = (" for ", purpose) if isinstance(purpose, Option) else (purpose,)
@@ -165,8 +164,8 @@ def find_header(
         if expected and all(map(_IS_NAMELESS, expected)):
             return find_header(lines, expected, source, replace(options, header_row=0), header.delimiter)
         raise DataError(
-            f"There seems to be no header in {source}: row {header.row_number} ({listed(header.cells, 4)}) "
-            "looks like data. Put a row of column names above it, or pass ",
+            f"There seems to be no header in {source}: row {header.row_number} "
+            f"({shown_list(header.cells, 4)}) looks like data. Put a row of column names above it, or pass ",
             Option("header_row", 0),
             " to call the columns column_1, column_2 and so on. If those are the names, pass ",
             Option("header_row", header.row_number),

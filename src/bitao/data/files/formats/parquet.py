@@ -20,7 +20,7 @@ from bitao.data.files.formats.cells import Cells, path_sql, text_column
 from bitao.data.files.formats.header import Names, column_names
 from bitao.data.files.options import ReadOptions
 from bitao.errors import DataError
-from bitao.model.levels import listed
+from bitao.formatting import shown_list
 
 _FLOATS = ("FLOAT", "DOUBLE")
 _IS_NUMBER = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\([\d, ]+\)").fullmatch
@@ -65,7 +65,7 @@ class ParquetCells(Cells):
     def _common(self, schemas: list[Any]) -> Any:
         for path, schema in zip(self._paths, schemas, strict=True):
             if differing := sorted(set(schema.names) ^ set(schemas[0].names)):
-                raise DataError(f"Only one of {self._paths[0]} and {path} has {listed(differing)}.")
+                raise DataError(f"Only one of {self._paths[0]} and {path} has {shown_list(differing)}.")
         try:
             return pa.unify_schemas(schemas, promote_options="permissive") if schemas[1:] else schemas[0]
         except pa.ArrowException as error:

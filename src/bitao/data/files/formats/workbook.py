@@ -23,8 +23,8 @@ from bitao.data.files.formats.xlsx import Outline, outline_of
 from bitao.data.files.options import ReadOptions
 from bitao.data.files.typing.spellings import name_key
 from bitao.errors import DataError, Message, Option, suggest
-from bitao.formatting import number_text
-from bitao.model.levels import fold, listed
+from bitao.formatting import number_text, shown_list
+from bitao.model.levels import fold
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ def _choose(
                 return name
         if asked.isdecimal() and 1 <= int(asked) <= len(names):
             return names[int(asked) - 1]
-        hint = suggest(asked, names) or f" Its sheets are {listed(names, 12)}."
+        hint = suggest(asked, names) or f" Its sheets are {shown_list(names, 12)}."
         raise DataError(f"There is no sheet {asked!r} in {source}.{hint}")
     visible = [
         sheet.name
@@ -117,12 +117,12 @@ def _choose(
         wanted = next(iter(expected))
         texts = {cell for head in heads.values() for row in head for cell in row if isinstance(cell, str)}
         hint = suggest(wanted, texts)
-        advice = (hint,) if hint else (f" Pick one of {listed(best)} with ", Option("sheet"), ".")
+        advice = (hint,) if hint else (f" Pick one of {shown_list(best)} with ", Option("sheet"), ".")
         raise DataError(
             f"No sheet of {source} has a column {wanted!r} in its first {SEARCHED_ROWS} rows.", *advice
         )
     if len(best) > 1 and has_cells:
-        what = f"The sheets {listed(best)} of {source} could each be the table."
+        what = f"The sheets {shown_list(best)} of {source} could each be the table."
         raise DataError(f"{what} Pick one with ", Option("sheet"), ".")
     return best[0]
 

@@ -9,7 +9,7 @@ from scipy.stats import rankdata, skew
 from bitao.columns import TextColumn
 from bitao.data.files.training import TypedTable
 from bitao.errors import Message, Option
-from bitao.model.levels import shown
+from bitao.formatting import shown
 
 _FEWEST_ROWS, _MOST_ROWS = 40, 100_000
 _FOLLOW_UP = re.compile(

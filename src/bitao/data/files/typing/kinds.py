@@ -21,7 +21,8 @@ from bitao.data.lookalikes import (
     words_of,
 )
 from bitao.errors import Option
-from bitao.model.levels import TRUTH_VALUES, fold, means_missing, shown
+from bitao.formatting import shown
+from bitao.model.levels import TRUTH_VALUES, fold, means_missing
 
 # Nitric oxide, a price index, a key in music, a row of seats.
 _MAY_NAME_A_QUANTITY = re.compile(r"(?i)no|index|idx|key|row").fullmatch

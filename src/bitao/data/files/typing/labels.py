@@ -10,8 +10,8 @@ from bitao.columns import Column, TextColumn
 from bitao.data.classes import MAX_CLASSES
 from bitao.data.files.typing.numbers import is_number_text
 from bitao.errors import DataError, Message, Option
-from bitao.formatting import number_text
-from bitao.model.levels import listed, loosely, shown
+from bitao.formatting import number_text, shown, shown_list
+from bitao.model.levels import loosely
 from bitao.model.schema import as_text_column
 from bitao.model.target import class_text
 
@@ -89,13 +89,15 @@ def classes_as_written(
     rivals = next((list(texts) for texts in spellings.values() if len(texts) > 1), None)
     is_whole = not isinstance(labels, TextColumn)
     if rivals and is_whole and labels.dtype != bool:  # type: ignore[union-attr]
-        what = f"Column {shown(name)}: took {listed(rivals)} as one class. If they are different codes, pass "
-        notices.append(Message(what, Option("categorical", [name]), "."))
+        what = f"Column {shown(name)}: took {shown_list(rivals)} as one class."
+        notices.append(
+            Message(what, " If they are different codes, pass ", Option("categorical", [name]), ".")
+        )
     if is_whole or not all(_IS_CODE(text) for texts in spellings.values() for text in texts):
         return labels
     if rivals:
         notices.append(
-            f"Column {shown(name)}: took {listed(rivals)} as different classes, as they are written."
+            f"Column {shown(name)}: took {shown_list(rivals)} as different classes, as they are written."
         )
     return merge_spellings(name, written, set(), True, notices)
 
@@ -120,12 +122,12 @@ def _check_classes(name: str, class_rows: dict[str, int], notices: list[str | Me
     if len(classes) > min(MAX_CLASSES, max(n_rows / 2, 20)):
         raise DataError(
             f"Column {shown(name)} has {len(classes):,} different values in {n_rows:,} rows, "
-            f"such as {listed(classes[:3])}: too many to be classes. Is it the right ",
+            f"such as {shown_list(classes[:3])}: too many to be classes. Is it the right ",
             Option("target"),
             "?",
         )
     lone = [text for text, count in class_rows.items() if count == 1]
     if lone and n_rows >= 20:
         notices.append(
-            f"Column {shown(name)} has {listed(lone)} in one row only. Is that a slip, or a class?"
+            f"Column {shown(name)} has {shown_list(lone)} in one row only. Is that a slip, or a class?"
         )

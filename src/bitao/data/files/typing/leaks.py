@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from bitao.columns import Column, TextColumn
 from bitao.data.files.training import TypedTable
-from bitao.data.files.typing.spellings import shown
 from bitao.errors import Message, Option
+from bitao.formatting import shown
 
 _FEWEST_ROWS, _FEWEST_OF_CLASS, _MOST_ROWS = 40, 8, 20_000
 # The share of the error of guessing that a column may leave, and still be suspect: with two classes, about

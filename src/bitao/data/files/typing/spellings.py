@@ -7,8 +7,6 @@ from numpy.typing import NDArray
 
 from bitao.columns import Column, TextColumn, holds_codes
 from bitao.model.levels import DASHES, INVISIBLE, fold, loosely, means_missing
-from bitao.model.levels import listed as listed
-from bitao.model.levels import shown as shown
 
 # Missing among numbers, but a level like any other among words.
 _NO_NUMBER = {"none", "missing", "unknown", "undefined", "not available", "n.d.", "..", "...", "(blank)"}

@@ -16,7 +16,8 @@ from bitao.data.files.typing.numbers import (
 )
 from bitao.data.files.typing.spellings import means_no_number
 from bitao.errors import DataError, Option
-from bitao.model.levels import TRUTH_VALUES, fold, shown
+from bitao.formatting import shown
+from bitao.model.levels import TRUTH_VALUES, fold
 
 # More distinct words than this cannot be a numeric column's few spellings of a missing value.
 MAX_WORDS = 100
