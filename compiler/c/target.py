@@ -31,7 +31,7 @@ def _scales(entries: list[str]) -> dict[str, str]:
 class CTarget(ExportTarget):
     name, position, suffix = "c", 2, ".c"
     flags = (
-        Flag("--prefix", "C: what every name starts with. [default: model]", str, "NAME"),
+        Flag("--prefix", "C: the prefix of every name. [default: model]", str, "NAME"),
         Flag("--header", "C: also write a header.", Path, "FILE"),
         Flag("--integer", "C: integer inputs and no floating point, for microcontrollers."),
         Flag(
@@ -42,7 +42,7 @@ class CTarget(ExportTarget):
             renamed="scales",
             parse=_scales,
         ),
-        Flag("--no-text", "C: leave out every string.", renamed="text", parse=not_),
+        Flag("--no-text", "C: leave out all strings, to save space.", renamed="text", parse=not_),
         Flag("--self-test", "C: add a function that checks the model on the device."),
     )
     stamped: ClassVar = {"prefix": str}

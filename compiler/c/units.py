@@ -132,7 +132,7 @@ class Units:
         if limits[feature] < max(self.seen(feature), 1):
             raise BitaoError(
                 f"{split}: some rows lie on its line, where rounding decides their side in Python. "
-                "Type the split again with `bitao edit`, which settles them, or export doubles."
+                "Type the split again with `bitao edit`, or export without --integer."
             )
         self.limits[feature] = min(self.limits[feature], _rounded_down(limits[feature], self.seen(feature)))
 

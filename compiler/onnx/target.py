@@ -22,8 +22,8 @@ class OnnxInputs(StrEnum):
 class OnnxTarget(ExportTarget):
     name, position, suffix = "onnx", 1, ".onnx"
     flags = (
-        Flag("--packed", "ONNX: one matrix, not named columns."),
-        Flag("--inputs", "ONNX: all features, or the used ones.", OnnxInputs, parse=str),
+        Flag("--packed", "ONNX: take one matrix as input, and not named columns."),
+        Flag("--inputs", "ONNX: make inputs for all features, or only the used ones.", OnnxInputs, parse=str),
     )
     stamped: ClassVar = {"packed": bool}
     trials: ClassVar = {"onnx": {}, "onnx-packed": {"packed": True}}

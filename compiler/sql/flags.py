@@ -37,11 +37,11 @@ QUERY_FLAGS = (
     OUTPUT_PREFIX,
     Flag(
         "--ignore-limits",
-        "SQL: your server takes more than the engine's defaults.",
+        "SQL: write the query even if it exceeds the dialect's usual limits.",
         renamed="check_limits",
         parse=not_,
     ),
-    Flag("--exact-names", "Snowflake, Oracle: names are stored in lower case, as pandas loads them."),
+    Flag("--exact-names", "Snowflake, Oracle: keep lower-case names, as pandas creates them."),
 )
 
 

@@ -22,7 +22,10 @@ class SqlTarget(ExportTarget):
         *QUERY_FLAGS,
         Flag("--view", "SQL: create a view of this name.", str, "NAME"),
         Flag(
-            "--expression", "SQL: only the leaf or the points.", renamed="form", parse=lambda _: "expression"
+            "--expression",
+            "SQL: write only an expression for the leaf or the points.",
+            renamed="form",
+            parse=lambda _: "expression",
         ),
     )
     stamped: ClassVar = {"dialect": str, "form": str, "table": list, "view": list | None, "keep": list}

@@ -66,7 +66,7 @@ class Terms:
     @property
     def scoring(self) -> Scoring:
         if self._scoring is None:
-            raise BitaoError("These totals speak of a model, and none was given.")
+            raise BitaoError("These totals need a model, and none was given.")
         return self._scoring
 
     def digit(self, key: Key) -> Digit | None:

@@ -19,7 +19,7 @@ Texts = Annotated[tuple[str, ...], Meta(max_length=MAX_COLUMNS)]
 Position = Annotated[int, Meta(ge=1, le=10**9)]
 Reasons = Annotated[
     Annotated[int, Meta(ge=0, le=MAX_REASONS)] | None,
-    Meta(description="How many reasons to give, the weightiest first."),
+    Meta(description="How many reasons to give, the most important first."),
 ]
 RangeEnd = str | float | None
 # People type .5, which JSON's grammar lacks.

@@ -46,7 +46,10 @@ class ServiceOptions:
     def __post_init__(self) -> None:
         if self.reason_codes is not None and not self.reasons:
             raise BitaoError(
-                Option("reason_codes"), " words the reasons: ask for them with ", Option("reasons"), "."
+                Option("reason_codes"),
+                " only sets the wording. Ask for reasons with ",
+                Option("reasons"),
+                ".",
             )
         if self.max_bytes < 1 or self.max_rows < 1:
             raise BitaoError("The limits on a request's bytes and rows must be at least 1.")

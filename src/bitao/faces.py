@@ -29,7 +29,7 @@ class Face(Ensemble):
         reason_codes: explanation.ReasonCodes | None = None,
         labels: explanation.Labels | None = None,
     ) -> list[list[str]]:
-        """For each row, up to `count` things that counted against it, the weightiest first."""
+        """For each row, up to `count` things that counted against it, the most important first."""
         table, encoded = explanation.reason_table(self, count, reason_codes, labels), self.encode(X)
         texts = table.for_rows(encoded, self.apply_encoded(encoded))
         return [[text for text in row if text] for row in texts.tolist()]

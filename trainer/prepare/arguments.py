@@ -179,7 +179,9 @@ def checked_arguments(estimator: Any) -> dict[str, Any]:
             if not requirement.is_met(value):
                 raise BitaoError(Option(field.name), f" must be {requirement.words}, not {value!r}.")
     if arguments["cutoff"] is not None and arguments["min_sensitivity"] is not None:
-        raise BitaoError("Give a cut-off or a least sensitivity, not both: the second chooses the first.")
+        raise BitaoError(
+            "Give a cut-off or a minimum sensitivity, not both. The sensitivity sets the cut-off."
+        )
     return arguments
 
 

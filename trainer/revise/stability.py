@@ -123,7 +123,7 @@ def estimator_of(model: Ensemble) -> Estimator:
     if not arguments:
         raise BitaoError("This model does not record how it was trained, so it cannot be trained again.")
     if "parent" in model.provenance:
-        message = "This model was refitted or edited. The resamples are trained as its first ancestor was."
+        message = "This model was refitted or edited. The resamples use its original training settings."
         warnings.warn(message, BitaoWarning, stacklevel=2)
     estimator = _ESTIMATORS[model.kind, outcome_of(model).task]()
     known = {key: value for key, value in arguments.items() if key in estimator.get_params(deep=False)}

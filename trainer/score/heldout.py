@@ -191,12 +191,12 @@ class HeldOutScorer:
         size = findings.size_text(model, min(sizes), max(sizes))
         if len(folds) == 1:
             return (
-                f"The score is from a {noun} of {size}, made as the saved one was but without {rows}{which}, "
-                "and scored on those."
+                f"The score is from a {noun} of {size}, trained like the saved one but without "
+                f"{rows}{which}, and scored on those."
             )
         return (
-            f"The score is from {len(folds)} {noun}s of {size}, each made as the saved one was but without "
-            f"a part of the rows{which}, and scored on that part: {rows}, out of fold."
+            f"The score is from {len(folds)} {noun}s of {size}, each trained like the saved one but "
+            f"without one fold of the rows{which}, and scored on that fold: {rows}, out of fold."
         )
 
     def _beside_baselines(

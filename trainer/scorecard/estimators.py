@@ -131,7 +131,7 @@ class ScorecardClassifier(Classifier, _Scorecard):
         """The last class is here the usual one, so taking it would give the best scores to the worst rows."""
         first, second = target.classes or ()
         raise BitaoError(
-            "A direction or a cut-off speaks of the risk of one class. Pass ",
+            "A monotone constraint or a cut-off needs a positive class. Pass ",
             Option("pos_label", first),
             " or ",
             Option("pos_label", second),

@@ -49,12 +49,12 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Train a small bivariate decision tree, read it as rules, and run it anywhere.
+    """Train a small decision tree or a scorecard, read its rules, and run it anywhere.
 
     \b
     Example:
-      bitao demo
-      bitao train loans.csv --target status --max-leaves 12 -o loans.json
+      bitao demo --data-only
+      bitao train loans.csv --target status --event bad --max-leaves 12 -o loans.json
       bitao rules loans.json
     """
 

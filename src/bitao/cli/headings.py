@@ -19,7 +19,7 @@ class Heading(StrEnum):
     CONSTRAINTS = "Constraints"
     VALIDATION = "Validation"
     FITTING = "Fitting"
-    AS_IN_TRAINING = "Where these rows differ from training"
+    AS_IN_TRAINING = "If these rows differ from the training rows"
     READING = "Reading the data"
     PAPER = "To reproduce the paper"
 

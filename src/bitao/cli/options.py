@@ -33,7 +33,7 @@ _DATA = typer.Argument(
 )
 
 Raw = Annotated[
-    bool, typer.Option("--raw", help="In CSV, leave text that a spreadsheet would run as a formula as it is.")
+    bool, typer.Option("--raw", help="In CSV, do not escape text that a spreadsheet would run as a formula.")
 ]
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.", show_default=False)]
 DataPath = Annotated[Path, _DATA]
@@ -44,7 +44,7 @@ OutputPath = Annotated[
 Memory = Annotated[
     str | None,
     Heading.READING.option(
-        "SIZE", "The most to hold, such as 2GB; past it, sample. Usually what is free.", "--memory"
+        "SIZE", "A limit such as 2GB. A larger table is sampled. Default: the free memory.", "--memory"
     ),
 ]
 FormatOption = Annotated[Format, typer.Option("--format", help="Text for people, or JSON for programs.")]
@@ -55,7 +55,7 @@ Reasons = Annotated[
         metavar="N",
         min=0,
         show_default=False,
-        help="Add the N reasons that raised the risk most.",
+        help="Add up to N reasons: the things that counted most against each row.",
     ),
 ]
 ReasonCodesPath = Annotated[
@@ -63,8 +63,8 @@ ReasonCodesPath = Annotated[
     typer.Option(
         "--reason-codes",
         metavar="FILE",
-        help="Your own wording for reasons: a table with the columns feature, code, and text or else "
-        "high_text and low_text; and missing_text.",
+        help="Your own wording for reasons: a table with the columns feature, code and text. It may also "
+        "have high_text, low_text and missing_text.",
     ),
 ]
 
@@ -81,19 +81,27 @@ def _read_options(
         str | None, Heading.READING.option("CHAR", "What separates the cells, such as ';' or tab.")
     ] = None,
     decimal: Annotated[
-        str | None, Heading.READING.option("point|comma", "The decimal mark, which settles 1,234.")
+        str | None,
+        Heading.READING.option("point|comma", "The decimal mark, if a number like 1,234 is ambiguous."),
     ] = None,
     header_row: Annotated[
-        int | None, Heading.READING.option("N", "The row that holds the column names; 0 if none does.", min=0)
+        int | None,
+        Heading.READING.option(
+            "N", "The row that holds the column names, or 0 if there is no header.", min=0
+        ),
     ] = None,
     skip_row: Annotated[
-        list[int] | None, Heading.READING.option("N", "Leave out data row N, such as units.", min=1)
+        list[int] | None,
+        Heading.READING.option("N", "Leave out data row N, such as a row of units. Repeatable.", min=1),
     ] = None,
     skip_footer: Annotated[
         int | None, Heading.READING.option("N", "Leave out the last N rows, such as totals.", min=0)
     ] = None,
     rename_duplicates: Annotated[
-        bool, Heading.READING.option(None, "Call a second column of one name NAME_2.", "--rename-duplicates")
+        bool,
+        Heading.READING.option(
+            None, "If two columns share a name, call the second NAME_2.", "--rename-duplicates"
+        ),
     ] = False,
     pad_rows: Annotated[
         bool,
@@ -163,7 +171,7 @@ def _data(
     data: OptionalDataPath = None,
     *,
     database: Annotated[
-        str | None, Heading.READING.option("URL", "In place of DATA: the database that holds --table.")
+        str | None, Heading.READING.option("URL", "Read --table from this database, in place of DATA.")
     ] = None,
     table: Annotated[
         str | None, Heading.READING.option("NAME", "A table or view of --database, such as risk.loans.")
@@ -194,7 +202,7 @@ def column_choice(flag: str, name: str | None, is_declined: bool) -> str | Liter
 def reason_codes(path: Path | None, model: "Ensemble", count: int) -> "dict[str, ReasonCode] | None":
     """Check that the model can give `count` reasons, and read the user's wording for them."""
     if path is not None and not count:
-        raise BitaoError("--reason-codes words the reasons: add --reasons N to ask for them.")
+        raise BitaoError("--reason-codes only sets the wording of reasons. Add --reasons N to get them.")
     if count and model.event_is_guessed:
         first, second = model.target.class_texts
         raise BitaoError(

@@ -10,9 +10,13 @@ from bitao.errors import BitaoError
 Roles = dict[str, Any]
 _flag = Heading.AS_IN_TRAINING.option
 _Weight = Annotated[str | None, _flag("COLUMN", "Each row's sampling weight.")]
-_NoWeight = Annotated[bool, _flag(None, "These rows all weigh the same.", "--no-weight")]
-_Count = Annotated[str | None, _flag("COLUMN", "Each row stands for this many identical ones.")]
-_NoCount = Annotated[bool, _flag(None, "Each of these rows stands for one.", "--no-count")]
+_NoWeight = Annotated[
+    bool, _flag(None, "These rows have no weights, although the training rows had.", "--no-weight")
+]
+_Count = Annotated[str | None, _flag("COLUMN", "How many identical rows each row stands for.")]
+_NoCount = Annotated[
+    bool, _flag(None, "These rows have no counts, although the training rows had.", "--no-count")
+]
 
 
 def _sizes(
@@ -25,14 +29,20 @@ def _sizes(
 
 
 def _roles(
-    target: Annotated[str | None, _flag("COLUMN", "The labels.")] = None,
+    target: Annotated[str | None, _flag("COLUMN", "The column that holds the labels.")] = None,
     weight: _Weight = None,
     no_weight: _NoWeight = False,
     count: _Count = None,
     no_count: _NoCount = False,
-    exposure: Annotated[str | None, _flag("COLUMN", "For rates, what each row was exposed to.")] = None,
-    no_exposure: Annotated[bool, _flag(None, "Each of these rows has one unit.", "--no-exposure")] = False,
-    duration: Annotated[str | None, _flag("COLUMN", "The time to the event, or to censoring.")] = None,
+    exposure: Annotated[
+        str | None, _flag("COLUMN", "For rates: each row's exposure, such as years insured.")
+    ] = None,
+    no_exposure: Annotated[
+        bool, _flag(None, "Each of these rows has one unit of exposure.", "--no-exposure")
+    ] = False,
+    duration: Annotated[
+        str | None, _flag("COLUMN", "For survival: each row's time to the event or to censoring.")
+    ] = None,
 ) -> Roles:
     labels = {
         "target": target,
@@ -51,7 +61,10 @@ def _prior(
             "Repeat it as CLASS=SHARE for more classes.",
         ),
     ] = None,
-    no_prior: Annotated[bool, _flag(None, "These rows were not sampled by class.", "--no-prior")] = False,
+    no_prior: Annotated[
+        bool,
+        _flag(None, "Ignore the model's prior, since these rows were not sampled by class.", "--no-prior"),
+    ] = False,
 ) -> float | dict[str, float] | Literal[False] | None:
     if prior and no_prior:
         raise BitaoError("Pass --prior or --no-prior, not both.")

@@ -22,7 +22,7 @@ Criterion = StrEnum("Criterion", ["entropy", "gini"])
 Search = StrEnum("Search", ["fast", "exhaustive", "augmented"])
 Teacher = StrEnum("Teacher", ["auto"])
 _AUTO = Loss("auto")
-_LOSS_HELP = "For classes: {}. For numbers: {}.".format(
+_LOSS_HELP = "The loss to minimise. For classification: {}. For regression: {}.".format(
     *(", ".join(losses_for(task)) for task in ("classification", "regression"))
 )
 
@@ -64,91 +64,163 @@ class TrainingFlags:
     """Each field is a flag."""
 
     target: Annotated[str, _outcome("COLUMN", "The column to predict.", show_default=False)]
-    task: Annotated[Task | None, _outcome(None, "By default, what the target looks like.")] = None
+    task: Annotated[
+        Task | None, _outcome(None, "The kind of model. Default: guessed from the target's values.")
+    ] = None
     loss: Annotated[Loss, _outcome("NAME", _LOSS_HELP)] = _AUTO
     exposure: Annotated[
-        str | None, _outcome("COLUMN", "Predict a rate for one unit of this, such as years.")
+        str | None, _outcome("COLUMN", "Predict a rate for each unit of this column, such as years insured.")
     ] = None
-    duration: Annotated[str | None, _outcome("COLUMN", "The time to the event, or to censoring.")] = None
-    horizon: Annotated[float | None, _outcome("T", "With --duration, predict the risk by this time.")] = None
+    duration: Annotated[
+        str | None, _outcome("COLUMN", "For survival: each row's time to the event or to censoring.")
+    ] = None
+    horizon: Annotated[
+        float | None,
+        _outcome("T", "With --duration, predict the risk by this time. Default: the median time."),
+    ] = None
     weight: Annotated[str | None, _outcome("COLUMN", "Each row's sampling weight.")] = None
-    count: Annotated[str | None, _outcome("COLUMN", "Each row stands for this many identical ones.")] = None
-    no_count: Annotated[bool, _outcome(None, "Whole weights on a few rows are not counts.", "--no-count")] = (
-        False
-    )
+    count: Annotated[str | None, _outcome("COLUMN", "How many identical rows each row stands for.")] = None
+    no_count: Annotated[
+        bool,
+        _outcome(None, "Confirm that --weight holds sampling weights and not counts of rows.", "--no-count"),
+    ] = False
 
-    event: Annotated[str | None, _classes("CLASS", "Of two classes, the one whose risk matters.")] = None
-    cutoff: Annotated[float | None, _classes("P", "Predict the event from this probability.")] = None
-    min_sensitivity: Annotated[
-        float | None, _classes("SHARE", "Choose the cut-off that catches this share of events, out of fold.")
+    event: Annotated[
+        str | None,
+        _classes("CLASS", "The positive class, of two. Default: 1, true or yes, or else the rarer class."),
     ] = None
-    class_weight: Annotated[Names, _classes("CLASS=W", "Weigh a class's rows; or the word balanced.")] = None
+    cutoff: Annotated[
+        float | None, _classes("P", "Predict the event when its probability is at least P.")
+    ] = None
+    min_sensitivity: Annotated[
+        float | None,
+        _classes("SHARE", "Choose the cut-off that catches this share of events in cross-validation."),
+    ] = None
+    class_weight: Annotated[
+        Names, _classes("CLASS=W", "A weight for one class, such as bad=5, or the word balanced.")
+    ] = None
 
     drop: Annotated[Names, _columns("COLUMN", "Do not learn from this column. Repeat, or use commas.")] = None
-    use: Annotated[Names, _columns("COLUMN", "Learn from a column that would be skipped.")] = None
-    categorical: Annotated[Names, _columns("COLUMN", "Take a column of numbers as levels.")] = None
-    numeric: Annotated[Names, _columns("COLUMN", "Take a column of codes like 007 as numbers.")] = None
-    ordinal: Annotated[Names, _columns("COLUMN=A,B,C", "A column's levels, in their order.")] = None
-    missing: Annotated[Names, _columns("COLUMN=CODE", "A code for a missing value: income=-999.")] = None
-    fold_levels: Annotated[bool, _columns(None, "Take Yes, yes and YES as one level.")] = True
-
-    max_leaves: Annotated[int | None, _size("N", "At most this many leaves, and so rules.", min=1)] = None
-    max_depth: Annotated[int | None, _size("N", "At most this many splits on a path.", min=1)] = None
-    min_samples_leaf: Annotated[int, _size("N", "At least this many rows in a leaf.", min=1)] = 1
-
-    scorecard: Annotated[bool, _card(None, "A table of points, in place of one tree.", "--scorecard")] = False
-    max_characteristics: Annotated[
-        int | None, _card("N", "At most this many columns, ratios and pairs. Usually 14.", min=1)
+    use: Annotated[
+        Names, _columns("COLUMN", "Keep a column that would be skipped, such as one that looks like an id.")
     ] = None
-    max_tests: Annotated[int | None, _card("N", "At most this many boundaries between bins.", min=1)] = None
+    categorical: Annotated[Names, _columns("COLUMN", "Treat a column of numbers as categorical.")] = None
+    numeric: Annotated[Names, _columns("COLUMN", "Treat a column of codes such as 007 as numbers.")] = None
+    ordinal: Annotated[Names, _columns("COLUMN=A,B,C", "The levels of a categorical column, in order.")] = (
+        None
+    )
+    missing: Annotated[
+        Names,
+        _columns(
+            "COLUMN=CODE", "A code that means missing, such as income=-999. Use '*=-999' for all columns."
+        ),
+    ] = None
+    fold_levels: Annotated[bool, _columns(None, "Treat Yes, yes and YES as the same level.")] = True
+
+    max_leaves: Annotated[
+        int | None, _size("N", "At most this many leaves. Each leaf is one rule.", min=1)
+    ] = None
+    max_depth: Annotated[int | None, _size("N", "At most this many splits on a path.", min=1)] = None
+    min_samples_leaf: Annotated[
+        int, _size("N", "At least this many rows in a leaf. With 1, bitao chooses a minimum.", min=1)
+    ] = 1
+
+    scorecard: Annotated[
+        bool, _card(None, "Train a scorecard, which adds up points, and not a tree.", "--scorecard")
+    ] = False
+    max_characteristics: Annotated[
+        int | None, _card("N", "At most this many columns, ratios and pairs on the card. Default: 14.", min=1)
+    ] = None
+    max_tests: Annotated[
+        int | None, _card("N", "At most this many boundaries between bins, over the whole card.", min=1)
+    ] = None
     require: Annotated[Names, _card("COLUMN", "Always put this column on the card.")] = None
-    special: Annotated[Names, _card("COLUMN=CODE", "A code that gets a bin of its own: months=-7.")] = None
+    special: Annotated[
+        Names, _card("COLUMN=CODE", "A special code that gets its own bin, such as months=-7.")
+    ] = None
     max_points: Annotated[
-        int | None, _card("N", "Points from 0 that rise with risk, to at most this total.", min=1)
+        int | None,
+        _card("N", "Make a bedside score: points start at 0, rise with risk, and total at most N.", min=1),
     ] = None
     points: Annotated[
-        Path | None, _card("FILE", "Take the bins and points of a published score, and fit its risks.")
+        Path | None,
+        _card("FILE", "Read a published score's bins and points, and fit the risk for each total."),
     ] = None
-    base_score: Annotated[float | None, _card("POINTS", "The total at --base-odds. Usually 600.")] = None
-    base_odds: Annotated[float | None, _card("N", "The odds against the event there. Usually 50.")] = None
-    points_to_double: Annotated[float | None, _card("POINTS", "What doubles the odds. Usually 20.")] = None
+    base_score: Annotated[
+        float | None, _card("POINTS", "The total at which the odds are --base-odds. Default: 600.")
+    ] = None
+    base_odds: Annotated[
+        float | None, _card("N", "The odds against the event at --base-score. Default: 50.")
+    ] = None
+    points_to_double: Annotated[
+        float | None, _card("POINTS", "The points that double those odds. Default: 20.")
+    ] = None
 
-    increasing: Annotated[Names, _constraint("COLUMN", "The risk or value never falls as it rises.")] = None
-    decreasing: Annotated[Names, _constraint("COLUMN", "The risk or value never rises with it.")] = None
-    pair: Annotated[Names, _constraint("A,B", "Allow only the pairs so named to share a split.")] = None
-    unpaired: Annotated[Names, _constraint("COLUMN", "Never let this column share a split.")] = None
-    ratio: Annotated[Names, _constraint("A/B", "Split on this pair only as a ratio: debt/income.")] = None
-    pair_levels: Annotated[bool, _constraint(None, "Let a text column share a split.")] = True
-    learn_missing: Annotated[bool, _constraint(None, "Let it count as evidence that a value is missing.")] = (
-        True
-    )
+    increasing: Annotated[
+        Names, _constraint("COLUMN", "As this column rises, the risk or predicted value never falls.")
+    ] = None
+    decreasing: Annotated[
+        Names, _constraint("COLUMN", "As this column rises, the risk or predicted value never rises.")
+    ] = None
+    pair: Annotated[
+        Names, _constraint("A,B", "Allow only the pairs that you list to share a condition. Repeatable.")
+    ] = None
+    unpaired: Annotated[
+        Names, _constraint("COLUMN", "Never let this column share a condition with another.")
+    ] = None
+    ratio: Annotated[
+        Names, _constraint("A/B", "Let this pair share a condition only as a ratio, such as debt/income.")
+    ] = None
+    pair_levels: Annotated[
+        bool, _constraint(None, "Let a categorical column share a condition with another.")
+    ] = True
+    learn_missing: Annotated[
+        bool, _constraint(None, "Let the model learn from the fact that a value is missing.")
+    ] = True
 
-    cv: Annotated[int | None, _validation("N", "The folds of cross-validation. Usually 5.", min=2)] = None
+    cv: Annotated[
+        int | None, _validation("N", "The number of cross-validation folds. Default: 5.", min=2)
+    ] = None
     group: Annotated[
-        str | None, _validation("COLUMN", "Rows to hold out together, such as a patient's visits.")
+        str | None,
+        _validation("COLUMN", "Hold out rows with the same value together, such as a patient's visits."),
     ] = None
-    time: Annotated[str | None, _validation("COLUMN", "Dates or numbers: hold out the latest rows.")] = None
+    time: Annotated[
+        str | None, _validation("COLUMN", "Hold out the latest rows, by this column of dates or numbers.")
+    ] = None
 
-    seed: Annotated[int, _fitting("N", "One seed always gives one file.", min=0, max=2**32 - 1)] = 0
-    jobs: Annotated[int | None, _fitting("N", "Threads. By default, all cores.", min=1)] = None
+    seed: Annotated[
+        int, _fitting("N", "The random seed. The same seed gives the same model.", min=0, max=2**32 - 1)
+    ] = 0
+    jobs: Annotated[int | None, _fitting("N", "The number of threads. Default: all cores.", min=1)] = None
     denoise: Annotated[
         bool | None,
         _fitting(
             None,
-            "Fit the splits to a smooth model's predictions. By default, where it helps.",
+            "Fit the splits to labels mixed with a smooth model's predictions. Default: where it helps.",
             show_default=False,
         ),
     ] = None
-    teacher: Annotated[Teacher | None, _fitting(None, "Also learn from a stronger model.")] = None
-    init: Annotated[str, _fitting("START", "Start from bivariate, univariate or a model file.")] = "bivariate"
+    teacher: Annotated[
+        Teacher | None, _fitting(None, "Also learn from a stronger model's predictions. This is slower.")
+    ] = None
+    init: Annotated[
+        str, _fitting("START", "The tree to start from: bivariate, univariate or a model file.")
+    ] = "bivariate"
 
-    algorithm: Annotated[Algorithm, _paper(None, "Optimise the whole tree, or only grow it.")] = Algorithm.tao
-    search: Annotated[Search, _paper("NAME", "fast, or the paper's exhaustive or augmented.")] = Search.fast
-    n_orientations: Annotated[int, _paper("H", "The directions that the paper's searches try.", min=3)] = 60
-    bivariate_cost: Annotated[float, _paper("C", "The cost of a split on two features; on one it is 1.")] = (
-        1.25
-    )
-    criterion: Annotated[Criterion | None, _paper(None, "The impurity of growth. Usually entropy.")] = None
+    algorithm: Annotated[
+        Algorithm, _paper(None, "tao optimises the whole tree. cart only grows and prunes it.")
+    ] = Algorithm.tao
+    search: Annotated[
+        Search, _paper("NAME", "How splits are found: fast, or the paper's exhaustive or augmented.")
+    ] = Search.fast
+    n_orientations: Annotated[int, _paper("H", "How many directions the paper's searches try.", min=3)] = 60
+    bivariate_cost: Annotated[
+        float, _paper("C", "The penalty for a split on two features, relative to a split on one.")
+    ] = 1.25
+    criterion: Annotated[
+        Criterion | None, _paper(None, "The impurity that is used to grow the tree. Default: entropy.")
+    ] = None
     softmax_weights: Annotated[
         bool, _paper(None, "In regression, weigh rows at a node as the paper does.", "--softmax-weights")
     ] = False
@@ -286,9 +358,7 @@ class TrainingFlags:
         if depends and self.event is None and len(classes := table.class_rows) == 2:
             first, second = classes
             what = "A direction" if has_direction else "A cut-off"
-            raise BitaoError(
-                f"{what} speaks of the risk of one class. Pass --event {first!r} or --event {second!r}."
-            )
+            raise BitaoError(f"{what} needs a positive class. Pass --event {first!r} or --event {second!r}.")
 
     def _class_weight(self) -> dict[str, float] | str | None:
         if not self.class_weight or self.class_weight == ["balanced"]:

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 LabelsPath = Annotated[
     Path | None,
     typer.Option(
-        "--labels", metavar="FILE", help="Names in words: a table with the columns feature, label, unit."
+        "--labels",
+        metavar="FILE",
+        help="Readable names for columns: a table with the columns feature, label and unit.",
     ),
 ]
 

@@ -249,7 +249,7 @@ def warn_of_few_groups(codes: NDArray[Any] | None) -> None:
     if codes is not None and (found := len(np.unique(codes))) < min(FEW_GROUPS, len(codes)):
         message = BitaoWarning(
             Option("groups"),
-            f" has only {counted(found, 'group')}, so whatever is held out or measured rests on that few. "
+            f" has only {counted(found, 'group')}, which is too few for reliable scores. "
             "It is for many small sets of rows that belong together, such as a patient's visits. "
             "To compare groups, evaluate with ",
             Option("by"),

@@ -141,7 +141,7 @@ def _about_numbers(name: str, values: NDArray[np.float64]) -> Doubt | None:
     if len(distinct) < 3:
         return None
     if dates_in(name, values):
-        return Doubt("looks like dates, and is taken as a quantity that new rows will outgrow.", "drop")
+        return Doubt("looks like dates, but is taken as a number. Later rows will be out of range.", "drop")
     is_whole, is_long = (distinct % 1 == 0).all(), distinct[0] >= 10_000 and distinct[-1] < 100_000
     # Amounts that recur this often are round.
     like_postcodes = is_long and 5 <= len(distinct) <= len(values) / 4 and (distinct % 5 == 0).mean() < 0.5

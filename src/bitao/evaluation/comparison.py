@@ -44,7 +44,7 @@ def compare(model: Ensemble, data: LabelledRows, rival: Rival, prior: PriorChoic
     """Paired figures on the rows that have both scores."""
     if isinstance(rival, OldScore) and model.is_classifier and model.target.event is None:
         raise DataError(
-            "One score cannot speak for more than two classes. Give a model as ", Option("against"), "."
+            "One score cannot rank more than two classes. Give a model as ", Option("against"), "."
         )
     everyone = _paired(model, data, rival, prior)
     pair = everyone.take(np.isfinite(everyone.theirs.prediction))

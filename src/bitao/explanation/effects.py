@@ -159,7 +159,7 @@ def _sentence(model: Ensemble, violation: Violation) -> str:
     subject = listing.evidence.risk_name
     change = f"{subject} {'falls' if violation.direction > 0 else 'rises'} from {before} to {after}"
     if rows is None:
-        return f"As {name_text(name)} rises, {change}, in a region too thin to give an example."
+        return f"As {name_text(name)} rises, {change}, in a region too narrow to give an example."
     rise = f"As {name_text(name)} rises from {value_text(rows[0][name])} to {value_text(rows[1][name])}"
     facts = [_fact(other, rows[0][other]) for other in violation.relevant if other != name]
     circumstances = [", ".join(facts)] if facts else []

@@ -161,4 +161,4 @@ class Listing(Sequence[Entry]):
 
     @abstractmethod
     def support(self, row: Row) -> list[str]:
-        """What spoke for the class that is not the event, the weightiest first."""
+        """What spoke for the class that is not the event, the most important first."""

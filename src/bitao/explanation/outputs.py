@@ -40,7 +40,9 @@ class Outputs:
     def __post_init__(self) -> None:
         if self.reason_codes and not self.reasons:
             raise BitaoError(
-                "Reason codes word the reasons, so say how many to give with ", Option("reasons"), "."
+                "Reason codes only set the wording. Say how many reasons to give with ",
+                Option("reasons"),
+                ".",
             )
         if self.rule and not self.model.is_single_tree:
             raise BitaoError(

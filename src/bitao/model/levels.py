@@ -157,6 +157,6 @@ class LevelNormaliser:
                 examples += ", ..."
             notices.append(
                 f"{column}: {counted(self._rows['unseen'], 'row')} with a level that training never saw "
-                f"({examples}) went the way of missing values."
+                f"({examples}) counted as missing."
             )
         return notices

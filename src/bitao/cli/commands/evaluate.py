@@ -26,17 +26,23 @@ if TYPE_CHECKING:
 
 GroupColumn = Annotated[
     str | None,
-    typer.Option("--group", metavar="COLUMN", help="Rows that belong together, such as a patient's visits."),
+    typer.Option(
+        "--group",
+        metavar="COLUMN",
+        help="Rows with the same value are not independent, such as a patient's visits.",
+    ),
 ]
 ByColumn = Annotated[
     str | None,
-    typer.Option("--by", metavar="COLUMN", help="Also for each of its values. Dates count by month."),
+    typer.Option(
+        "--by", metavar="COLUMN", help="Also give results for each value of this column. Dates go by month."
+    ),
 ]
 Against = Annotated[
     str | None,
     typer.Option(
         metavar="COLUMN_OR_MODEL",
-        help="Compare with what is in use: a column that holds the old score, or another model's file.",
+        help="Compare with the model in use: a column that holds its score, or a model file.",
     ),
 ]
 TrainedOnFlag = Annotated[
@@ -44,7 +50,7 @@ TrainedOnFlag = Annotated[
     typer.Option(
         "--trained-on/--held-out",
         show_default=False,
-        help="Whether training saw these rows. Only the whole training file is recognised unaided.",
+        help="Whether the model was trained on these rows. The complete training file is recognised.",
     ),
 ]
 

@@ -58,12 +58,16 @@ def export(
     context: typer.Context,
     model_path: ModelPath,
     to: Annotated[
-        To | None, typer.Option(case_sensitive=False, help="The target, if FILE's suffix does not say.")
+        To | None,
+        typer.Option(case_sensitive=False, help="The format. Default: taken from the suffix of -o."),
     ] = None,
     output: OutputPath = None,
-    rule: Annotated[bool, typer.Option("--rule", help="Add a tree's rule. C has it unasked.")] = False,
+    rule: Annotated[
+        bool, typer.Option("--rule", help="Also output the rule that each row met. C always has it.")
+    ] = False,
     contributions: Annotated[
-        bool, typer.Option("--contributions", help="Add the points that each characteristic gave.")
+        bool,
+        typer.Option("--contributions", help="Also output a scorecard's points for each characteristic."),
     ] = False,
     reasons: Reasons = 0,
     codes_path: ReasonCodesPath = None,
@@ -141,14 +145,14 @@ def verify(
     data: OptionalDataPath = None,
     target: Annotated[
         list[str] | None,
-        _text("NAME", f"Run only this: {', '.join(TRIALS)}. Repeatable."),
+        _text("NAME", f"Run only this target: {', '.join(TRIALS)}. Repeatable."),
     ] = None,
     database: Annotated[
         str | None,
         typer.Option(
             metavar="URL",
             envvar="BITAO_DATABASE_URL",
-            help="Also run on your server, as in postgresql://user@host/database. Nothing is left behind.",
+            help="Also run the SQL on your server, such as postgresql://user@host/database.",
         ),
     ] = None,
     file: Annotated[
@@ -157,15 +161,18 @@ def verify(
     reasons: Reasons = 0,
     codes_path: ReasonCodesPath = None,
     labels_path: LabelsPath = None,
-    format: Annotated[Format, typer.Option(help="json gives a record to file.")] = Format.text,
+    format: Annotated[
+        Format, typer.Option(help="json gives a record to keep with an approval.")
+    ] = Format.text,
     output: OutputPath = None,
     *,
     reading: "ReadOptions",
 ) -> None:
-    """Run each export for real, and prove that it gives the model's predictions.
+    """Run each export, and check that it predicts exactly what the model does.
 
-    The rows reach every leaf, lie on both sides of every line and take every route for missing values and
-    levels. DATA adds your own. Monotone constraints are checked exactly. Any difference ends in status 1.
+    It makes rows that reach every leaf, lie on both sides of every threshold, and have every kind of missing
+    value and level. DATA adds your own rows. It also proves monotone constraints. If anything differs, the
+    exit status is 1.
 
     \b
     Example:

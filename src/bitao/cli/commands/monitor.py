@@ -27,7 +27,8 @@ def monitor(
     by: ByColumn = None,
     output: OutputPath = None,
     form: Annotated[
-        MonitorFormat | None, typer.Option("--format", help="By default text, or what the name of -o says.")
+        MonitorFormat | None,
+        typer.Option("--format", help="Default: taken from the suffix of -o, or else text."),
     ] = None,
     threshold: Annotated[
         float,

@@ -40,7 +40,9 @@ def predict(
     output: OutputPath = None,
     keep: Annotated[
         list[str] | None,
-        typer.Option(metavar="COLUMN", help="Carry this column through. Repeat it, or give '*' for all."),
+        typer.Option(
+            metavar="COLUMN", help="Copy this column to the output. Repeat it, or give '*' for all."
+        ),
     ] = None,
     rule: Annotated[bool, typer.Option("--rule", help="Add the rule that each row met.")] = False,
     contributions: Annotated[
@@ -56,9 +58,10 @@ def predict(
     *,
     reading: "ReadOptions",
 ) -> None:
-    """Give each row's leaf (a scorecard's points), prediction and probabilities.
+    """Predict each row of a file.
 
-    Rows keep their order, and a file of any size is scored in constant memory.
+    Writes each row's leaf or points, its prediction and its probabilities. Rows keep their order, and a file
+    of any size is handled in constant memory.
 
     \b
     Example:

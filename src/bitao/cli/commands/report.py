@@ -52,7 +52,7 @@ def report(
     by: ByColumn = None,
     against: Against = None,
     labels_path: LabelsPath = None,
-    reasons: Annotated[int, typer.Option(metavar="N", min=0, help="How many reasons a row is given.")] = 3,
+    reasons: Annotated[int, typer.Option(metavar="N", min=0, help="How many reasons to show.")] = 3,
     codes_path: ReasonCodesPath = None,
     stability: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Add the results that bitao stability -o wrote.")

@@ -44,10 +44,12 @@ def refit(
     *,
     output: Annotated[Path, _NEW_MODEL],
     cutoff: Annotated[
-        float | None, typer.Option(metavar="P", help="Predict the event from this probability from now on.")
+        float | None,
+        typer.Option(metavar="P", help="Set a new cut-off: predict the event at this probability or more."),
     ] = None,
     intercept_only: Annotated[
-        bool, typer.Option("--intercept-only", help="Move only the level of risk. Rows rank as they did.")
+        bool,
+        typer.Option("--intercept-only", help="Move only the overall level of risk, and keep the ranking."),
     ] = False,
     roles: Roles,
     prior: "PriorChoice",
@@ -55,9 +57,9 @@ def refit(
     data: "Path | StoredTable",
     reading: "ReadOptions",
 ) -> None:
-    """Renew a tree's leaves, or a scorecard's points, from new rows.
+    """Update a tree's leaves, or a scorecard's points, from new rows.
 
-    The conditions, leaf numbers, constraints and cut-off stay. Says how many decisions changed.
+    Keeps the conditions, leaf numbers, constraints and cut-off. Prints how many decisions changed.
 
     \b
     Example:
@@ -81,19 +83,19 @@ def edit(
     data: OptionalDataPath = None,
     *,
     prune: Annotated[
-        list[str] | None, typer.Option(metavar="NODE", help="Make this node a leaf. May be repeated.")
+        list[str] | None, typer.Option(metavar="NODE", help="Turn this node into a leaf. Repeatable.")
     ] = None,
     split: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="NODE TEST",
-            help="Give this node a condition, typed as the rules print it. May be repeated.",
+            metavar="NODE CONDITION",
+            help="Give this node a new condition, written as the rules print it. Repeatable.",
         ),
     ] = None,
     points: Annotated[
         Path | None,
         typer.Option(
-            metavar="FILE", help="A scorecard's new bins and points, as `rules --format points` writes."
+            metavar="FILE", help="A scorecard's new bins and points, in the form of `rules --format points`."
         ),
     ] = None,
     output: Annotated[Path | None, _NEW_MODEL] = None,
@@ -102,9 +104,9 @@ def edit(
     form: FormatOption = Format.text,
     reading: "ReadOptions",
 ) -> None:
-    """Prune a node, replace its condition or change a scorecard, and see what that costs.
+    """Change a tree or a scorecard by hand, and see how its scores change.
 
-    With only MODEL, lists the nodes and their numbers. Without -o, shows the cost and writes nothing.
+    With only MODEL, lists the nodes and their numbers. Without -o, shows the effect and writes nothing.
     DATA should be the rows that the model was trained on. With --points, typed points stay and blank ones
     are fitted. After --prune or --split, a scorecard's points are all fitted again.
 
@@ -122,7 +124,7 @@ def edit(
     if not (prune or split or points):
         if output is not None:
             raise BitaoError(
-                "There is nothing to write: give --prune NODE, --split NODE TEST or --points FILE."
+                "There is nothing to write: give --prune NODE, --split NODE CONDITION or --points FILE."
             )
         if form == Format.json:
             print_json({"nodes": node_records(model)})
@@ -140,7 +142,7 @@ def edit(
 
 
 class _EditCommand(CheckedCommand):
-    """Typer cannot repeat an option of two values, so each `--split NODE TEST` becomes two of one value."""
+    """Typer cannot repeat an option of two values, so each `--split` becomes two options of one value."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         rewritten, rest = [], iter(args)
@@ -168,9 +170,9 @@ def stability(
     data: DataPath,
     *,
     resamples: Annotated[int, typer.Option(metavar="N", help="How many models to fit.")] = 30,
-    seed: Annotated[int, typer.Option(metavar="N", min=0, help="Fixes the resamples.")] = 0,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, help="The random seed for the resamples.")] = 0,
     jobs: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Threads. The default is all cores.")
+        int | None, typer.Option(metavar="N", min=1, help="The number of threads. Default: all cores.")
     ] = None,
     roles: Roles,
     group: GroupColumn = None,
@@ -178,9 +180,9 @@ def stability(
     form: FormatOption = Format.text,
     reading: "ReadOptions",
 ) -> None:
-    """Train again on resamples, to see how much of a model is chance.
+    """Train again on bootstrap resamples, to see how much of a model is chance.
 
-    Uses the settings that MODEL was trained with. Reports how often each feature and pair returns, and how
+    Uses the settings that MODEL was trained with. Reports how often each feature and pair is used, and how
     often decisions agree. -o also saves the figures, for `bitao report --stability`.
 
     \b

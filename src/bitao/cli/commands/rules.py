@@ -29,16 +29,18 @@ class RulesFormat(StrEnum):
 def rules(
     model_path: ModelPath,
     form: Annotated[
-        RulesFormat | None, typer.Option("--format", help="By default text, or what the name after -o says.")
+        RulesFormat | None,
+        typer.Option("--format", help="Default: taken from the suffix of -o, or else text."),
     ] = None,
     labels: LabelsPath = None,
     output: OutputPath = None,
     raw: Raw = False,
 ) -> None:
-    """Print the model: a rule for each leaf, the tree, a card to decide by, or a scorecard's points.
+    """Print a tree's rules, or a scorecard's points.
 
-    The printed rule is the model: no number in it is rounded. csv and json are for programs. points is a
-    scorecard as a table to change in a spreadsheet, for `bitao edit --points`.
+    No number in a condition is rounded. The formats text and markdown give a rule for each leaf, tree gives
+    an indented tree, and card gives numbered questions for deciding by hand. csv and json are for programs.
+    points is a scorecard as CSV, to change in a spreadsheet and read back with `bitao edit --points`.
 
     \b
     Example:

@@ -35,14 +35,18 @@ def explain(
     data: DataPath,
     *,
     row: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="The row to explain; data rows count from 1.")
+        int | None,
+        typer.Option(metavar="N", min=1, help="The number of the row to explain, counting data rows from 1."),
     ] = None,
     where: Annotated[
         str | None,
-        typer.Option(metavar="COLUMN=VALUE", help="Or the one row that holds this, such as an id."),
+        typer.Option(
+            metavar="COLUMN=VALUE", help="Explain the one row that has this value, such as id=L10007."
+        ),
     ] = None,
     counterfactuals: Annotated[
-        int, typer.Option(metavar="N", min=0, help="Suggest up to N changes that give another outcome.")
+        int,
+        typer.Option(metavar="N", min=0, help="Suggest up to N changes that would give another prediction."),
     ] = 3,
     fixed: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="A column that cannot change. Repeatable.")
@@ -55,16 +59,18 @@ def explain(
     ] = None,
     within: Annotated[
         list[str] | None,
-        typer.Option(metavar="COLUMN=LOW..HIGH", help="The range for a changed value. Repeatable."),
+        typer.Option(metavar="COLUMN=LOW..HIGH", help="Keep a changed value in this range. Repeatable."),
     ] = None,
     wanted: Annotated[
         str | None, typer.Option(metavar="CLASS", help="The class that the changes should lead to.")
     ] = None,
     at_least: Annotated[
-        float | None, typer.Option(metavar="X", help="The least value, or probability, to lead to.")
+        float | None,
+        typer.Option(metavar="X", help="The lowest value or probability that changes may lead to."),
     ] = None,
     at_most: Annotated[
-        float | None, typer.Option(metavar="X", help="The greatest value, or probability, to lead to.")
+        float | None,
+        typer.Option(metavar="X", help="The highest value or probability that changes may lead to."),
     ] = None,
     reasons: Reasons = 0,
     codes: ReasonCodesPath = None,
@@ -72,7 +78,7 @@ def explain(
     form: Annotated[Format, typer.Option("--format", help="Text, or the service's JSON.")] = Format.text,
     reading: "ReadOptions",
 ) -> None:
-    """Say why one row got its answer, and what would change it.
+    """Explain one row's prediction, and show what would change it.
 
     \b
     Example:
@@ -158,9 +164,14 @@ def serve(
     ],
     *,
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 takes any free port.")] = 8080,
+    port: Annotated[
+        int, typer.Option(metavar="N", min=0, max=65535, help="The port to listen on. 0 picks a free one.")
+    ] = 8080,
     workers: Annotated[
-        int, typer.Option(metavar="N", min=1, max=256, help="Processes, one a core at most.")
+        int,
+        typer.Option(
+            metavar="N", min=1, max=256, help="The number of processes. Use at most one for each core."
+        ),
     ] = 1,
     token_file: Annotated[
         Path | None,
@@ -172,17 +183,19 @@ def serve(
     codes: ReasonCodesPath = None,
     labels: LabelsPath = None,
     max_bytes: Annotated[
-        int, typer.Option(metavar="N", min=1, help="The largest body, once unpacked.")
+        int, typer.Option(metavar="N", min=1, help="The largest request body, after decompression.")
     ] = MAX_BYTES,
     max_rows: Annotated[int, typer.Option(metavar="N", min=1, help="The most rows in a request.")] = MAX_ROWS,
     access_log: Annotated[
         bool, typer.Option("--access-log", help="Log each request, without its rows.")
     ] = False,
     log_rows: Annotated[
-        bool, typer.Option("--log-rows", help="Log each row's values and its answer.")
+        bool, typer.Option("--log-rows", help="Log each row's values and its prediction.")
     ] = False,
 ) -> None:
-    """Answer and explain rows over HTTP, reloading a model when its file changes.
+    """Serve predictions and explanations over HTTP.
+
+    A model is reloaded when its file changes.
 
     \b
     Example:

@@ -30,21 +30,24 @@ def train(
         typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.", show_default=False),
     ],
     alpha: Annotated[
-        str, Heading.SIZE.option("A", "The penalty on size, from 0; auto cross-validates it.")
+        str, Heading.SIZE.option("A", "The penalty for each split, 0 or more. auto uses cross-validation.")
     ] = "auto",
     test: Annotated[
-        Path | None, Heading.VALIDATION.option("FILE", "Score the tree on this file, and hold nothing out.")
+        Path | None, Heading.VALIDATION.option("FILE", "Score the model on this file, and hold no rows out.")
     ] = None,
     holdout: Annotated[
         float | None,
         Heading.VALIDATION.option(
-            "SHARE", "Score on this share of the rows, and not on folds; 0 for none.", min=0, max=0.9
+            "SHARE",
+            "Score on this share of the rows, not by cross-validation. 0 skips the score.",
+            min=0,
+            max=0.9,
         ),
     ] = None,
     refit: Annotated[
         bool,
         Heading.VALIDATION.option(
-            None, "Save a tree fitted on all rows, or else the very tree that was scored."
+            None, "Save a model fitted on all rows. With --no-refit, save the one that was scored."
         ),
     ] = True,
     baselines: Annotated[
@@ -57,11 +60,12 @@ def train(
     settings: TrainingFlags,
     reading: "ReadOptions",
 ) -> None:
-    """Train a tree or a scorecard on a table, and say how it will do on other rows.
+    """Train a tree or a scorecard on a table, and estimate its score on new rows.
 
     \b
     Example:
-      bitao train loans.csv --target status --max-leaves 12 -o loans.json
+      bitao train loans.csv --target status --event bad --max-leaves 12 -o loans.json
+      bitao train loans.csv --target status --event bad --scorecard -o card.json
       bitao train loans.csv --target status --event bad --min-sensitivity 0.8 \\
           --decreasing income --increasing amount -o loans.json
     """
@@ -103,7 +107,9 @@ def train(
 def path(
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="MODEL", help="Save the preferred tree, or --leaves."),
+        typer.Option(
+            "--output", "-o", metavar="MODEL", help="Save the preferred tree, or the one that --leaves picks."
+        ),
     ] = None,
     leaves: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Save the largest tree with at most N leaves.")
@@ -115,7 +121,7 @@ def path(
     settings: TrainingFlags,
     reading: "ReadOptions",
 ) -> None:
-    """Show how error falls as the tree grows, and save the size that you pick.
+    """Show the loss for each size of tree, and save the size that you pick.
 
     \b
     Example:

@@ -138,8 +138,8 @@ def _event_text(model: Ensemble) -> str | None:
         return f"{text}; censored: {_some(map(level_text, outcome.censored))}" if outcome.censored else text
     if outcome.event_text is None:
         return None
-    why = ", the rarer class" if model.event_is_unclear else ""
-    text = f"{level_text(outcome.event_text)}{why}: rates speak of it"
+    why = ", the rarer class," if model.event_is_unclear else ""
+    text = f"{level_text(outcome.event_text)}{why} is the positive class"
     return f"{text}. To choose, pass --event" if model.event_is_guessed else text
 
 
@@ -163,7 +163,7 @@ def _print_baselines(score: Evaluation, baselines: Sequence[Evaluation], has_cut
         for key in keys
         if key in one.differences
     )
-    print_table(["On the same rows", "", "its own", "bitao less it, paired"], rows, right=[2])
+    print_table(["On the same rows", "", "its score", "bitao minus it, paired"], rows, right=[2])
 
 
 def print_path(steps: RegularisationPath) -> None:

@@ -148,7 +148,7 @@ def _print_benefit(evaluation: EvaluationRecord) -> None:
         if one.threshold in _THRESHOLDS_LISTED and one.model.value
     ]
     if rows:
-        result("\nDecision curve: the net benefit for each row of acting from a risk; on nobody, it is 0")
+        result("\nDecision curve: net benefit per row at each threshold of risk (acting on nobody gives 0)")
         print_table(["from", "by the model", "on everyone"], rows, right=[0, 2])
 
 

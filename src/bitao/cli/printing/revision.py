@@ -51,7 +51,9 @@ def print_nodes(model: Ensemble) -> None:
         for one in numbered_nodes(model)
     )
     print_table(["node", "rows", "reached when", listing.leaf_heading], lines, right=[0, 1])
-    notice("Each line shows how a node is reached. Its own condition begins on the next line.")
+    notice(
+        "Each line shows the condition that leads to a node. The node's own condition is on the next line."
+    )
 
 
 def print_stability(found: StabilityRecord) -> None:

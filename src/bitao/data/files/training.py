@@ -324,7 +324,7 @@ class _ColumnTyper:
         skipped = {names.label(position): left_out[position] for position in sorted(left_out)}
         if not by_name:
             reasons = "".join(f" {shown(name)}: {why}." for name, why in list(skipped.items())[:10])
-            advice = (" To keep one all the same, name it in ", Option("use"), ".") if skipped else ()
+            advice = (" To keep one anyway, name it in ", Option("use"), ".") if skipped else ()
             raise DataError(f"There is no column to learn from in {names.source}.{reasons}", *advice)
         suspects = {
             name: likely_codes(column, missing_values.get(name, ()))

@@ -18,7 +18,7 @@ class Charge(NamedTuple):
     """The steps of one path on one feature or pair, which together counted against its rows."""
 
     rise: float
-    # Those that counted, the weightiest first; and all of them.
+    # Those that counted, the most important first; and all of them.
     against: list[Condition]
     steps: list[Condition]
 

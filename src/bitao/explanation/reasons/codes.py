@@ -70,7 +70,7 @@ class Coding:
                 warning = (
                     f"{self._names[min(subject)]!r} moves the risk both ways, and has one text, "
                     f"{code.text!r}. It is given only where the value is too {commoner[1]}. "
-                    "Give a high_text and a low_text before any letter is written."
+                    "Give it a high_text and a low_text before you send these reasons to anyone."
                 )
                 warnings.warn(warning, BitaoWarning, stacklevel=5)
 

@@ -32,7 +32,7 @@ def date_notices(table: TypedTable) -> list[Message]:
     dates = [name for name, why in table.skipped.items() if why == "dates" and not _BIRTH.search(name)]
     if not dates or "time" in table.sides:
         return []
-    what = f"Column {shown(dates[0])} holds dates. If it says when each row arose, pass "
+    what = f"Column {shown(dates[0])} holds dates. If it is the date of each row, pass "
     return [Message(what, Option("time", dates[0]), " to score the model on later rows than it learns from.")]
 
 
@@ -71,7 +71,7 @@ def loss_notices(table: TypedTable) -> list[Message]:
             return [
                 Message(
                     f"If {shown(name)} is how long each row was followed until {target} or until it left, "
-                    "it is no feature. Pass ",
+                    "it must not be a feature. Pass ",
                     Option("duration", name),
                     " for a survival tree.",
                 )

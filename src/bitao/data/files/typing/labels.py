@@ -129,5 +129,5 @@ def _check_classes(name: str, class_rows: dict[str, int], notices: list[str | Me
     lone = [text for text, count in class_rows.items() if count == 1]
     if lone and n_rows >= 20:
         notices.append(
-            f"Column {shown(name)} has {shown_list(lone)} in one row only. Is that a slip, or a class?"
+            f"Column {shown(name)} has {shown_list(lone)} in one row only. Is that a typo, or a class?"
         )
