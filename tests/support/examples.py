@@ -1,12 +1,13 @@
 """Running a page's `python` and `sh` blocks in order. Its Python blocks share their variables."""
 
+import io
 import os
 import re
 import shlex
 import shutil
 import subprocess
 import sysconfig
-from contextlib import chdir
+from contextlib import chdir, redirect_stdout
 
 from support.cli import bitao
 from support.needs import need
@@ -31,19 +32,24 @@ def shell(code, folder):
     command = ["bash", "-euo", "pipefail", "-c", code]
     done = subprocess.run(command, cwd=folder, env=environment, input=b"", capture_output=True)
     assert done.returncode == 0, f"{code.strip()}\n{done.stderr.decode()}"
+    return done.stdout.decode()
 
 
 def commands(code, folder):
-    """A block of nothing but plain commands of ours runs in this process, which saves seconds on each."""
+    """Run a block, and give what it printed.
+
+    A block of nothing but plain commands of ours runs in this process, which saves seconds on each. Only its
+    last command's output is given.
+    """
     lines = code.replace("\\\n", " ").strip().splitlines()
     unquoted = re.sub(r'"[^"$`]*"|\'[^\']*\'', "", " ".join(lines))
     if re.search(r"[|&;<>$`*?(){}~]", unquoted) or not all(line.startswith("bitao ") for line in lines):
-        shell(code, folder)
-        return
+        return shell(code, folder)
     with chdir(folder):
         for line in lines:
             done = bitao(*shlex.split(line, comments=True)[1:])
             assert done.code == 0, f"{line}\n{done.err}"
+    return done.out
 
 
 def examples(page):
@@ -51,9 +57,15 @@ def examples(page):
 
 
 def run_examples(page, folder):
-    variables = {"__name__": "__main__"}
+    """Give, for each `output` block in order, what the example before it printed."""
+    variables, outputs, printed = {"__name__": "__main__"}, [], ""
     for language, code in blocks(page):
         if language == "sh":
-            commands(code, folder)
+            printed = commands(code, folder)
         elif language == "python":
-            exec(compile(code, page, "exec"), variables)
+            with redirect_stdout(io.StringIO()) as stream:
+                exec(compile(code, page, "exec"), variables)
+            printed = stream.getvalue()
+        elif language == "output":
+            outputs.append("".join(f"{line.rstrip()}\n" for line in printed.splitlines()))
+    return outputs
