@@ -168,7 +168,7 @@ def verify(
     *,
     reading: "ReadOptions",
 ) -> None:
-    """Run each export, and check that it predicts exactly what the model does.
+    """Check that each export predicts exactly what the model does.
 
     It makes rows that reach every leaf, lie on both sides of every threshold, and have every kind of missing
     value and level. DATA adds your own rows. It also proves monotone constraints. If anything differs, the

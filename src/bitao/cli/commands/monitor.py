@@ -41,7 +41,7 @@ def monitor(
     data: "Path | StoredTable",
     reading: "ReadOptions",
 ) -> None:
-    """Check that rows without labels still look like the training rows.
+    """Look for drift in new rows, which need no labels.
 
     Compares the share of rows in each leaf, and each feature's values, missing values and new levels.
     A shift counts as drift if it is both beyond chance and large enough to matter.

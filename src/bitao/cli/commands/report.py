@@ -60,7 +60,7 @@ def report(
     title: Annotated[str | None, typer.Option(metavar="TEXT", help="The page's heading.")] = None,
     reading: "ReadOptions",
 ) -> None:
-    """Write a model's report: one HTML file that works offline and prints.
+    """Write a report for a reviewer, as one HTML file.
 
     With DATA, each decision shows the rows that reach it, and rows with labels are scored.
 

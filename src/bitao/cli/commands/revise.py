@@ -104,7 +104,7 @@ def edit(
     form: FormatOption = Format.text,
     reading: "ReadOptions",
 ) -> None:
-    """Change a tree or a scorecard by hand, and see how its scores change.
+    """Change a tree or a scorecard by hand, and see the effect.
 
     With only MODEL, lists the nodes and their numbers. Without -o, shows the effect and writes nothing.
     DATA should be the rows that the model was trained on. With --points, typed points stay and blank ones
@@ -180,7 +180,7 @@ def stability(
     form: FormatOption = Format.text,
     reading: "ReadOptions",
 ) -> None:
-    """Train again on bootstrap resamples, to see how much of a model is chance.
+    """See how much of a model recurs in bootstrap resamples.
 
     Uses the settings that MODEL was trained with. Reports how often each feature and pair is used, and how
     often decisions agree. -o also saves the figures, for `bitao report --stability`.

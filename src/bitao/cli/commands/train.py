@@ -60,7 +60,7 @@ def train(
     settings: TrainingFlags,
     reading: "ReadOptions",
 ) -> None:
-    """Train a tree or a scorecard on a table, and estimate its score on new rows.
+    """Train a tree or a scorecard, and estimate its score.
 
     \b
     Example:
@@ -121,7 +121,7 @@ def path(
     settings: TrainingFlags,
     reading: "ReadOptions",
 ) -> None:
-    """Show the loss for each size of tree, and save the size that you pick.
+    """Show the loss for each size of tree, and save one of them.
 
     \b
     Example:
