@@ -12,6 +12,7 @@ from bitao.faces import Model
 from bitao.formatting import counted
 from bitao.model.links import LeafLink
 from bitao.model.statistics import Statistics, Totals
+from bitao.model.survival import Survival
 from bitao.model.tree import Tree
 from bitao.trainer.context import TrainingContext
 from bitao.trainer.listed_levels import without_idle_levels
@@ -76,6 +77,13 @@ def _statistics(context: TrainingContext, tree: Tree, reached: NDArray[np.int32]
     return totals.statistics(context.columns, tree, settings.target, reached)
 
 
+def warn_of_short_follow_up(curves: Survival | None) -> None:
+    if curves is not None and not curves.enough[0]:
+        few = f"Only {counted(int(curves.at_horizon.at_risk[0]), 'row')} reached the "
+        advice = ", too few to show the risk by then. Choose an earlier one."
+        warnings.warn(BitaoWarning(few, Option("horizon"), advice), stacklevel=3)
+
+
 def _with_curves(
     model: Model,
     context: TrainingContext,
@@ -93,10 +101,7 @@ def _with_curves(
     risks, curves = survival_leaves(LOSSES["survival"], tree, reached[kept], *observed)
     if counted_in is not reached:
         _, curves = survival_leaves(LOSSES["survival"], tree, counted_in[kept], *observed)
-    if not curves.enough[0]:
-        few = f"Only {counted(int(curves.at_horizon.at_risk[0]), 'row')} reached the "
-        advice = ", too few to show the risk by then. Choose an earlier one."
-        warnings.warn(BitaoWarning(few, Option("horizon"), advice), stacklevel=2)
+    warn_of_short_follow_up(curves)
     weight = model.statistics.weight[tree.leaf_nodes]
     leaves = fitted_leaves(tree, model.schema, target, risks, weight, context.settings.directions)
     return replace(model, link=LeafLink(leaves), statistics=replace(model.statistics, survival=curves))

@@ -86,6 +86,8 @@ def _warn_of_codes(features: Sequence[Feature], by_name: Mapping[str, Column], o
     }
     if outcome.is_number:
         suspects[outcome.target.name] = likely_codes(outcome.y)
+    elif (classes := np.array(outcome.target.classes or [""])).dtype.kind in "if":
+        suspects[outcome.target.name] = likely_codes(classes[outcome.y])
     for notice in code_notices(suspects, "missing_values"):
         warnings.warn(BitaoWarning(*notice.parts), stacklevel=3)
 

@@ -37,6 +37,8 @@ from bitao.trainer.scorecard.effects import BinLayout, Effects, Order, fit_effec
 from bitao.trainer.scorecard.observed import FollowUp, Observed
 from bitao.trainer.tuning import scorecard as tuning
 
+# In log odds, or in the target's deviations: rounding may lose this much, and no more.
+_SLIGHT = 0.1
 Leaves = NDArray[np.int32]
 
 
@@ -103,12 +105,9 @@ def fit_points(
         if rules.max_points and not is_typed:
             points = points_within(effects, rules.max_points)
             return calibrated(Card(trees, _by_leaf(layouts, points), 0, link), leaves, observed)
+    spread = math.sqrt(np.cov(effects.design.scores(effects.values), aweights=observed.weight, ddof=0))
     if isinstance(link, StepLink) and rules.scale is None and not is_typed:
-        spread = math.sqrt(np.cov(effects.design.scores(effects.values), aweights=observed.weight, ddof=0))
-        finest = max(
-            spread * observed.unit / tuning.STEPS_PER_SPREAD * bool(trees), abs(observed.centre) * 1e-8
-        )
-        link = StepLink(next(_short_steps(finest or 1.0)))
+        link = _step_link(spread if trees else 0.0, observed)
     # A step is widened until the totals are within what a scorecard holds.
     links = map(StepLink, _short_steps(link.step)) if isinstance(link, StepLink) and not is_typed else [link]
     for own in links:
@@ -116,6 +115,10 @@ def fit_points(
             effects, own, _worth(own, observed), np.append(np.nan, kept), bool(rules.max_points)
         )
         if (reach := sum(np.ptp(one) for one in points)) < MAX_POINTS_RANGE:
+            if not reach and spread > _SLIGHT and isinstance(own, OddsLink) and not is_typed:
+                raise BitaoError(
+                    "On this scale every bin rounds to 0 points. Raise ", Option("points_to_double"), "."
+                )
             card = levelled(Card(trees, _by_leaf(layouts, points), 0, own), leaves, observed)
             if abs(card.base) + reach + sum(np.abs(one).min() for one in points) < MAX_POINTS:
                 return card
@@ -123,6 +126,17 @@ def fit_points(
     raise BitaoError(
         limits, *((" Lower ", Option("points_to_double"), ".") if isinstance(link, OddsLink) else ())
     )
+
+
+def _step_link(spread: float, observed: Observed) -> StepLink:
+    """A step that rounds finely, unless the target's level would then take too many points."""
+    least = abs(observed.centre) * 10 / MAX_POINTS
+    if spread > _SLIGHT and least > _SLIGHT * observed.unit:
+        raise DataError(
+            f"The target lies near {observed.centre:.3g} and varies by only {observed.unit:.3g}, which is "
+            "too fine a scale for whole points. Subtract a round number from it."
+        )
+    return StepLink(next(_short_steps(max(spread * observed.unit / tuning.STEPS_PER_SPREAD, least) or 1.0)))
 
 
 def shapes_of(model: Ensemble) -> list[Order]:

@@ -17,6 +17,7 @@ from bitao.model.schema import Feature, Schema
 from bitao.model.statistics import Totals
 from bitao.model.tree import leaves_in
 from bitao.trainer.context import TrainingContext
+from bitao.trainer.finish import warn_of_short_follow_up
 from bitao.trainer.jobs import Job, one_blas_thread
 from bitao.trainer.losses import LOSSES
 from bitao.trainer.losses.loss import Reals
@@ -69,6 +70,7 @@ class ScorecardTraining:
             cutoff = self._cutoff(cards, rows)
             model, training["cutoff"] = model.with_cutoff(cutoff.value), asdict(cutoff)
         self._warn_if_constant(model)
+        warn_of_short_follow_up(model.statistics.survival)
         return face_of(replace(model, provenance=context.provenance(training)))
 
     @cached_property
@@ -172,7 +174,16 @@ class ScorecardTraining:
 
     def _warn_if_constant(self, card: Ensemble) -> None:
         if len(card.totals) == 1:
-            warning = BitaoWarning("No column did better than chance, so every row gets the same points.")
+            limits = {
+                "min_samples_leaf": self._arguments["min_samples_leaf"] > 1,
+                "monotonic_cst": bool(self._settings.directions),
+            }
+            given = [name for name, is_given in limits.items() if is_given]
+            causes = (part for name in given for part in (" The cause may be ", Option(name), "."))
+            within = " within the limits given" if given else ""
+            warning = BitaoWarning(
+                f"No column did better than chance{within}, so every row gets the same points.", *causes
+            )
         elif card.is_classifier and len(set(card.predicted_labels)) == 1 and not self._context.wants_cutoff:
             same = f"Every total predicts {card.predicted_labels[0]!r}. The points still rank the rows; set "
             warning = BitaoWarning(

@@ -147,6 +147,6 @@ def code_notices(
             rows = f" in {counted(found[first][code], 'row')}" if are_all_rows else ""
             what = f"Column {shown(first)} has {text}{rows}, apart from its other values"
         declared = {EVERY_COLUMN if others else first: [int(code) if code.is_integer() else code]}
-        advice = ". It is taken as a number: if it means a missing value, pass "
+        advice = ". It is taken as it stands: if it means a missing value, pass "
         notices.append(Message(what, advice, Option(option, declared), "."))
     return notices
