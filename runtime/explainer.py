@@ -7,7 +7,7 @@ from typing import Any
 from bitao.explanation.narrator import Narrator
 from bitao.explanation.reasons import ReasonCodes, ReasonTable, reason_table
 from bitao.explanation.results import Explanation, Row, read_row
-from bitao.runtime.counterfactuals.goal import Goal as Goal
+from bitao.runtime.counterfactuals.goal import Goal
 from bitao.runtime.counterfactuals.search import CounterfactualSearch
 
 

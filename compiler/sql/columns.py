@@ -77,7 +77,7 @@ def model_value(dialect: Dialect, column: str, feature: Feature, summary: Column
     """A double that is NULL when missing, or text to compare with the constants of `level_constants`."""
     if not feature.is_numeric:
         return _level_key(dialect, column, feature)
-    is_flag = summary and summary.whole and {summary.minimum, summary.maximum} <= {0, 1}
+    is_flag = summary is not None and summary.is_flag
     value = number_or_truth(dialect, column) if is_flag else dialect.number.format(column)
     for code in feature.missing_numbers:
         value = f"NULLIF({value}, {dialect.double(code)})"

@@ -98,7 +98,7 @@ class Batch:
     def _doubt(self, index: int, feature: Feature, value: str | bool, number: float) -> None:
         """Note a number that was read in a way that its sender may not have meant."""
         seen, text = self._served.model.statistics.columns[index], str(value)
-        if fold(text) in TRUTH_VALUES and not (seen.whole and {seen.minimum, seen.maximum} <= {0, 1}):
+        if fold(text) in TRUTH_VALUES and not seen.is_flag:
             doubt = "though it held quantities in training, not yes and no"
         elif not _MAY_BE_THOUSANDS(text):
             return

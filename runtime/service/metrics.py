@@ -90,7 +90,7 @@ class Metrics:
             version, statistics = [name, served.fingerprint[:12]], served.model.statistics
             total = max(int(statistics.rows[0]), 1)
             info.add_metric(version, 1)
-            for band, rows in enumerate(statistics.rows[served.model.bands.leaf_nodes].tolist()):
+            for band, rows in enumerate(served.model.band_rows.tolist()):
                 leaves.add_metric([*version, served.narrator.listing.band_text(band)], rows / total)
             for index, feature in served.features:
                 missing.add_metric([*version, feature.name], statistics.columns[index].missing / total)

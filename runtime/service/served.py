@@ -45,7 +45,7 @@ class Served:
 
     @property
     def why_no_reasons(self) -> str | None:
-        if self.model.is_classifier and self.model.target.event is None:
+        if not self.model.target.has_risk:
             return "Reasons say what raised the risk of one event, and this model has more than two classes."
         if self.model.event_is_guessed:
             return "Reasons say what raised the risk of one class: train the model with --event."

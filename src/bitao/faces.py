@@ -58,7 +58,8 @@ class Face(Ensemble):
         other prediction, unless a class is `wanted`, or `at_least` and `at_most` bound the value or the
         probability (of the wanted class, or else of the event). The rest are as in the method `reasons`.
         """
-        from bitao.runtime.explainer import Goal, explain_row
+        from bitao.runtime.counterfactuals.goal import Goal
+        from bitao.runtime.explainer import explain_row
 
         goal = Goal(counterfactuals, fixed, wanted, at_least, at_most, only_up, only_down, within)
         narrator = explanation.Narrator(self, labels) if labels else self._narrator

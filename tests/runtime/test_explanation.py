@@ -14,7 +14,8 @@ from bitao.explanation.reasons import reason_table
 from bitao.explanation.results import read_row
 from bitao.model.splits import Case, Cases, Leaf, LevelSet, Line
 from bitao.model.tree import Tree
-from bitao.runtime.explainer import Explainer, Goal
+from bitao.runtime.counterfactuals.goal import Goal
+from bitao.runtime.explainer import Explainer
 from support.served import LOANS, ROW
 from support.trees import MIXED, decoded, model_of, random_encoded, random_model
 

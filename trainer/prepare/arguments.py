@@ -12,7 +12,7 @@ import numpy as np
 
 from bitao.errors import BitaoError, Option
 from bitao.faces import Model
-from bitao.model.losses import LOSS_KINDS
+from bitao.model.losses import losses_for
 from bitao.model.target import class_text
 from bitao.trainer.teach.recipe import Recipe
 
@@ -61,7 +61,7 @@ def one_of(*words: str) -> Requirement:
 
 
 def loss_of(task: str) -> Requirement:
-    return one_of("auto", *(kind.name for kind in LOSS_KINDS.values() if kind.task == task))
+    return one_of("auto", *losses_for(task))
 
 
 def _whole_from(least: int) -> Requirement:

@@ -40,8 +40,7 @@ def _card(totals: LeafTotals, target: Target, columns: tuple[ColumnSummary, ...]
 
 def _tree(totals: LeafTotals, target: Target, columns: tuple[ColumnSummary, ...]) -> tuple[Ensemble, str]:
     parent, reached = totals.parent, totals.leaves[:, 0]
-    has_one_level = target.event is not None or target.classes is None
-    if not has_one_level or parent.history.training.loss in ("absolute", "survival"):
+    if not target.has_risk or parent.history.training.loss in ("absolute", "survival"):
         raise BitaoError(
             Option("intercept_only", True), " takes a scorecard, or a tree of two classes, a mean or a rate."
         )

@@ -27,7 +27,7 @@ COMMANDS = {
     "rules": "rules",
     "export": "export",
     "verify": "export",
-    "explain": "serve",
+    "explain": "explain",
     "serve": "serve",
     "evaluate": "evaluate",
     "monitor": "monitor",

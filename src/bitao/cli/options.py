@@ -17,8 +17,6 @@ from bitao.errors import BitaoError
 if TYPE_CHECKING:
     from bitao.data.databases.totals import Table
     from bitao.data.files import ReadOptions
-    from bitao.explanation.reasons import ReasonCode
-    from bitao.model.ensemble import Ensemble
 
 
 class Format(StrEnum):
@@ -48,25 +46,6 @@ Memory = Annotated[
     ),
 ]
 FormatOption = Annotated[Format, typer.Option("--format", help="Text for people, or JSON for programs.")]
-Reasons = Annotated[
-    int,
-    typer.Option(
-        "--reasons",
-        metavar="N",
-        min=0,
-        show_default=False,
-        help="Add up to N reasons: the things that counted most against each row.",
-    ),
-]
-ReasonCodesPath = Annotated[
-    Path | None,
-    typer.Option(
-        "--reason-codes",
-        metavar="FILE",
-        help="Your own wording for reasons: a table with the columns feature, code and text. It may also "
-        "have high_text, low_text and missing_text.",
-    ),
-]
 
 
 def _read_options(
@@ -197,20 +176,3 @@ def column_choice(flag: str, name: str | None, is_declined: bool) -> str | Liter
     if name is not None and is_declined:
         raise BitaoError(f"Pass --{flag} or --no-{flag}, not both.")
     return False if is_declined else name
-
-
-def reason_codes(path: Path | None, model: "Ensemble", count: int) -> "dict[str, ReasonCode] | None":
-    """Check that the model can give `count` reasons, and read the user's wording for them."""
-    if path is not None and not count:
-        raise BitaoError("--reason-codes only sets the wording of reasons. Add --reasons N to get them.")
-    if count and model.event_is_guessed:
-        first, second = model.target.class_texts
-        raise BitaoError(
-            f"Reasons say what raised the risk of one class, and this model does not say whether that is "
-            f"{first!r} or {second!r}. Train it with --event."
-        )
-    if path is None:
-        return None
-    from bitao.explanation.files import read_reason_codes
-
-    return read_reason_codes(path, model)

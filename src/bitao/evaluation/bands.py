@@ -9,10 +9,6 @@ from bitao.explanation.points import PointsTable
 from bitao.model.ensemble import Ensemble
 
 
-def training_rows(model: Ensemble) -> NDArray[np.int64]:
-    return model.statistics.rows[model.bands.leaf_nodes]
-
-
 def points_names(model: Ensemble) -> tuple[str, ...]:
     """Each band's totals, such as `520 to 539`. A single tree's leaves have numbers alone."""
     if model.is_single_tree:
@@ -29,13 +25,13 @@ def in_order(model: Ensemble) -> NDArray[np.intp]:
     """The bands in the order of their risk or value; none, with more than two classes."""
     if model.link.risk_sign:
         return np.arange(model.bands.n_leaves)
-    if model.is_classifier and model.target.event is None:
+    if not model.target.has_risk:
         return np.arange(0)
     return np.argsort(model.risks, kind="stable")
 
 
 def rated_class(model: Ensemble, band: int) -> int | None:
     """The class whose rate speaks for a band: the event, or else the one that it predicts."""
-    if model.is_classifier and model.target.event is None:
+    if not model.target.has_risk:
         return int(model.predictions.prediction[band])
     return model.target.event

@@ -42,7 +42,7 @@ class _Pair(NamedTuple):
 
 def compare(model: Ensemble, data: LabelledRows, rival: Rival, prior: PriorChoice) -> Comparison:
     """Paired figures on the rows that have both scores."""
-    if isinstance(rival, OldScore) and model.is_classifier and model.target.event is None:
+    if isinstance(rival, OldScore) and not model.target.has_risk:
         raise DataError(
             "One score cannot rank more than two classes. Give a model as ", Option("against"), "."
         )

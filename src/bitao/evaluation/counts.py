@@ -91,7 +91,7 @@ def cuts_of(summary: ColumnSummary) -> tuple[float, ...]:
 
 def in_training(model: Ensemble, feature: int) -> NDArray[np.int64]:
     summary = model.statistics.columns[feature]
-    present = max(int(bands.training_rows(model).sum()) - summary.missing, 0)
+    present = max(int(model.band_rows.sum()) - summary.missing, 0)
     if (levels := model.schema[feature].levels) is not None:
         known = summary.level_rows or (0,) * len(levels)
         return np.array([summary.missing, max(present - sum(known), 0), *known])

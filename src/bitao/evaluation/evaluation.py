@@ -151,7 +151,7 @@ def _leaf_figures(model: Ensemble, scored: ScoredRows) -> tuple[LeafFigures, ...
     assert scored.band is not None
     measures, names, parts = measures_of(scored.task), bands.points_names(model), scored.split(scored.band)
     rows, weight = (_by_band(model, scored, part) for part in (scored.sample.rows, scored.sample.weight))
-    training_rows, then = bands.training_rows(model), training_bands(model)
+    training_rows, then = model.band_rows, training_bands(model)
 
     def figures(band: int, now: Estimate, training: Estimate) -> LeafFigures:
         rated = bands.rated_class(model, band)
@@ -185,7 +185,7 @@ def _drift(model: Ensemble, scored: ScoredRows) -> tuple[float, bool]:
 
 
 def _are_training_rows(model: Ensemble, data: LabelledRows, raw: ScoredRows) -> bool:
-    if not np.array_equal(_by_band(model, raw, raw.sample.rows), bands.training_rows(model)):
+    if not np.array_equal(_by_band(model, raw, raw.sample.rows), model.band_rows):
         return False
     # A risk by the horizon is stored with its weights, and is unknown where follow-up is short.
     is_stored_weighted = raw.duration is not None and data.has_unequal_weights

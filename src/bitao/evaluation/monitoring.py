@@ -147,7 +147,7 @@ def monitor_counts(
     # One period is all rows over again, and no further chance of a false alarm.
     n_tests = len(checks) * (1 + len(counted.periods) if are_tested and len(counted.periods) > 1 else 1)
     predictions, event = model.predictions.prediction[counted.index], model.target.event
-    risk = None if model.is_classifier and event is None else model.risks[counted.index]
+    risk = model.risks[counted.index] if model.target.has_risk else None
 
     def shift_of(check: _Check, groups: slice, is_tested: bool) -> Shift:
         shift = _shift(check, counted.effective(check.now, groups), n_tests, threshold)
@@ -183,7 +183,7 @@ def monitor_counts(
             "So they are listed here, but drift is looked for only in all rows together.",
         )
     is_risk = event is not None or model.statistics.survival is not None
-    about = by, float(threshold), int(bands.training_rows(model).sum()), is_risk
+    about = by, float(threshold), int(model.band_rows.sum()), is_risk
     return Monitoring(model.fingerprint, drifted, *about, overall, periods, notes, is_by_time, are_tested)
 
 

@@ -81,7 +81,7 @@ def raw_estimates(model: Ensemble) -> tuple[Estimate, ...]:
 def training_bands(model: Ensemble) -> Reals:
     """The effective rows in each band."""
     weighted = model.history.weighted
-    rows = np.array(bands.training_rows(model) if weighted is None else weighted.bands, np.float64)
+    rows = np.array(model.band_rows if weighted is None else weighted.bands, np.float64)
     _require_length(len(rows), model.bands.n_leaves)
     return rows
 

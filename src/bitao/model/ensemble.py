@@ -262,6 +262,11 @@ class Ensemble:
         """The tree whose leaves are the bands, and at whose nodes `statistics` counts."""
         return self.tree if self.is_single_tree else band_tree(self.band_cuts)
 
+    @property
+    def band_rows(self) -> NDArray[np.int64]:
+        """The training rows in each band."""
+        return self.statistics.rows[self.bands.leaf_nodes]
+
     def band_of(self, totals: Any) -> Any:
         """The band of each total: a leaf of `bands`."""
         return np.searchsorted(self.band_cuts, totals, "right")

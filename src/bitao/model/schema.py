@@ -165,8 +165,8 @@ class Feature:
             return TRUTH_VALUES[bare.lower()]
         raise DataError(f"expected a number, got the text {text[:60]!r}")
 
-    def encode(self, column: Column, first_row: int = 1, *, exact: bool = False) -> NDArray[np.float64]:
-        """Encode a column, whose rows count from `first_row` in messages.
+    def encode(self, column: Column, *, exact: bool = False) -> NDArray[np.float64]:
+        """Encode a column. An error names its row.
 
         Slips in the spelling of a level are normalised with a warning, unless `exact`, as exports are.
         """
@@ -177,14 +177,14 @@ class Feature:
         except DataError as error:
             values = column.to_objects() if isinstance(column, TextColumn) else column
             # Again value by value, to find the row; the culprit may be in no row, as an unused category.
-            encoded = self._encode_each(values, first_row)
+            encoded = self._encode_each(values)
             if isinstance(column, TextColumn):
                 return np.fromiter(encoded, np.float64, len(values))
             list(encoded)
             raise DataError(f"Column {self.name!r}: {error}.") from None
 
-    def _encode_each(self, values: Iterable[Any], first_row: int) -> Iterator[float]:
-        for row, value in enumerate(values, first_row):
+    def _encode_each(self, values: Iterable[Any]) -> Iterator[float]:
+        for row, value in enumerate(values, 1):
             try:
                 yield self.encode_value(value)
             except DataError as error:
@@ -257,7 +257,7 @@ class Schema:
         return columns
 
     def encode(
-        self, table: Any, used: Sequence[int] | None = None, first_row: int = 1, *, exact: bool = False
+        self, table: Any, used: Sequence[int] | None = None, *, exact: bool = False
     ) -> NDArray[np.float64]:
         """Encode a table as a C-ordered `[rows, features]` matrix.
 
@@ -266,5 +266,5 @@ class Schema:
         columns = self.select(table, used)
         encoded = np.full((columns.n_rows, len(self)), np.nan)
         for index in range(len(self)) if used is None else used:
-            encoded[:, index] = self[index].encode(columns.by_name[self.names[index]], first_row, exact=exact)
+            encoded[:, index] = self[index].encode(columns.by_name[self.names[index]], exact=exact)
         return encoded

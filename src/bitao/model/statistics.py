@@ -41,6 +41,11 @@ class ColumnSummary:
         return max(abs(self.minimum or 0.0), abs(self.maximum or 0.0))
 
     @property
+    def is_flag(self) -> bool:
+        """Whether every value was 0 or 1."""
+        return self.whole and {self.minimum, self.maximum} <= {0, 1}
+
+    @property
     def typical(self) -> float:
         """About the median, and above the least value, so that a flag which is off is never too high."""
         if self.cuts and self.bin_rows:

@@ -45,6 +45,11 @@ class Target:
     def class_texts(self) -> tuple[str, ...]:
         return tuple(class_text(label) for label in self.classes or ())
 
+    @property
+    def has_risk(self) -> bool:
+        """Whether predictions have an order: that of a value, or of one event's probability."""
+        return self.classes is None or self.event is not None
+
     @cached_property
     def as_feature(self) -> Feature:
         """The column of true outcomes, read as a feature would be."""

@@ -114,9 +114,9 @@ def report_of(
             model, scene.rows, trained_on=trained_on, prior=prior, against=against, label="this report's data"
         )
     scores, history = Scores.of(model, score, scene.density), model.history
-    fresh = scores.fresh(model.statistics.rows[model.bands.leaf_nodes].tolist())
+    fresh = scores.fresh(model.band_rows.tolist())
     bands = listings.band_rows(scene, fresh)
-    has_risk = model.target.classes is None or model.target.event is not None
+    has_risk = model.target.has_risk
     event_is_unnamed = model.event_is_guessed and not reason_codes
     has_reasons = reasons and has_risk and not event_is_unnamed
     effects, unchecked = _checked_effects(model) if has_risk else ([], "")

@@ -1,6 +1,5 @@
 """`bitao export` and `bitao verify`."""
 
-import json
 import sys
 from enum import StrEnum
 from inspect import Parameter, Signature
@@ -15,15 +14,12 @@ from bitao.cli.options import (
     ModelPath,
     OptionalDataPath,
     OutputPath,
-    ReasonCodesPath,
-    Reasons,
     option_group,
     reads_tables,
-    reason_codes,
 )
 from bitao.cli.overwriting import FolderCommand, refuse_overwriting
-from bitao.cli.printing.console import notices, progress, result
-from bitao.cli.wording_options import LabelsPath, labels_from
+from bitao.cli.printing.console import is_file, notices, print_json, progress, result
+from bitao.cli.wording_options import LabelsPath, ReasonCodesPath, Reasons, labels_from, reason_codes
 from bitao.compiler.target import ExportTarget, Flag
 from bitao.compiler.targets import FLAGS, TARGETS, TRIALS
 from bitao.errors import BitaoError
@@ -92,7 +88,7 @@ def export(
     model = load(model_path)
     exported = target.export(
         model,
-        None if str(output) == "-" else output,
+        output if is_file(output) else None,
         rule=rule,
         contributions=contributions,
         reasons=reasons,
@@ -197,8 +193,10 @@ def verify(
             labels=labels_from(labels_path, model),
             progress=update,
         )
-    as_json = format == Format.json
-    result(json.dumps(found.to_dict(), indent=2, ensure_ascii=False) if as_json else str(found), output)
+    if format == Format.json:
+        print_json(found.to_dict(), output)
+    else:
+        result(str(found), output)
     if not found.passed:
         raise typer.Exit(1)
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bitao.cli.commands.evaluate import ByColumn, print_json
+from bitao.cli.labelled import ByColumn
 from bitao.cli.options import ModelPath, OutputPath, StoredTable, reads_tables, takes_data
-from bitao.cli.printing.console import notice, notices, progress, result
+from bitao.cli.printing.console import is_file, notice, notices, print_json, progress, result
 from bitao.cli.roles import Roles, takes_sizes
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ def monitor(
         from bitao.cli.printing.monitoring import monitoring_text
 
         result(monitoring_text(found), output)
-    if output is not None and str(output) != "-":
+    if is_file(output):
         notice(f"Wrote {output}. {verdict(found)}")
     if found.drifted and fail_on_drift:
         raise typer.Exit(1)

@@ -14,13 +14,10 @@ from bitao.cli.options import (
     ModelPath,
     OutputPath,
     Raw,
-    ReasonCodesPath,
-    Reasons,
     reads_tables,
-    reason_codes,
 )
-from bitao.cli.printing.console import notices, progress
-from bitao.cli.wording_options import LabelsPath, labels_from
+from bitao.cli.printing.console import is_file, notices, progress
+from bitao.cli.wording_options import LabelsPath, ReasonCodesPath, Reasons, labels_from, reason_codes
 from bitao.errors import BitaoError
 
 if TYPE_CHECKING:
@@ -76,7 +73,7 @@ def predict(
     outputs = Outputs(model, rule, reasons, codes, labels, contributions)
     varied = {*outputs.reason_names, *outputs.contribution_names}
     alike = [name for name in outputs.names if name not in varied]
-    output = None if str(output) == "-" else output
+    output = output if is_file(output) else None
     is_parquet = _is_parquet(output, form)
     with stream_for_model(data, model, reading, keep=keep or (), typed=is_parquet) as stream:
         for name in stream.kept_names:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bitao.cli.commands.evaluate import (
+from bitao.cli.labelled import (
     Against,
     ByColumn,
     GroupColumn,
@@ -17,13 +17,11 @@ from bitao.cli.commands.evaluate import (
 from bitao.cli.options import (
     ModelPath,
     OptionalDataPath,
-    ReasonCodesPath,
     reads_tables,
-    reason_codes,
 )
 from bitao.cli.printing.console import notice, result
 from bitao.cli.roles import Roles, takes_prior, takes_roles
-from bitao.cli.wording_options import LabelsPath, labels_from
+from bitao.cli.wording_options import LabelsPath, ReasonCodesPath, labels_from, reason_codes
 from bitao.errors import BitaoError
 
 if TYPE_CHECKING:

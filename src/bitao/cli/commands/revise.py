@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from bitao.cli.commands.evaluate import (
+from bitao.cli.labelled import (
     GroupColumn,
     labelled_rows,
-    print_json,
     read_labelled,
 )
 from bitao.cli.options import (
@@ -23,7 +22,7 @@ from bitao.cli.options import (
     takes_data,
 )
 from bitao.cli.overwriting import CheckedCommand
-from bitao.cli.printing.console import notice, notices, progress, result
+from bitao.cli.printing.console import is_file, notice, notices, print_json, progress, result
 from bitao.cli.roles import Roles, takes_prior, takes_roles
 from bitao.errors import BitaoError
 
@@ -210,7 +209,7 @@ def stability(
         print_json(found.to_dict())
     else:
         print_stability(found)
-    if output is not None and str(output) != "-":
+    if is_file(output):
         print_json(found.to_dict(), output)
 
 
@@ -228,6 +227,6 @@ def _finish(revision: "Revision", output: Path | None, form: Format) -> None:
         print_revision(revision)
     if output is None:
         notice("Nothing was written. Add -o NEW to keep this edit.")
-    elif str(output) != "-":
+    elif is_file(output):
         new, old = revision.model.fingerprint[:12], revision.parent.fingerprint[:12]
         notice(f"Wrote {output}: fingerprint {new}, parent {old}.")

@@ -1,7 +1,6 @@
 """`bitao rules`."""
 
 import io
-import json
 from enum import StrEnum
 from typing import Annotated, Any
 
@@ -12,7 +11,7 @@ from bitao.cli.options import (
     OutputPath,
     Raw,
 )
-from bitao.cli.printing.console import notices, result
+from bitao.cli.printing.console import notices, print_json, result
 from bitao.cli.wording_options import LabelsPath, labels_from
 
 
@@ -53,12 +52,11 @@ def rules(
     model = load(model_path)
     listing = model.rules(labels=labels_from(labels, model))
     if form == RulesFormat.csv:
-        text = _as_csv(listing.to_records(), raw)
+        result(_as_csv(listing.to_records(), raw), output)
     elif form == RulesFormat.json:
-        text = json.dumps(listing.to_dict(), indent=2, ensure_ascii=False)
+        print_json(listing.to_dict(), output)
     else:
-        text = listing.format(form)
-    result(text, output)
+        result(listing.format(form), output)
 
 
 def _as_csv(records: list[dict[str, Any]], raw: bool) -> str:

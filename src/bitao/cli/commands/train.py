@@ -1,6 +1,5 @@
 """`bitao train` and `bitao path`."""
 
-import json
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from enum import StrEnum
@@ -11,7 +10,7 @@ import typer
 
 from bitao.cli.headings import Heading
 from bitao.cli.options import Memory, StoredTable, reads_tables, takes_data
-from bitao.cli.printing.console import notice, progress, result
+from bitao.cli.printing.console import notice, print_json, progress, result
 from bitao.cli.training_flags import TrainingFlags, takes_settings
 from bitao.errors import BitaoError
 
@@ -145,7 +144,7 @@ def path(
             steps = trainer.train_path(settings.estimator(table, for_path=True), table, progress=report)
         records = steps.to_records()
         if form == PathFormat.json:
-            result(json.dumps(records, indent=2))
+            print_json(records)
         elif form == PathFormat.csv:
             result(csv_text(list(records[0]), [list(record.values()) for record in records]))
         else:

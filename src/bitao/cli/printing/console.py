@@ -1,10 +1,12 @@
 """What a command prints: results to standard output, progress and notices to standard error."""
 
+import json
 import re
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, TypeGuard
 
 from bitao.cli.spelling import as_flag
 from bitao.errors import Message
@@ -35,21 +37,28 @@ def notices(texts: Iterable[str | Message]) -> None:
         notice(text)
 
 
+def is_file(output: Path | None) -> TypeGuard[Path]:
+    """Whether a result goes to a file. Without a name, or with `-`, it goes to standard output."""
+    return output is not None and str(output) != "-"
+
+
 def result(text: str, output: Path | None = None) -> None:
-    """Print text, or write it whole to a file. The name `-` is standard output."""
+    """Print text, or write it whole to a file."""
     text = text.removesuffix("\n") + "\n"
-    if output is None or str(output) == "-":
-        sys.stdout.write(_inert(text) if sys.stdout.isatty() else text)
-    else:
+    if is_file(output):
         from bitao.atomic import write_whole
 
         write_whole(output, text)
+    else:
+        sys.stdout.write(_inert(text) if sys.stdout.isatty() else text)
 
 
-def print_table(
-    header: Sequence[str], rows: Iterable[Sequence[str]], *, right: Collection[int] = (), err: bool = False
-) -> None:
-    (_aside if err else result)(table_text(header, rows, right=right))
+def print_json(document: Any, output: Path | None = None) -> None:
+    result(json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False), output)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], *, right: Collection[int] = ()) -> None:
+    result(table_text(header, rows, right=right))
 
 
 def table_text(header: Sequence[str], rows: Iterable[Sequence[str]], *, right: Collection[int] = ()) -> str:

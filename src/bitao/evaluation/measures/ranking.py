@@ -15,6 +15,7 @@ from bitao.evaluation.sample import Figure, Quantity, WeightedSample
 from bitao.intervals import Estimate, wilson
 
 Codes = NDArray[np.intp]
+_LORENZ_POINTS = 50
 
 
 def area(
@@ -138,13 +139,13 @@ def _share_of_pairs(sample: WeightedSample, share: float, influence: Quantity, s
 
 
 def lorenz(
-    sample: WeightedSample, score: NDArray[Any], upper: Quantity, lower: Quantity, most: int = 50
+    sample: WeightedSample, score: NDArray[Any], upper: Quantity, lower: Quantity
 ) -> tuple[tuple[float, float], ...]:
     """From the lowest score up: the running shares of `lower`, and of `upper`."""
     running = np.array([np.bincount(_ranks(score), sample.each(mass)).cumsum() for mass in (lower, upper)])
     if not (running[:, -1] > 0).all():
         return ()
     running /= running[:, -1:]
-    kept = np.flatnonzero(np.diff(np.floor(running[0] * most), prepend=-1))
-    shown = running if running.shape[1] <= most else running[:, kept]
+    kept = np.flatnonzero(np.diff(np.floor(running[0] * _LORENZ_POINTS), prepend=-1))
+    shown = running if running.shape[1] <= _LORENZ_POINTS else running[:, kept]
     return ((0.0, 0.0), *((x, y) for x, y in shown.T.tolist()))

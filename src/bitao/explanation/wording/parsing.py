@@ -70,7 +70,7 @@ def parse_split(text: str, schema: Schema, columns: Sequence[ColumnSummary] = ()
     if isinstance(condition, Presence):
         return IsMissing(condition.features[0])
     if isinstance(condition, ByCase):
-        return _cases_node(condition, text, schema)
+        return _cases_node(condition, text)
     node = _plain_node(condition, text)
     if isinstance(node, Line) and node.feature2 >= 0 and columns:
         return node.stated(*(columns[feature].largest for feature in node.features))
@@ -126,7 +126,7 @@ def _plain_node(condition: Bounds | Levels, text: str) -> Line | LevelSet:
     )
 
 
-def _cases_node(condition: ByCase, text: str, schema: Schema) -> Cases:
+def _cases_node(condition: ByCase, text: str) -> Cases:
     """The rows of `x >= t` go right, as in a plain line; those of `x < t` or of a set go left."""
     bounds = [then for _, then in condition.cases if isinstance(then, Bounds)]
     lines = [then for then in bounds if math.isfinite(then.low) or math.isfinite(then.high)]

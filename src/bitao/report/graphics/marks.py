@@ -93,11 +93,11 @@ class Picture:
     description: str
 
 
-def boxes(left: Any, top: Any, right: Any, bottom: Any, colour: str, opacity: float = 1.0) -> Area:
+def boxes(left: Any, top: Any, right: Any, bottom: Any, colour: str) -> Area:
     """Rectangles of one colour. Each side is a number or an array."""
     x0, y0, x1, y1 = np.broadcast_arrays(*np.atleast_1d(left, top, right, bottom))
     corners = np.array([[x0, y0], [x1, y0], [x1, y1], [x0, y1]], np.float64)
-    return Area(corners.transpose(2, 0, 1), colour, opacity)
+    return Area(corners.transpose(2, 0, 1), colour)
 
 
 def segment(x0: float, y0: float, x1: float, y1: float, colour: str = INK, width: float = 1.0) -> Stroke:

@@ -183,7 +183,7 @@ def _refuse_mixed_units(cells: Cells, column: Survey, value: str) -> None:
         first_with = {sign: first for sign, first in first_with.items() if first != word.first_id}
     if "%" in first_with:
         (bare,) = cells.query(f"SELECT min(rowid) FROM cells WHERE {sign} = '' AND abs({value}) > 1")[0]
-        first_with |= {} if bare is None or not _is_number(cells, column, bare) else {"": bare}
+        first_with |= {} if bare is None or not _is_number(column, bare) else {"": bare}
     if len(first_with) > 1:
         one, other = (
             f"{shown(cells.cell(column.position, first))} in row {cells.number(first)}"
@@ -193,7 +193,7 @@ def _refuse_mixed_units(cells: Cells, column: Survey, value: str) -> None:
         raise DataError(f"Column {name} mixes units: {one}, {other}. Put all of it in one unit.")
 
 
-def _is_number(cells: Cells, column: Survey, row_id: int) -> bool:
+def _is_number(column: Survey, row_id: int) -> bool:
     return all(word.first_id != row_id for word in column.words)
 
 
