@@ -30,6 +30,7 @@ class FeatureDescription(Struct, kw_only=True):
     minimum: float | UnsetType | None = UNSET
     maximum: float | UnsetType | None = UNSET
     whole: bool | UnsetType = UNSET
+    boolean: bool | UnsetType = UNSET
     levels: tuple[str, ...] | UnsetType = UNSET
     missing_codes: list[float | str]
 

@@ -81,7 +81,13 @@ def _feature(served: Served, index: int, is_used: bool) -> FeatureDescription:
         name=feature.name, label=label, unit=unit, required=is_used, type="numeric", missing_codes=codes
     )
     if feature.levels is None:
-        return replace(common, minimum=seen.minimum, maximum=seen.maximum, whole=seen.whole)
+        return replace(
+            common,
+            minimum=seen.minimum,
+            maximum=seen.maximum,
+            whole=seen.whole,
+            boolean=feature.boolean or msgspec.UNSET,
+        )
     return replace(common, type="ordinal" if feature.ordered else "categorical", levels=feature.levels)
 
 

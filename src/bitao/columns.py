@@ -55,6 +55,8 @@ class Columns:
     named: bool = True
     # Columns of numbers that their frame declares to be categories.
     categories: frozenset[str] = frozenset()
+    # Columns of 1 and 0 that their file wrote as true and false.
+    booleans: frozenset[str] = frozenset()
     # The levels of ordered categories, from the lowest up.
     orders: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     # Whether the user has already been told what is doubtful about them.

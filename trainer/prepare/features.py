@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from bitao.columns import Column, Columns, TextColumn, label_text
+from bitao.columns import Column, Columns, TextColumn, is_null, label_text
 from bitao.data.lookalikes import doubt_about
 from bitao.data.missing_codes import EVERY_COLUMN, code_notices, declared_codes, likely_codes
 from bitao.data.outcome import Outcome
@@ -67,7 +67,8 @@ def infer_schema(
                 )
                 features.append(categorical_feature(name, column, order, missing_texts, fold_levels))
             else:
-                features.append(_numeric(name, column, missing_texts))
+                is_boolean = name in columns.booleans or _holds_booleans(column)
+                features.append(replace(_numeric(name, column, missing_texts), boolean=is_boolean))
         except DataError as error:
             raise DataError(f"Column {name!r}: ", *error.parts, ".") from None
         if columns.named and not columns.examined and not features[-1].ordered:
@@ -158,6 +159,15 @@ def _declared_categories(categorical: Any, names: list[str]) -> set[str]:
             )
         keys = np.flatnonzero(keys).tolist()
     return {column_name(key, names, "categorical_features") for key in keys}
+
+
+def _holds_booleans(column: Column) -> bool:
+    if isinstance(column, TextColumn) or column.dtype.kind not in "bO":
+        return False
+    if column.dtype == bool:
+        return True
+    present = (isinstance(value, bool | np.bool_) for value in column if not is_null(value))
+    return next(present, False) and all(present)
 
 
 def _holds_text(column: Column, missing_texts: list[str]) -> bool:

@@ -3,10 +3,10 @@
 import { readings, written } from "./numbers.js";
 
 const DIRECTIONS = [["up or down", ""], ["only up", "only_up"], ["only down", "only_down"]];
-// A model holds a column of true and false as 1 and 0.
-const TRUTHS = [["", ""], ["false (0)", "0"], ["true (1)", "1"]];
+// A column of 0 and 1 may have been one of true and false, which a released model does not record.
+const FLAGS = [["", ""], ["false (0)", "0"], ["true (1)", "1"]];
 const choicesOf = (levels) => ["", ...levels].map((level) => [level, level]);
-const isTruth = ({ whole, minimum, maximum }) => whole && minimum === 0 && maximum === 1;
+const isFlag = ({ whole, minimum, maximum }) => whole && minimum === 0 && maximum === 1;
 let fieldCount = 0;
 
 export function element(tag, properties = {}, ...children) {
@@ -134,7 +134,8 @@ export class Form {
   #value(feature) {
     const { name, label, unit, levels, minimum, maximum, missing_codes: codes } = feature;
     const title = unit ? `${label} (${unit})` : label;
-    const choices = levels ? choicesOf(levels) : isTruth(feature) && TRUTHS;
+    const words = feature.boolean ? ["false", "true"] : levels;
+    const choices = words ? choicesOf(words) : isFlag(feature) && FLAGS;
     const short = (number) => (Math.abs(number) < 1000 ? Number(number.toPrecision(3)) : Math.round(number));
     const placeholder = minimum == null ? "" : `${short(minimum)} to ${short(maximum)}`;
     const node = choices
@@ -176,7 +177,7 @@ export class Form {
       const lowest = this.#field("lowest", name).value;
       return part === "highest" && lowest != null && rank(end) < rank(lowest) ? "This is below the lowest value." : "";
     };
-    const ends = Object.entries(isTruth(feature) ? {} : { lowest: "Lowest", highest: "Highest" }).map(([part, title]) =>
+    const ends = Object.entries(isFlag(feature) ? {} : { lowest: "Lowest", highest: "Highest" }).map(([part, title]) =>
       levels
         ? this.#add(ChoiceField, part, name, title, choicesOf(levels), rule(part))
         : this.#add(NumberField, part, name, title, { minimum }, rule(part)),

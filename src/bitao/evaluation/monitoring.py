@@ -206,6 +206,8 @@ def _checks(model: Ensemble, counted: BinCounts) -> Iterator[_Check]:
         feature, then = model.schema[index], training_bins(model, index)
         if feature.levels is None:
             labels = _bin_labels(model.statistics.columns[index])
+            if feature.boolean and model.statistics.columns[index].cuts == (1.0,):
+                labels = ["false", "true"]
             yield _Check(feature.name, "values", labels, then[FIRST:], now[:, FIRST:], range(len(labels)))
             if index in counted.by_range:
                 yield _of_range(feature.name, model.statistics.columns[index], then, counted.by_range[index])

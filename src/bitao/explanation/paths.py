@@ -82,7 +82,7 @@ class PathWording:
             own = next(at for at, (when, _) in enumerate(condition.cases) if when.holds(first))
             node, (_, met) = node.cases[own].split, condition.cases[own]
             detail += f"; in this case {verdict(met, schema) or self._condition_words(met)}"
-        if not isinstance(node, Line):
+        if not isinstance(node, Line) or all(schema[index].boolean for index in node.features):
             return step(detail=detail)
         name, (x, y) = schema.names[node.feature1], (counted_as[node.features[at]] for at in (0, -1))
         total, threshold = float(node.project(x, y)), node.printed_threshold

@@ -163,6 +163,8 @@ class PointsTable(Listing[PointsLine]):
         """The one whole number in a range such as `2 <= x < 3`, or in a side of a column of 0 and 1."""
         if not isinstance(condition, Bounds) or condition.weights != (1.0,):
             return None
+        if condition.truth(self.model.schema) is not None:
+            return None
         seen, low, high = self.model.statistics.columns[condition.features[0]], condition.low, condition.high
         if (seen.minimum, seen.maximum) == (0, 1) and 1 in (low, high):
             low, high = max(low, 0), min(high, 2)

@@ -13,8 +13,8 @@ from bitao.model.ensemble import Ensemble
 from bitao.model.schema import UNSEEN, Schema, as_level
 from bitao.model.target import ClassLabel, class_text
 
-# A number, a level, or None for missing.
-Value = float | str | None
+# A number, true or false, a level, or None for missing.
+Value = bool | float | str | None
 
 
 @dataclass(frozen=True)

@@ -44,9 +44,11 @@ def class_name(text: str) -> str:
 
 
 def value_text(value: float | str | None) -> str:
-    """A row's value: a number, a level, or missing."""
+    """A row's value: a number, true or false, a level, or missing."""
     if value is None:
         return "missing"
+    if isinstance(value, bool):
+        return str(value).lower()
     if isinstance(value, str):
         return level_text(value)
     return number_text(value) if isinstance(value, float) else str(value)

@@ -144,6 +144,8 @@ def _condition_text(condition: Condition, schema: Schema) -> str:
     """`x > 38`, where a rule has `-x < -38`."""
     if not isinstance(condition, Bounds) or condition.weights != (-1.0,) or condition.missing:
         return condition.text(schema)
+    if condition.truth(schema) is not None:
+        return condition.text(schema)
     name, low, high = condition.expression(schema)[1:], 0.0 - condition.high, 0.0 - condition.low
     if high == math.inf:
         return f"{name} > {number_text(low)}"

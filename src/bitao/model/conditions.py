@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from bitao.formatting import level_text, name_text, number_text
+from bitao.formatting import level_text, name_text, number_text, value_text
 from bitao.model.decimals import printed_threshold
 from bitao.model.schema import UNSEEN, Feature, Schema
 from bitao.model.stand_ins import NO_STAND_INS, StandIns, first_reaching
@@ -87,9 +87,17 @@ class Bounds(_Plain):
             return self.low, self.high
         return printed_threshold(self.low), printed_threshold(self.high)
 
+    def truth(self, schema: Schema) -> bool | None:
+        """Of a column of true and false: the one value that meets this, if just one does."""
+        if len(self.features) > 1 or not schema[self.features[0]].boolean:
+            return None
+        return None if self.holds(0.0) == self.holds(1.0) else bool(self.holds(1.0))
+
     def text(self, schema: Schema) -> str:
         text, (low, high) = self.expression(schema), self.printed_ends
-        if high == math.inf:
+        if (truth := self.truth(schema)) is not None:
+            text = f"{name_text(schema.names[self.features[0]])} = {value_text(truth)}"
+        elif high == math.inf:
             text += f" >= {number_text(low)}"
         else:
             text += f" < {number_text(high)}"
@@ -222,7 +230,7 @@ def with_stand_in(part: Bounds | Levels, stand_in: float | None) -> Bounds | Lev
 
 
 def stand_in_text(feature: Feature, stand_in: float) -> str:
-    return level_text(feature.levels[int(stand_in)]) if feature.levels else number_text(stand_in)
+    return value_text(feature.decode_value(stand_in))
 
 
 def stand_ins_text(

@@ -81,6 +81,8 @@ class Feature:
     special_numbers: tuple[float, ...] = ()
     # Whether training saw more levels than are listed: rare ones, which go wherever an unseen level does.
     partial: bool = False
+    # Whether this number was a column of true and false, which are held as 1 and 0.
+    boolean: bool = False
 
     @property
     def is_numeric(self) -> bool:
@@ -207,12 +209,12 @@ class Feature:
             return np.where(holds_codes(column, self.missing_numbers), np.nan, numbers)
         return numbers
 
-    def decode_value(self, encoded: float) -> float | str | None:
-        """The number or level that an encoded value stands for; None for missing or unseen."""
+    def decode_value(self, encoded: float) -> bool | float | str | None:
+        """The number, truth value or level that an encoded value stands for; None for missing or unseen."""
         if math.isnan(encoded):
             return None
         if self.levels is None:
-            return float(encoded)
+            return bool(encoded) if self.boolean and encoded in (0, 1) else float(encoded)
         return None if encoded == UNSEEN else self.levels[int(encoded)]
 
 

@@ -143,6 +143,8 @@ def feature_rows(scene: Scene, effects: list[Effect]) -> list[FeatureRow]:
         feature, column = model.schema[index], model.statistics.columns[index]
         if feature.levels is not None:
             values = listed([level_text(level) for level in feature.levels], 8)
+        elif feature.boolean:
+            values = "true and false"
         elif column.minimum is None or column.maximum is None:
             values = "numbers"
         elif scene.density:

@@ -333,7 +333,8 @@ class _ColumnTyper:
         }
         self.notices += code_notices(suspects, "missing", are_all_rows=not is_sample)
         sides = self.sides.values(fetched, numbers, labels)
-        columns = Columns(by_name, len(numbers), orders=orders, examined=True)
+        booleans = frozenset(names.label(position) for position in features if self._is_truth(position))
+        columns = Columns(by_name, len(numbers), booleans=booleans, orders=orders, examined=True)
         account = missing_values, skipped, self.notices, numbers
         return TypedTable(
             columns, labels, names.label(label), task, *account, sides, self.sides.names, cells.options

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from bitao.explanation.wording.people import Wording
-from bitao.formatting import class_name, level_text
+from bitao.formatting import class_name, level_text, value_text
 from bitao.model.conditions import Bounds, Condition, stand_in_text
 
 
@@ -33,6 +33,8 @@ class Phrases:
         return self.wording.column(self.model.schema.names[feature])
 
     def extreme(self, feature: int, way: str) -> str:
+        if self.model.schema[feature].boolean:
+            return self.reason(f"{self.name(feature)} = {value_text(way == 'high')}")
         is_adverse = self.model.is_classifier and self._raising
         return self.reason(f"{self.name(feature)} {'too' if is_adverse else 'is'} {way}")
 

@@ -7,6 +7,7 @@
     then      = plain | "always" | "never"
     plain     = name "is" ("missing" | "present")
               | (name ("=" | "!=") level | name ["not"] "in" "{" levels "}") ["or unseen"] ["or missing"]
+              | name ("=" | "!=") ("true" | "false") ["or missing"]
               | [number "<="] term [("+" | "-") term] ("<" | ">=") number [stand-ins] ["or missing"]
     term      = ["-"] [number "*"] name
     stand-ins = "[missing" name "=" (number | level) ["," name "=" (number | level)] "]"
@@ -36,6 +37,7 @@ from bitao.model.conditions import (
     opposite,
     without_stand_in,
 )
+from bitao.model.levels import TRUTH_VALUES
 from bitao.model.schema import UNSEEN, Schema
 from bitao.model.splits import Case, Cases, IsMissing, LevelSet, Line, Node
 from bitao.model.statistics import ColumnSummary
@@ -46,6 +48,7 @@ _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _KEYWORD = f"(?:{'|'.join(sorted(KEYWORDS))})"
 _NAME = rf"[^\W\d][\w.]*(?: (?!{_KEYWORD}(?![\w.]))[\w.]+)*"
 _LEVEL = rf"\w[\w.\-]*(?: (?!{_KEYWORD}(?![\w.\-]))\w[\w.\-]*)*"
+_TRUTH = r"(?i:true|false)\b"
 _COMPARISONS = {"<=": "<=", ">=": ">=", "≤": "<=", "≥": ">=", "<": "<", ">": ">"}
 
 Term = tuple[int, float]
@@ -232,7 +235,7 @@ class RuleReader:
                 self.fail("only the condition's two features can have stand-ins, and each only one.")
             if not self.take("="):
                 self.expected("'='")
-            found[feature] = self.number() if self.schema[feature].is_numeric else float(self.level(feature))
+            found[feature] = self.value(feature)
         if not self.take(r"\]"):
             self.expected("',' or ']'")
         first, second = map(found.get, condition.features)
@@ -312,6 +315,9 @@ class RuleReader:
                 return self.presence(feature)
             if not self.schema[feature].is_numeric:
                 return self.levels(feature)
+            if operator := self.take(rf"(?:==?|!=)(?=\s*{_TRUTH})"):
+                is_true = bool(self.value(feature)) == (operator != "!=")
+                return Bounds((feature,), (1.0,), *((1.0, math.inf) if is_true else (-math.inf, 1.0)))
         self.position = start
         return self.comparison(self.sum(self.term()))
 
@@ -340,6 +346,13 @@ class RuleReader:
         return Levels(
             (feature,), frozenset(range(len(self.schema[feature].levels or ()))) - codes, unseen=True
         )
+
+    def value(self, feature: int) -> float:
+        """A level, a number, true or false, as it is encoded."""
+        if not self.schema[feature].is_numeric:
+            return float(self.level(feature))
+        word = self.take(_TRUTH)
+        return TRUTH_VALUES[word.lower()] if word else self.number()
 
     def level(self, index: int) -> int:
         feature = self.schema[index]

@@ -154,6 +154,8 @@ class Wording:
 
     def _bounds(self, condition: Bounds) -> str:
         names = [self.schema.names[feature] for feature in condition.features]
+        if (truth := condition.truth(self.schema)) is not None:
+            return f"{self.column(names[0])} = {value_text(truth)}"
         sign, (low, high) = condition.weights[0], condition.printed_ends
         # With the first feature positive: each comparison that it must pass, and with what.
         ends = [(">=", low), ("<", high)] if sign > 0 else [(">", -high), ("<=", -low)]
@@ -194,7 +196,11 @@ class Wording:
 
     def notes(self) -> list[str]:
         """What the conditions leave unsaid, once for the whole model."""
-        return [note for note in (self.ratio_note(), self.missing_note(), *self.stand_in_notes()) if note]
+        return [
+            note
+            for note in (self.ratio_note(), self.truth_note(), self.missing_note(), *self.stand_in_notes())
+            if note
+        ]
 
     def value_notes(self) -> list[str]:
         """What someone who decides by hand must know of the values: codes for missing, and known levels."""
@@ -245,6 +251,11 @@ class Wording:
 
     def _name(self, feature: int) -> str:
         return self.column(self.schema.names[feature])
+
+    def truth_note(self) -> str | None:
+        sums = (side for side in self._left_sides() if isinstance(side, Bounds) and len(side.features) == 2)
+        has_truths = any(self.schema[feature].boolean for side in sums for feature in side.features)
+        return "In a sum, true counts as 1 and false as 0." if has_truths else None
 
     def ratio_note(self) -> str | None:
         ratios = [side for side in self._left_sides() if self.is_ratio(side)]

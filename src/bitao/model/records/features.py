@@ -16,7 +16,7 @@ _CLASS_LISTS: dict[Any, Any] = {name: GenericAlias(tuple, (own, ...)) for own, n
 class FeatureRecord(ModelPart, frozen=True):
     """One input column."""
 
-    since: ClassVar = {"special_numbers": 3, "partial": 3}
+    since: ClassVar = {"special_numbers": 3, "partial": 3, "boolean": 3}
     name: str
     type: Literal["numeric", "categorical", "ordinal"]
     levels: tuple[Annotated[str, Meta(min_length=1)], ...] | UnsetType = UNSET
@@ -25,6 +25,7 @@ class FeatureRecord(ModelPart, frozen=True):
     missing_texts: tuple[str, ...] = ()
     special_numbers: Annotated[tuple[float, ...], Meta(min_length=1)] | UnsetType = UNSET
     partial: Literal[True] | UnsetType = UNSET
+    boolean: Literal[True] | UnsetType = UNSET
 
     @classmethod
     def of(cls, feature: Feature) -> Self:
@@ -37,6 +38,7 @@ class FeatureRecord(ModelPart, frozen=True):
             missing_texts=tuple(feature.missing_texts),
             special_numbers=tuple(map(float, feature.special_numbers)) or UNSET,
             partial=feature.partial or UNSET,
+            boolean=feature.boolean or UNSET,
         )
 
     def build(self) -> Feature:
@@ -49,7 +51,9 @@ class FeatureRecord(ModelPart, frozen=True):
                 missing_numbers=self.missing_numbers,
                 missing_texts=self.missing_texts,
                 special_numbers=self.special_numbers or (),
+                boolean=bool(self.boolean),
             )
+        require(not self.boolean, "be numeric, being boolean")
         require(not self.special_numbers, "have no special_numbers, having levels")
         require(not self.missing_numbers, "have no missing_numbers, having levels")
         if self.spellings:

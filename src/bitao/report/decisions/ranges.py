@@ -1,6 +1,7 @@
 """Which range of its features a decision's plot shows."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -74,7 +75,12 @@ def bin_of(values: NDArray[np.float64], edges: NDArray[np.float64]) -> NDArray[n
 
 def _feature_axis(scene: Scene, feature: int, span: NDArray[np.float64], values: NDArray[np.float64]) -> Axis:
     whole = scene.model.statistics.columns[feature].whole and not (values % 1 > 0).any()
-    return _axis(scene.axis_title(feature), span, whole, scene.density)
+    axis = _axis(scene.axis_title(feature), span, whole, scene.density)
+    if not scene.model.schema[feature].boolean:
+        return axis
+    return replace(
+        axis, low=min(axis.low, -0.6), high=max(axis.high, 1.6), marked=((0, "false"), (1, "true"))
+    )
 
 
 def _reaching(split: Node, spans: NDArray[np.float64]) -> NDArray[np.float64]:
