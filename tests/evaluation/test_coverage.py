@@ -11,7 +11,7 @@ from bitao.columns import Columns
 from bitao.data.dataset import Dataset
 from bitao.data.outcome import ClassOutcome, RateOutcome, SurvivalOutcome, ValueOutcome
 from bitao.evaluation.groups import _ratio
-from bitao.evaluation.measures import figures_of
+from bitao.evaluation.measures import figures_of, measures_of
 from bitao.evaluation.sample import WeightedSample
 from bitao.evaluation.scoring import score_rows
 from bitao.model.target import Predictions, Target
@@ -52,6 +52,23 @@ def test_the_ratio_of_two_groups_rates_is_covered():
         )
         covered.append(found.low < 3 < found.high)
     assert 0.93 <= np.mean(covered) < 1
+
+
+def test_paired_differences_are_covered():
+    rng = np.random.default_rng(0)
+
+    def differences(n_rows):
+        a, b = rng.normal(size=(2, n_rows))
+        outcome = ClassOutcome(Target("y", (0, 1), 1), 1 * (rng.logistic(size=n_rows) < a + b / 2 - 2))
+        data = Dataset(Columns({}, n_rows), outcome)
+        risks = (1 / (1 + np.exp(2 - score)) for score in (a.round().clip(-1, 2), (a + b) / 2))
+        scored = [score_rows(data, Predictions(outcome.y, np.column_stack([1 - r, r]))) for r in risks]
+        ours, theirs = map(measures_of(outcome).ranking, scored)
+        return [scored[0].sample.difference(ours[key], theirs[key]) for key in ("auc", "ks")]
+
+    truth, found = differences(100_000), [differences(500) for _ in range(200)]
+    for exact, trials in zip(truth, zip(*found, strict=True), strict=True):
+        assert 0.93 <= np.mean([one.low <= exact.value <= one.high for one in trials]) < 1
 
 
 def two_classes(shares, risks):

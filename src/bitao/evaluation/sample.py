@@ -27,6 +27,8 @@ class Figure(NamedTuple):
 
     estimate: Estimate = Estimate()
     influence: Quantity | None = None
+    # How much too high it may be on average, as the largest of many figures is.
+    optimism: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +90,11 @@ class WeightedSample:
         if self.groups is None:
             return self._squares(first, second)
         return float(np.bincount(self.groups, self.each(first)) @ np.bincount(self.groups, self.each(second)))
+
+    def design_effect(self, influence: Quantity) -> float:
+        """How many times a figure's variance is what it would be if the rows were independent."""
+        alone = self._squares(influence, influence)
+        return max(self.covariance(influence, influence) / alone, 1.0) if alone > 0 else 1.0
 
     def _squares(self, first: Quantity, second: Quantity) -> float:
         return float(np.einsum("bs,bst,bt->", self.spread(first), self.products, self.spread(second)))
@@ -163,7 +170,8 @@ class WeightedSample:
         influence = self.spread(first.influence) - self.spread(second.influence)
         largest = float(np.abs(self.each(influence) / self.rows).max())
         reach = largest * self.reach(influence / largest, 0.5) if largest else 0.0
-        return Estimate(ours - theirs, ours - theirs - reach, ours - theirs + reach)
+        gap = ours - theirs
+        return Estimate(gap, gap - reach - first.optimism, gap + reach + second.optimism)
 
 
 def linear(figure: Figure, factor: float, offset: float = 0.0) -> Figure:

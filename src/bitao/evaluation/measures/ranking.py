@@ -71,10 +71,9 @@ def widest_gap(sample: WeightedSample, score: NDArray[Any], is_event: NDArray[np
     )
     step = sample.step(is_event) + sample.step(~is_event)
     # The widest of many gaps is too wide, by an amount that shrinks as the rows to the power 2/3.
-    down = sample.reach(influence, step / 2) + step ** (2 / 3) / 2
-    return Figure(
-        Estimate(gap, max(gap - down, 0), min(gap + sample.reach(influence, step / 2), 1)), influence
-    )
+    optimism = (step * sample.design_effect(influence)) ** (2 / 3) / 2
+    reach = sample.reach(influence, step / 2)
+    return Figure(Estimate(gap, max(gap - reach - optimism, 0), min(gap + reach, 1)), influence, optimism)
 
 
 def concordance(
