@@ -72,7 +72,7 @@ def test_a_scorecards_table_adds_up_to_its_points():
     assert (totals == card.points(decoded(MIXED, encoded))).all()
     assert json.loads(bitao("rules", "m.json", "--format", "json").out)["start"] == card.rules().start
     for form in ("text", "tree", "card", "markdown"):
-        shown = bitao("rules", "m.json", "--format", form).out
+        shown = " ".join(bitao("rules", "m.json", "--format", form).out.split())  # A long bin is wrapped.
         assert all(line.words in shown for line in card.rules())
 
 

@@ -99,7 +99,7 @@ def _cuts(scored: ScoredRows) -> list[_Cut]:
 
 def _points(model: Ensemble, risk: float) -> str | None:
     """The totals of a scorecard that are accepted, such as `520 or more`."""
-    if model.is_single_tree:
+    if not model.link.risk_sign:  # The totals are in no order.
         return None
     accepted = np.flatnonzero(model.risks < risk) + model.lowest_total
     return f"{accepted.max()} or less" if model.link.risk_sign > 0 else f"{accepted.min()} or more"

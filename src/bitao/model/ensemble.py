@@ -123,7 +123,7 @@ class Ensemble:
 
     @property
     def kind(self) -> Literal["tree", "scorecard"]:
-        return "tree" if self.is_single_tree else "scorecard"
+        return self.link.model_kind
 
     @property
     def tree(self) -> Tree:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from decimal import Context, Decimal
 from itertools import accumulate, repeat
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -20,7 +20,8 @@ _EXACT = Context(prec=34, traps=[])
 
 @dataclass(frozen=True, eq=False)
 class Link:
-    # What outputs call the total.
+    # What a model with this link is called, and what outputs call its total.
+    model_kind: ClassVar[Literal["tree", "scorecard"]] = "scorecard"
     total_name: ClassVar[str] = "points"
     # 1 if a higher total has a higher risk or value, -1 if a lower one, and 0 if totals are in no order.
     risk_sign: ClassVar[int]
@@ -42,6 +43,7 @@ class Link:
 class LeafLink(Link):
     """A single tree's: the total is the number of the row's leaf, and a table has each leaf's prediction."""
 
+    model_kind = "tree"
     total_name = "leaf"
     risk_sign = 0
     table: Predictions

@@ -175,7 +175,7 @@ def period_key(table: Table, column: str) -> Key:
 
 def prediction_index_term(model: Ensemble) -> Term:
     """As `Ensemble.prediction_index`."""
-    if model.is_single_tree:
+    if model.is_single_tree:  # Its leaves are worth their own numbers, so there is nothing to add up.
         return LeafNumber()
     # A term even where there is no tree.
     start: Term = Operation("-", (float(model.base), float(model.lowest_total)))
