@@ -98,7 +98,7 @@ def test_a_sliver_without_a_double_still_counts():
     model = regression([line(0, 0.0), above_one, LEAF, LEAF, below_next, LEAF, LEAF], [5, 0, 1, 6])
     violation = find_violation(model, "x0", 1)
     assert violation.rows is None
-    assert "too thin" in str(violation)
+    assert "too narrow" in str(violation)
 
 
 def test_an_example_avoids_the_missing_codes():
