@@ -46,7 +46,7 @@ class Job:
 
         OpenMP's threads also end with that thread, so a later fork is safe.
         """
-        (result,) = self._on_threads([work])
+        (result,) = self.on_threads([work])
         return result
 
     def run_each(self, works: Sequence[Callable[["Job"], T]]) -> Iterator[T]:
@@ -54,12 +54,13 @@ class Job:
         backend, n_jobs = joblib.parallel.get_active_backend(prefer="threads")
         # joblib looks for its threads' results only every 10 ms, which is longer than a small fold takes.
         if getattr(backend, "supports_sharedmem", False):
-            return self._on_threads(works)
+            return self.on_threads(works)
         job = replace(self, n_sharing=np.array([len(works)], np.int32))
         parallel = joblib.Parallel(n_jobs or -1, prefer="threads", batch_size=1, return_as="generator")
         return parallel(joblib.delayed(job.run)(work) for work in works)
 
-    def _on_threads(self, works: Sequence[Callable[["Job"], T]]) -> Iterator[T]:
+    def on_threads(self, works: Sequence[Callable[["Job"], T]]) -> Iterator[T]:
+        """Work side by side in this process, and give the results in order."""
         job = replace(self, n_sharing=self.n_sharing * len(works))
 
         def leave(_: Future[T]) -> None:

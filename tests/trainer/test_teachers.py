@@ -9,9 +9,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import r2_score, roc_auc_score
+from sklearn.metrics import get_scorer, r2_score, roc_auc_score
 
 from bitao import BitaoError, BivariateTreeClassifier, BivariateTreeRegressor
+from bitao.trainer.search._kernels import ExtraTree
 from bitao.trainer.teach.network import Network
 from support.tables import applicants, slanted, smooth
 
@@ -19,16 +20,16 @@ pytestmark = pytest.mark.filterwarnings("ignore::bitao.BitaoWarning")
 SMALL = {"alpha": 0, "max_leaves": 4, "random_state": 0}
 
 
-@pytest.mark.parametrize("loss", ["zero_one", "log"])
-def test_a_teacher_helps_and_counts_stay_real(loss):
+@pytest.mark.parametrize(("loss", "measure"), [("zero_one", "accuracy"), ("log", "roc_auc")])
+def test_a_teacher_helps_and_counts_stay_real(loss, measure):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(5200, 3))
     y = X.sum(axis=1) + rng.normal(0, 0.7, 5200) > 0
     common = {"loss": loss, "alpha": 0, "max_leaves": 24, "algorithm": "cart", "random_state": 0}
     alone = BivariateTreeClassifier(**common).fit(X[:200], y[:200])
     taught = BivariateTreeClassifier(teacher=LogisticRegression(), **common).fit(X[:200], y[:200])
-    auc = [roc_auc_score(y[200:], tree.predict_proba(X[200:])[:, 1]) for tree in (taught, alone)]
-    assert auc[0] > auc[1] + 0.01
+    scores = [get_scorer(measure)(tree, X[200:], y[200:]) for tree in (taught, alone)]
+    assert scores[0] > scores[1] + 0.01
     assert taught.model_.statistics.class_rows[0].tolist() == np.bincount(y[:200]).tolist()
 
 
@@ -45,6 +46,23 @@ def test_the_teachers_network_follows_the_weights():
     both, opposed, weights = np.vstack([X, X]), np.r_[y, 1 - y], np.repeat([1.0, 0.05], 300)
     for weight, truth in ((weights, y), (weights[::-1], 1 - y)):
         assert (Network().fit(both, opposed, weight).predict_proba(X).argmax(axis=1) == truth).mean() > 0.85
+
+
+def test_an_extra_tree_learns_its_rows_their_weights_and_what_is_missing():
+    def asked_about(X, y, weight, others):
+        order, columns = np.argsort(y), np.empty((X.shape[1], len(X) + len(others)), np.float32)
+        columns[:] = np.vstack([X[order], others]).T
+        return ExtraTree(
+            columns, y[order].astype(np.int32), weight[order], X.shape[1], 0, np.zeros(1, np.uint8)
+        ).predict()
+
+    (X, y), (fresh, truth) = slanted(0, 600), slanted(1, 600)
+    assert (asked_about(X, y, np.ones(600), X) == y).all()
+    assert (asked_about(X, y, np.ones(600), fresh) == truth).mean() > 0.7
+    heavier_opposite = np.vstack([X, X]), np.r_[y, 1 - y], np.repeat([1.0, 2.0], 600)
+    assert (asked_about(*heavier_opposite, X) != y).all()
+    only_missing_tells = np.column_stack([np.where(y, np.nan, 3.0), np.full(600, np.nan)])
+    assert (asked_about(only_missing_tells, y, np.ones(600), only_missing_tells) == y).all()
 
 
 def test_a_teacher_is_seeded_and_sees_the_real_labels():

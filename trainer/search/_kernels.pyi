@@ -37,6 +37,18 @@ class Booster:
         self, gradient: _Reals, curvature: _Reals, columns: _Offsets, rate: float, score: _Reals
     ) -> None: ...
 
+class ExtraTree:
+    def __init__(
+        self,
+        columns: NDArray[np.float32],
+        labels: _Indices,
+        weight: _Reals,
+        n_tried: int,
+        seed: int,
+        stop: NDArray[np.uint8],
+    ) -> None: ...
+    def predict(self) -> _Indices: ...
+
 def add_stand_ins(nodes: _Nodes, rows: _Indices, start: _Offsets, end: _Offsets, **table: Any) -> None: ...
 def preorder(nodes: _Nodes, stops: NDArray[np.uint8]) -> _Indices: ...
 def smooth(

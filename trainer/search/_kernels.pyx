@@ -34,6 +34,7 @@ include "kernels/tao.pxi"
 include "kernels/rounding.pxi"
 include "kernels/shape.pxi"
 include "kernels/boosting.pxi"
+include "kernels/forest.pxi"
 include "kernels/smoothing.pxi"
 
 cdef enum:
@@ -103,7 +104,7 @@ cdef class Kernels:
         cdef Py_ssize_t block, n = rows.shape[0], n_blocks = (n + BLOCK - 1) // BLOCK
         for block in prange(n_blocks, nogil=True, schedule="static", num_threads=self.threads(),
                             use_threads_if=n_blocks > 1):
-            descend(&self.data, &nodes[0], &rows[block * BLOCK], &at[block * BLOCK],
+            descend(&self.data, &nodes[0], 0, &rows[block * BLOCK], &at[block * BLOCK],
                     min(<Py_ssize_t>BLOCK, n - block * BLOCK))
         self.check_stop()
         return result
@@ -220,14 +221,19 @@ cdef class Kernels:
             state.stated = &stated[0]
         cdef Py_ssize_t turn
         cdef bint reviews = shared.reviews
+        # The largest first, so that no thread is left with one at the end.
+        cdef vector[pair[int64_t, int]] turns
+        for turn in range(level.shape[0]):
+            turns.push_back(pair[int64_t, int](start[level[turn]] - start[past[level[turn]]], level[turn]))
+        sort(turns.begin(), turns.end())
         for turn in prange(level.shape[0], nogil=True, schedule="dynamic", num_threads=self.threads(),
                            use_threads_if=level.shape[0] > 1):
             if state.stated:
-                round_node(&self.data, self.own_work(), &state, level[turn])
+                round_node(&self.data, self.own_work(), &state, turns[turn].second)
             elif reviews:
-                review_node(&self.data, self.own_work(), &state, level[turn])
+                review_node(&self.data, self.own_work(), &state, turns[turn].second)
             else:
-                optimise_node(&self.data, self.own_work(), &state, level[turn])
+                optimise_node(&self.data, self.own_work(), &state, turns[turn].second)
         self.check_stop()
 
 

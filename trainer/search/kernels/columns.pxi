@@ -28,7 +28,8 @@ cdef bint locate(const Data* data, Work* work, Column* column) noexcept nogil:
         if isnan(column.centre):
             column.centre = value
         value = fabs(value - column.centre)
-        distance += value if value > 0 else 0
+        value = value if value == value else 0
+        distance += value
         n_apart += value > 0
     column.scale = distance / max(n_apart, 1)
     return column.scale > 0
@@ -79,12 +80,10 @@ cdef void start_batch(const Data* data, Work* work, Batch* batch, const int32_t*
 cdef void load_columns(const Data* data, Work* work) noexcept nogil:
     """Fill work.all with every row of the node, and list the features that have missing values."""
     cdef Column column
-    cdef int feature, index, i, block, n_missing
+    cdef int feature, index, i, block, count
     cdef double centre, factor
-    cdef float value
     cdef float* out
-    cdef const double* X
-    cdef const int32_t* rows = work.row.data()
+    cdef const double* rows[64]
     work.columns.clear()
     work.with_missing.clear()
     for feature in range(data.n_features):
@@ -97,11 +96,14 @@ cdef void load_columns(const Data* data, Work* work) noexcept nogil:
             work.with_missing.push_back(feature)
     start_batch(data, work, &work.all, NULL, work.n_rows, NULL)
     for block in range(0, work.n_rows, 64):  # Blocks keep the rows in cache while they are transposed.
+        count = min(work.n_rows - block, 64)
+        for i in range(count):
+            rows[i] = row_of(data, work.row[block + i])
         for index in range(<int>work.columns.size()):
-            out, X = column_of(&work.all, index), data.X + work.columns[index].feature
+            out, feature = column_of(&work.all, index) + block, work.columns[index].feature
             centre, factor = work.columns[index].centre, 1 / work.columns[index].scale
-            for i in range(block, min(block + 64, work.n_rows)):
-                out[i] = <float>((X[rows[i] * data.n_features] - centre) * factor)
+            for i in range(count):
+                out[i] = <float>((rows[i][feature] - centre) * factor)
 
 
 cdef Batch* draw_sample(const Data* data, Work* work) noexcept nogil:

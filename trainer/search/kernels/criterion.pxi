@@ -96,17 +96,15 @@ cdef inline void take_row(const Data* data, Work* work, int32_t row, int label, 
     """Systematic sampling: keep a row with chance size * rate, and weigh it up to match."""
     cdef double chance = min(size * rate, 1.0)
     cdef int i = work.n_rows
+    cdef double count = data.count[row]
     if chance < 1:
         drawn[0] += chance
         if drawn[0] < 1:
             return
         drawn[0] -= 1
-    work.row[i] = row
-    work.label[i] = label
-    work.weight[i] = weight / chance
-    work.signal[i] = signal / chance
-    work.count[i] = data.count[row] / chance
-    work.chance[i] = size / chance
+        weight, signal, count, size = weight / chance, signal / chance, count / chance, size / chance
+    work.row[i], work.label[i] = row, label
+    work.weight[i], work.signal[i], work.count[i], work.chance[i] = weight, signal, count, size
     work.n_rows += 1
 
 

@@ -116,10 +116,10 @@ cdef inline bint may_miss_value(const Data* data, const Node* node) noexcept nog
 cdef double gain_as_it_is(const Data* data, Work* work, const Split* split) noexcept nogil:
     """-inf if its sides have changed places, since a constraint may have asked for their order."""
     cdef int i
-    work.left.assign(work.n_sums + 1, 0.0)
+    cdef int width = work.n_sums + 1
+    work.left.assign(2 * width, 0.0)  # The second half takes the rows that go right, which spares a branch.
     for i in range(work.n_rows):
-        if goes_left(&split.node, row_of(data, work.row[i])):
-            add_row(work, work.left.data(), i)
+        add_row(work, work.left.data() + width * (1 - goes_left(&split.node, row_of(data, work.row[i]))), i)
     if work.n_sums <= 2 and (lean_of(work, work.left.data()) > 0) != split.flipped:
         return -INFINITY
     return gain_of(data, work, work.left.data())

@@ -88,25 +88,60 @@ cdef Py_ssize_t partition(const Data* data, const Node* node, int32_t* rows, int
     return n_left
 
 
-cdef void descend(const Data* data, const Node* nodes, const int32_t* rows, int32_t* at,
+cdef enum:
+    ROUTED_TOGETHER = 1024  # Few enough rows to stay in the cache.
+
+cdef struct Routed:
+    int32_t row, place
+
+
+cdef void descend(const Data* data, const Node* nodes, int top, const int32_t* rows, int32_t* leaves,
                   Py_ssize_t n) noexcept nogil:
-    """Move each row from its node in `at` down to a leaf. Rows step together, which spares the CPU's branch predictor."""
-    cdef int active[128]
-    cdef int i, k, n_active, n_still
-    cdef const Node* node
-    cdef int32_t reached
+    """The leaf that each row reaches from the node `top`. Rows go down together, one node at a time."""
+    cdef Routed routed[ROUTED_TOGETHER]
+    cdef Routed spare[ROUTED_TOGETHER]
+    cdef int i, count
     while n > 0 and not data.stop[0]:
-        n_active = 0
-        for i in range(min(n, 128)):
-            active[n_active] = i
-            n_active += nodes[at[i]].kind != LEAF
-        while n_active:
-            n_still = 0
-            for k in range(n_active):
-                i = active[k]
-                node = &nodes[at[i]]
-                reached = at[i] = (&node.left)[1 - goes_left(node, row_of(data, rows[i]))]
-                active[n_still] = i
-                n_still += nodes[reached].kind != LEAF
-            n_active = n_still
-        rows, at, n = rows + 128, at + 128, n - 128
+        count = min(n, <Py_ssize_t>ROUTED_TOGETHER)
+        for i in range(count):
+            routed[i].row, routed[i].place = rows[i], i
+        route(data, nodes, top, routed, spare, count, leaves)
+        rows, leaves, n = rows + count, leaves + count, n - count
+
+
+cdef void route(const Data* data, const Node* nodes, int index, Routed* routed, Routed* spare, int n,
+                int32_t* leaves) noexcept nogil:
+    """Only the smaller side recurses, which bounds the stack."""
+    cdef int i, n_left
+    while n and nodes[index].kind != LEAF:
+        n_left = partition_routed(data, &nodes[index], routed, spare, n)
+        if 2 * n_left < n:
+            route(data, nodes, nodes[index].left, routed, spare, n_left, leaves)
+            index, routed, n = nodes[index].right, routed + n_left, n - n_left
+        else:
+            route(data, nodes, nodes[index].right, routed + n_left, spare, n - n_left, leaves)
+            index, n = nodes[index].left, n_left
+    for i in range(n):
+        leaves[routed[i].place] = index
+
+
+cdef inline int partition_routed(const Data* data, const Node* node, Routed* routed, Routed* spare,
+                                 int n) noexcept nogil:
+    """As `partition`. A line that meets no missing value has a loop of its own, without a branch."""
+    cdef const double* first = data.X + node.feature1
+    cdef const double* second = first if node.feature2 < 0 else data.X + node.feature2
+    cdef double w2 = node.w2, threshold = node.threshold
+    cdef Py_ssize_t i, n_left = 0, width = data.n_features
+    cdef Routed one
+    if node.kind == LINE and not may_miss_value(data, node):
+        for i in range(n):
+            one = routed[i]
+            routed[n_left] = spare[i - n_left] = one
+            n_left += first[one.row * width] + w2 * second[one.row * width] < threshold
+    else:
+        for i in range(n):
+            one = routed[i]
+            routed[n_left] = spare[i - n_left] = one
+            n_left += goes_left(node, row_of(data, one.row))
+    memcpy(routed + n_left, spare, (n - n_left) * sizeof(Routed))
+    return n_left

@@ -23,7 +23,9 @@ cdef Split sweep(const Data* data, Work* work, float direction, double size, dou
     cdef int i, k, missing_left, n_inside = 0, width = work.n_sums + 1
     cdef int n_below = 0, n_missing = 0, n_left, n_present
     cdef double value, before, after, gain, lean, under = -INFINITY, over = INFINITY
-    work.below.assign(2 * width, 0.0)
+    cdef double is_below, weight = 0, signal = 0, count = 0
+    cdef bint has_classes = work.criterion == GINI or work.criterion == ENTROPY
+    work.below.assign(width, 0.0)
     work.missing.assign(width, 0.0)
     if <int>work.keyed.size() <= work.n_rows:
         work.keyed.resize(work.n_rows + 1)
@@ -33,13 +35,25 @@ cdef Split sweep(const Data* data, Work* work, float direction, double size, dou
             add_row(work, work.missing.data(), i)
             n_missing += 1
             continue
-        # Written without branches: the second half of `below` takes the rows that are not below.
-        add_row(work, work.below.data() + width * (value >= low), i)
+        # `add_row` for the rows below, without a branch, and in registers where it can be.
+        is_below = <int>(value < low)
+        if has_classes:
+            work.below[work.label[i]] += is_below * work.weight[i]
+        weight += is_below * work.weight[i]
+        signal += is_below * work.signal[i]
+        count += is_below * work.count[i]
         n_below += value < low
-        under = max(under, value if value < low else -INFINITY)
-        over = min(over, value if value > high else INFINITY)
-        work.keyed[n_inside] = Keyed(value, i)
-        n_inside += (value >= low) & (value <= high)
+        # Few rows take these branches.
+        if (value < low) & (value > under):
+            under = value
+        if (value > high) & (value < over):
+            over = value
+        if (value >= low) & (value <= high):
+            work.keyed[n_inside] = Keyed(value, i)
+            n_inside += 1
+    if not has_classes:
+        work.below[0], work.below[1] = weight, signal
+    work.below[work.n_sums] = count
     sort(work.keyed.begin(), work.keyed.begin() + n_inside)
     n_present = work.n_rows - n_missing
     for missing_left in range(1 + (n_missing > 0)):

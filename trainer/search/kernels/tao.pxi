@@ -106,10 +106,11 @@ cdef Preferences find_preferences(const Data* data, Pass* state, int index) noex
     cdef Py_ssize_t i
     cdef int32_t row
     cdef double s
-    for i in range(totals.first, totals.end):
-        state.went_left[i] = i < state.start[node.right]
-        state.other_leaf[i] = node.right if state.went_left[i] else node.left
-    descend(data, state.nodes, state.rows + totals.first, state.other_leaf + totals.first, totals.end - totals.first)
+    cdef Py_ssize_t first = totals.first, middle = state.start[node.right]
+    memset(state.went_left + first, True, middle - first)
+    memset(state.went_left + middle, False, totals.end - middle)
+    descend(data, state.nodes, node.right, state.rows + first, state.other_leaf + first, middle - first)
+    descend(data, state.nodes, node.left, state.rows + middle, state.other_leaf + middle, totals.end - middle)
     for i in range(totals.first, totals.end):
         row = state.rows[i]
         s = data.weight[row] * (loss_at(data, state, state.leaf[i], row)
