@@ -134,3 +134,11 @@ def test_no_group_or_later_time_leaks_into_a_fit(seed):
 def test_mistakes_are_named(options, message):
     with pytest.raises(BitaoError, match=message):
         held_out_score(BivariateTreeClassifier(), *additive(30, 0), **options)
+
+
+def test_the_score_is_the_same_on_any_number_of_threads():
+    def scored(n_jobs):
+        estimator = BivariateTreeClassifier(max_leaves=4, alpha=0, **QUICK | {"n_jobs": n_jobs})
+        return held_out_score(estimator, *additive(120, 0)).model.provenance["scores"]
+
+    assert scored(1) == scored(2)

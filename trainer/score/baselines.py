@@ -111,15 +111,16 @@ def _preparation(schema: Schema, encoded: Matrix, as_indicators: bool) -> tuple[
             parts.append(_of_number(index, present))
             is_level.append(False)
     parts = parts or [lambda rows: np.zeros(len(rows))]
-    return lambda rows: np.column_stack([part(rows) for part in parts]), np.array(is_level or [False])
+    # Column by column in memory, as the learners read it.
+    return lambda rows: np.vstack([part(rows) for part in parts], dtype=float).T, np.array(
+        is_level or [False]
+    )
 
 
 def _of_levels(index: int, common: Matrix, as_indicators: bool) -> Predict:
     def prepared(encoded: Matrix) -> Matrix:
-        matches = np.nan_to_num(encoded[:, index, None], nan=-2) == common
-        return (
-            1.0 * matches if as_indicators else np.where(matches.any(axis=1), matches.argmax(axis=1), np.nan)
-        )
+        matches = np.nan_to_num(encoded[:, index], nan=-2) == common[:, None]
+        return matches if as_indicators else np.where(matches.any(axis=0), matches.argmax(axis=0), np.nan)
 
     return prepared
 
@@ -172,25 +173,32 @@ class Linear(Baseline):
     def _fit(self, encoded: Matrix, y: NDArray[Any], weight: Matrix) -> Predict:
         prepare, is_level = _preparation(self.schema, encoded, as_indicators=True)
         table = prepare(encoded)
-        has_missing, table = np.isnan(table).any(axis=0), np.nan_to_num(table)
-        centre, scale = (
-            table.mean(axis=0),
-            np.where(is_level | (table.std(axis=0) == 0), 0.5, table.std(axis=0)),
-        )
+        has_missing = np.isnan(table.sum(axis=0))
+
+        def filled(table: Matrix) -> Matrix:
+            """A missing value is the median, and a flag."""
+            is_missing = np.isnan(table)
+            table[is_missing] = 0
+            return np.hstack([table, is_missing[:, has_missing]]) if has_missing.any() else table
+
+        table = filled(table)
+        is_flag = np.append(is_level, has_missing[has_missing])
+        centre, deviation = table.mean(axis=0), table.std(axis=0)
+        scale = np.where(is_flag | (deviation == 0), 0.5, deviation)
+        table -= centre
+        table /= scale
 
         def standardised(rows: Matrix) -> Matrix:
-            """A missing value is the median, and a flag."""
-            table = prepare(rows)
-            return np.hstack([(np.nan_to_num(table) - centre) / scale, 2.0 * np.isnan(table[:, has_missing])])
+            return (filled(prepare(rows)) - centre) / scale
 
         if self.task.target.classes is not None:
-            fitted = linear_model.LogisticRegression(C=1 / self.setting).fit(standardised(encoded), y, weight)
+            fitted = linear_model.LogisticRegression(C=1 / self.setting).fit(table, y, weight)
             return lambda rows: fitted.predict_proba(standardised(rows))
         if self.power is None:
             fitted = linear_model.Ridge(alpha=self.setting)
         else:
             fitted = linear_model.TweedieRegressor(power=self.power, link="log", alpha=self.setting / len(y))
-        fitted.fit(standardised(encoded), y, weight)
+        fitted.fit(table, y, weight)
         return lambda rows: fitted.predict(standardised(rows))
 
 

@@ -1,19 +1,19 @@
 """Fit a model, and give one estimate of how it will do on rows that it has not seen."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from msgspec import structs
+from numpy.typing import NDArray
 from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning
-from threadpoolctl import threadpool_limits
 
 from bitao.columns import Columns
 from bitao.data.dataset import Dataset, warn_of_few_groups
-from bitao.data.outcome import Reals, outcome_of
+from bitao.data.outcome import Outcome, Reals, outcome_of
 from bitao.errors import BitaoError, BitaoWarning, DataError, Option
 from bitao.evaluation.evaluation import evaluate_dataset, evaluate_scored
 from bitao.evaluation.measures import Figures, figures_of
@@ -21,16 +21,19 @@ from bitao.evaluation.results import Evaluation
 from bitao.explanation.listing import listing_of
 from bitao.formatting import counted
 from bitao.model.ensemble import Ensemble
+from bitao.model.schema import Schema
 from bitao.model.target import Target
 from bitao.results.evaluation import TrainedOn
 from bitao.trainer.context import Progress
+from bitao.trainer.jobs import thread_count
 from bitao.trainer.prepare.weights import weigh_classes
 from bitao.trainer.score import findings
-from bitao.trainer.score.baselines import Boosting, Cart, Constant, Linear
+from bitao.trainer.score.baselines import Baseline, Boosting, Cart, Constant, Linear
+from bitao.trainer.score.side_by_side import side_by_side
 from bitao.trainer.score.trials import Trial, some, widened
 from bitao.trainer.select.copies import copies, rows_in_common
 from bitao.trainer.select.folds import Fold, score_folds, seed_of
-from bitao.trainer.tuning.score import FEWEST_HELD_OUT, MOST_HELD_OUT, SCORE_FOLDS
+from bitao.trainer.tuning.score import FEWEST_HELD_OUT, MOST_CELLS_SIDE_BY_SIDE, MOST_HELD_OUT, SCORE_FOLDS
 
 
 @dataclass(frozen=True, repr=False)
@@ -121,7 +124,9 @@ class HeldOutScorer:
         both = _judged_as(model, model.target, _joined(*parts))
         trial = Trial(model, both, model.schema, np.vstack(encoded), np.concatenate(fit_weight), [fold])
         scored = trial.pooled([trial.predict(model, test.columns.take(held))])
-        return self._beside_baselines(trial, structs.replace(ours, source=source), figures_of(scored), {}, [])
+        _, baselines = self._fit_others(trial, ours.headline, [])
+        ours = structs.replace(ours, source=source)
+        return self._beside_baselines(trial, ours, figures_of(scored), baselines, {}, [])
 
     def _stump(self) -> Ensemble:
         known = self.estimator.get_params(deep=False)
@@ -153,26 +158,43 @@ class HeldOutScorer:
         trial = Trial(model, judged, schema, encoded, _fit_weight(model, rows), folds)
         # Warnings would speak of models that are not kept.
         with warnings.catch_warnings(action="ignore", category=BitaoWarning):
-            others = list(self._made_alike(model, rows, folds)) if refit else []
+            by_fold, doubts = [trial.predict(model, rows.columns.take(held)) for _, held in folds], {}
+            scored = trial.pooled(by_fold)
+            alike = [partial(self._made_alike, model, rows, fitted) for fitted, _ in folds if refit]
+            others, baselines = self._fit_others(
+                trial, evaluate_scored(scored, "no", "", False).headline, alike
+            )
             if others:
                 by_fold, doubts = trial.stand_ins(others, rows.columns)
-            else:
-                by_fold, doubts = [trial.predict(model, rows.columns.take(folds[0][1]))], {}
-        scored = trial.pooled(by_fold)
+                scored = trial.pooled(by_fold)
         ours = evaluate_scored(scored, "no", "held out", rows.weight is not None)
         sizes = [listing_of(other).size for other in others]
         ours = structs.replace(ours, source=self._source(model, folds, sizes))
-        return self._beside_baselines(trial, ours, figures_of(scored), doubts, notes)
+        return self._beside_baselines(trial, ours, figures_of(scored), baselines, doubts, notes)
 
-    def _made_alike(self, model: Ensemble, rows: Dataset, folds: list[Fold]) -> Iterator[Ensemble]:
-        """A model of this one's size for each fold. Its cut-off is set afterwards, to match."""
-        estimator = self.estimator.sized_as(model)
+    def _made_alike(self, model: Ensemble, rows: Dataset, fitted: NDArray[Any], n_jobs: int) -> Ensemble:
+        """A model of this one's size for a fold. Its cut-off is set afterwards, to match."""
+        estimator = self.estimator.sized_as(model).set_params(n_jobs=n_jobs)
         estimator.set_params(**dict.fromkeys({"cutoff", "min_sensitivity"} & estimator.get_params().keys()))
         if model.classes is not None and model.target.event is not None:
             estimator.set_params(pos_label=model.classes[model.target.event])
-        for done, (fitted, _) in enumerate(folds):
-            self._report("Scoring", done, len(folds))
-            yield estimator.fit_dataset(rows.take(fitted)).model_
+        return estimator.fit_dataset(rows.take(fitted)).model_
+
+    def _fit_others(
+        self, trial: Trial, key: str, models: Sequence[Callable[[int], Ensemble]]
+    ) -> tuple[list[Ensemble], list[tuple[Baseline, Figures]]]:
+        """The folds' models, each made on so many threads; and the baselines, tuned for the measure `key`."""
+        most_leaves = getattr(self.estimator, "max_leaves", None) or len(trial.folds[0][0]) // 3
+        about, sensitivity = _about(trial), getattr(self.estimator, "min_sensitivity", None)
+        learners = [Cart(*about, most_leaves), Linear(*about), Boosting(*about)] if self.baselines else []
+        n_threads = thread_count(self.estimator.n_jobs)
+        n_at_once = n_threads if trial.encoded.size <= MOST_CELLS_SIDE_BY_SIDE else 1
+        n_jobs = n_threads // max(min(n_at_once, len(models) + len(learners)), 1)
+        baselines = [partial(trial.of_baseline, learner, key, sensitivity) for learner in learners]
+        works = [*(partial(make, n_jobs) for make in models), *baselines]
+        # Last first, since boosting takes longest.
+        found: list[Any] = side_by_side(works[::-1], n_at_once, partial(self._report, "Scoring"))[::-1]
+        return found[: len(models)], found[len(models) :]
 
     def _source(self, model: Ensemble, folds: list[Fold], sizes: list[int]) -> str:
         n_held, noun = sum(len(held) for _, held in folds), model.kind
@@ -200,19 +222,22 @@ class HeldOutScorer:
         )
 
     def _beside_baselines(
-        self, trial: Trial, ours: Evaluation, figures: Figures, doubts: dict[str, float], notes: list[str]
+        self,
+        trial: Trial,
+        ours: Evaluation,
+        figures: Figures,
+        baselines: Sequence[tuple[Baseline, Figures]],
+        doubts: dict[str, float],
+        notes: list[str],
     ) -> HeldOutScore:
         model, sample = trial.model, trial.sample
-        is_median = model.history.training.loss == "absolute"
-        key, about = "mae" if is_median else ours.headline, (trial.data.outcome, trial.schema, is_median)
+        flat = Constant(*_about(trial))
+        key = "mae" if flat.is_median else ours.headline
         ours = structs.replace(
             ours, measures={k: widened(k, one, doubts.get(k, 0)) for k, one in ours.measures.items()}
         )
 
-        def compared(learner: Any) -> Evaluation:
-            learner, theirs = trial.of_baseline(
-                learner, ours.headline, getattr(self.estimator, "min_sensitivity", None)
-            )
+        def compared(learner: Baseline, theirs: Figures) -> Evaluation:
             differences = {
                 k: widened(k, sample.difference(figures[k], theirs[k]), doubts.get(k, 0), True)
                 for k in theirs
@@ -221,24 +246,15 @@ class HeldOutScorer:
             described = ours.trained_on, ours.rows, ours.weighted, ours.target, ours.classes, ours.event
             return Evaluation(learner.name, *described, own, horizon=ours.horizon, differences=differences)
 
-        learners = [
-            Cart(*about, getattr(self.estimator, "max_leaves", None) or len(trial.folds[0][0]) // 3),
-            Linear(*about),
-            Boosting(*about),
-        ]
-        found: list[Evaluation] = []
-        # One thread gives the same bits on any machine, and is the faster on small tables.
-        with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            for done, learner in enumerate(learners if self.baselines else ()):
-                self._report("Fitting the baselines", done, len(learners))
-                found.append(compared(learner))
-        constant = compared(Constant(*about)).differences[key] if "r2" in ours.measures else None
+        found, constant = [compared(*baseline) for baseline in baselines], None
+        if "r2" in ours.measures:
+            constant = compared(*trial.of_baseline(flat, key, None)).differences[key]
         if found and len(trial.folds[0][0]) > trial.baseline_rows:
             notes.append(
                 f"To save time, the baselines learned from only {trial.baseline_rows:,} of the rows."
             )
         verdicts = findings.of_usefulness(model, ours, key, constant)
-        verdicts += findings.of_baselines(model, found, key, learners[1].name)
+        verdicts += findings.of_baselines(model, found, key, Linear(*_about(trial)).name)
         ours = structs.replace(ours, findings=(*verdicts, *notes, *self.notes))
         scores = [score.to_dict() for score in (ours, *found)]
         return HeldOutScore(model.with_provenance(scores=scores), ours, tuple(found))
@@ -246,6 +262,11 @@ class HeldOutScorer:
     def _report(self, stage: str, done: int, total: int) -> None:
         if self.progress is not None:
             self.progress(stage, done, total)
+
+
+def _about(trial: Trial) -> tuple[Outcome, Schema, bool]:
+    """What every baseline is told: the task, the columns, and whether the model predicts a median."""
+    return trial.data.outcome, trial.schema, trial.model.history.training.loss == "absolute"
 
 
 def _encoded(model: Ensemble, data: Dataset) -> Reals:

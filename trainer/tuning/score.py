@@ -19,6 +19,9 @@ ENOUGH_ROWS, ENOUGH_EVENTS = 5000, 500
 TIME_FOLDS = 3
 # Fewer held-out rows than this say nothing, and more than this add nothing.
 FEWEST_HELD_OUT, MOST_HELD_OUT = 10, 200_000
+# Up to so many cells, the folds' models and the baselines are fitted side by side. Beyond, memory is dear,
+# and one fit keeps the threads busy.
+MOST_CELLS_SIDE_BY_SIDE = 2_000_000
 # Two models are compared on at most so many of their training rows.
 MOST_ROWS_COMPARED = 20_000
 
