@@ -56,6 +56,10 @@ KINDS = {
 }
 
 
+def slow(kind):
+    return pytest.param(kind, marks=pytest.mark.slow)
+
+
 def fit(kind, rows, **given):
     estimator, target, _ = KINDS[kind]
     return estimator.__sklearn_clone__().fit(rows[FEATURES], rows[target], **exposure(kind, rows), **given)
@@ -148,7 +152,7 @@ def test_weights_worked_out_from_the_target_or_a_feature_are_not_read_from_it():
 
 
 @pytest.mark.usefixtures("folder")
-@pytest.mark.parametrize("kind", ["tree", "times"])
+@pytest.mark.parametrize("kind", ["tree", "times", "card of times", *map(slow, ["card", "card of rates"])])
 def test_commands_carry_weights_from_a_file_and_a_database(kind):
     sources, bare = stored("all", ROWS), stored("bare", ROWS.drop(columns="w"))
     model, _ = train(kind, sources[0], "--weight w", "m.json")
@@ -192,7 +196,7 @@ def test_counts_give_the_same_held_out_score_and_stability():
 
 
 @pytest.mark.usefixtures("folder")
-@pytest.mark.parametrize("kind", ["tree", "rates", "times"])
+@pytest.mark.parametrize("kind", ["tree", "rates", "times", *map(slow, ["card", "card of times"])])
 def test_commands_count_in_a_file_and_in_a_database(kind):
     table, rows = tallied(ROWS)
     long, _ = train(kind, stored("long", rows)[0], "--weight w", "long.json")

@@ -141,12 +141,12 @@ def _table_totals(model: Ensemble, data: TableDataset) -> LeafTotals:
         least, most, are_whole, _ = data.weight_range
         factor = most / least if are_whole and most < 2**53 else rows.sum() / added["w"].sum()
         added = {name: part * factor ** name.count("w") for name, part in added.items()}
-    if outcome.duration is not None:
+    weights = added.pop("w", rows.astype(np.float64))
+    if outcome.duration is not None:  # A cell's rows all had the event, or none did.
         added |= dict.fromkeys(("y", "yy"), (rows * outcome.y).astype(np.float64))
+        added |= weighted_moments(outcome.y, weights, None)
     classes = outcome.y if model.is_classifier else None
-    totals = Totals(
-        rows, added.pop("w", rows.astype(np.float64)), classes, added, centre, loss.name == "poisson"
-    )
+    totals = Totals(rows, weights, classes, added, centre, loss.name == "poisson")
     leaves = np.array(found.keys, np.int32).reshape(len(model.trees), len(rows)).T
     return LeafTotals(model, model.trees, leaves, model.prediction_index(leaves), outcome, totals, totals)
 
