@@ -39,3 +39,9 @@ def test_a_horizon_that_few_rows_reach_draws_a_warning(kind):
 def test_a_code_among_numbered_classes_draws_a_warning():
     with pytest.warns(BitaoWarning, match="has -999 in 20 rows"):
         bitao.BivariateTreeClassifier(max_leaves=2, n_jobs=1).fit(X, IS_BAD.mask(X.index < 20, -999))
+
+
+def test_a_code_among_the_durations_draws_a_warning():
+    days = np.where(X.index < 20, 9999, RNG.integers(1, 900, len(X)))
+    with pytest.warns(BitaoWarning, match="The duration is 9999 in 20 rows"):
+        bitao.BivariateSurvivalTree(max_leaves=2, n_jobs=1).fit(X, (IS_BAD, days))

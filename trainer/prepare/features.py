@@ -12,7 +12,13 @@ import numpy as np
 
 from bitao.columns import Column, Columns, TextColumn, is_null, label_text
 from bitao.data.lookalikes import doubt_about
-from bitao.data.missing_codes import EVERY_COLUMN, code_notices, declared_codes, likely_codes
+from bitao.data.missing_codes import (
+    EVERY_COLUMN,
+    code_notices,
+    declared_codes,
+    likely_codes,
+    warn_of_coded_times,
+)
 from bitao.data.outcome import Outcome
 from bitao.errors import BitaoError, BitaoWarning, DataError, Option, suggest
 from bitao.model.levels import fold
@@ -74,6 +80,7 @@ def infer_schema(
         if columns.named and not columns.examined and not features[-1].ordered:
             _warn_of_doubt(features[-1], column, is_told)
         converted[name] = column
+    warn_of_coded_times(outcome)
     if not columns.examined:
         _warn_of_codes(features if columns.named else [], converted, outcome)
     return Schema(tuple(features)), replace(columns, by_name=converted)

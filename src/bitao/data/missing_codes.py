@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from bitao.columns import Column, TextColumn, holds_codes
 from bitao.data.lookalikes import FEW_NUMBERS
+from bitao.data.outcome import Outcome
 from bitao.errors import BitaoWarning, DataError, Message, Option
 from bitao.formatting import counted, number_text, shown, shown_list
 from bitao.model.ensemble import Ensemble
@@ -150,3 +151,16 @@ def code_notices(
         advice = ". It is taken as it stands: if it means a missing value, pass "
         notices.append(Message(what, advice, Option(option, declared), "."))
     return notices
+
+
+def warn_of_coded_times(outcome: Outcome) -> None:
+    """A duration or an exposure cannot be missing, so no option declares a code for one."""
+    for role, values in (("duration", outcome.duration), ("exposure", outcome.exposure)):
+        for code, n_rows in likely_codes(values).items() if values is not None else ():
+            if _is_nines(code):  # The end of a study, or a whole year, stands apart too.
+                warnings.warn(
+                    f"The {role} is {number_text(code)} in {counted(n_rows, 'row')}, apart from its other "
+                    "values. If that means a missing value, correct those rows or leave them out.",
+                    BitaoWarning,
+                    stacklevel=3,
+                )
