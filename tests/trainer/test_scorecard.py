@@ -89,6 +89,18 @@ def test_a_clear_trough_is_kept():
     assert points[0] + 20 < max(points) > points[-1] + 20
 
 
+def test_points_run_against_their_own_event_rates_only_on_clear_evidence(monkeypatch):
+    # It rises with debt, and so with risk; but beside debt, more of it is safer.
+    rows = X.assign(d=X.debt + (X.d - 50) / 2)
+    slight, strong = (labels(SCORE - (X.d - 50) / scale) for scale in (40, 15))
+    assert "d" not in by_name(card_of(slight, X=rows))
+    kept = by_name(card_of(strong, X=rows))["d"].bins[:-1]
+    assert kept[0].points < kept[-1].points
+    assert kept[0].rate < kept[-1].rate
+    monkeypatch.setattr(tuning, "CLEAR_REVERSAL", 0)
+    assert "d" in by_name(card_of(slight, X=rows))
+
+
 @pytest.mark.parametrize("event", ["bad", "good"])
 def test_points_are_on_the_lenders_scale(event):
     card = card_of(pos_label=event, base_score=300, base_odds=4, points_to_double=50)
@@ -127,6 +139,14 @@ def test_a_copy_of_a_column_is_left_out():
 
 def test_effects_that_only_add_get_no_pair():
     assert not any(pairs_of(card_of(y, X=X)) for X, y, _ in map(loans, range(2, 7)))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_many_levels_are_not_sorted_into_a_pair_by_chance(seed):
+    rng = np.random.default_rng(seed)
+    town = rng.integers(0, 60, 6000)
+    rows = NEW_X[:6000].assign(town=np.char.add("t", town.astype(str)))
+    assert not pairs_of(card_of(labels(NEW_SCORE[:6000] + rng.normal(0, 0.5, 60)[town], rng), X=rows))
 
 
 RATIO = labels(2.5 * (X.debt / X.income > 1.2) + (X.b - 50) / 20 - 2)

@@ -26,6 +26,14 @@ class Design:
         ends = np.cumsum([1, *sizes]).tolist()
         self.spans, self.size = [slice(start, end) for start, end in pairwise(ends)], ends[-1]
 
+    def distinct(self) -> tuple["Design", Codes]:
+        """One row for each combination of cells that occurs, and each row's place. For a few terms only."""
+        codes, sizes = zip(*self._terms, strict=True)
+        joint = np.ravel_multi_index(codes, sizes)
+        occurs = np.bincount(joint) > 0
+        cells = np.unravel_index(np.flatnonzero(occurs), sizes)
+        return Design(cells, sizes, len(cells[0])), (occurs.cumsum() - 1).take(joint)
+
     def sums(self, values: Reals) -> Reals:
         """The total of a quantity over the rows of each cell."""
         return np.concatenate(

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.trainer.losses.loss import Reals
-from bitao.trainer.scorecard.design import Codes, Design
+from bitao.trainer.scorecard.design import Codes, Design, sums_by
 from bitao.trainer.scorecard.segments import Binner, Histogram
 from bitao.trainer.scorecard.smooth import SmoothFit, TermPrior, adapted_values, best_values
 from bitao.trainer.scorecard.terms import Amounts, Pair, Term, TermMaker
@@ -37,6 +37,8 @@ class _Candidate(NamedTuple):
     """Two of the smooth model's terms, and how promising it looks to join them."""
 
     promise: float
+    # How many tries the two columns give to chance.
+    choices: int
     first: int
     second: int
     joined: Callable[[], Term | None]
@@ -58,16 +60,12 @@ class PairSearch:
     def terms(self, most: int, folds: Callable[[], Folds]) -> list[Term]:
         """The best first. Each is judged beside those before it, so that one effect is not found twice."""
         joined = []
-        for candidates, choices in (
-            (self._ratios(), tuning.RATIO_CHOICES),
-            (self._pairs(), tuning.PAIR_CHOICES),
-        ):
-            ranked = sorted(candidates, key=lambda one: -one.promise)
-            # The best of many gains about the log of their number by chance, and all rows helped to pick it.
-            least = tuning.CLEAR_PAIR + math.log(choices * len(ranked) or 1)
-            bar = self._rules.strictness * max(least, tuning.PAIR_BINS * self._smooth.bin_penalty)
-            promising = (one for one in ranked[: tuning.PAIRS_TRIED] if one.promise > tuning.PROMISE * bar)
-            joined += [(term, one.first, one.second, bar) for one in promising if (term := one.joined())]
+        for candidates in (self._ratios(), self._pairs()):
+            ranked = sorted(candidates, key=lambda one: math.log(one.choices) - one.promise)
+            for one in ranked[: tuning.PAIRS_TRIED]:
+                bar = self._bar(one.choices * len(ranked))
+                if one.promise > tuning.PROMISE * bar and (term := one.joined()):
+                    joined.append((term, one.first, one.second, bar))
         trials = [self._trial(*one, folds()) for one in joined]
         found: list[Term] = []
         for place in sorted(range(len(joined)), key=lambda place: -trials[place][0]):
@@ -79,6 +77,11 @@ class PairSearch:
                     self._gradient = self._gradient - self._smooth.curvature * change
         return found
 
+    def _bar(self, tries: int) -> float:
+        """The best of many gains about the log of their number by chance, and all rows helped pick it."""
+        least = max(tuning.CLEAR_PAIR + math.log(tries), tuning.PAIR_BINS * self._smooth.bin_penalty)
+        return self._rules.strictness * least
+
     def _trial(self, term: Term, first: int, second: int, bar: float, folds: Folds) -> tuple[float, Reals]:
         """The gain on held-out rows, or 0 if it is not clear; and the change that it makes to the scores."""
         smooth, curvature = self._smooth, self._smooth.curvature
@@ -86,9 +89,14 @@ class PairSearch:
             [smooth.terms[first], smooth.terms[second], term],
             smooth.effect(first) + smooth.effect(second),
         )
-        design = Design([one.codes for one in terms], [one.size for one in terms], len(now))
-        pull, weight = self._gradient + curvature * now, design.sums(self._maker.weight)
-        gram, moment = design.gram(curvature), design.sums(pull)
+        design, place = Design([one.codes for one in terms], [one.size for one in terms], len(now)).distinct()
+        response, weight = self._gradient + curvature * now, design.sums(sums_by(place, self._maker.weight))
+
+        def histograms(is_counted: NDArray[np.bool_] | bool) -> tuple[Reals, Reals]:
+            sizes, sums = (sums_by(place, part * is_counted) for part in (curvature, response))
+            return design.gram(sizes), design.sums(sums)
+
+        gram, moment = histograms(True)
         # Steps would be placed with the held-out rows in view, which must not flatter the pair.
         *beside, alone = (
             TermPrior(terms[at], weight[design.spans[at]], self._rules.learn_missing, may_step=at < 2)
@@ -106,10 +114,10 @@ class PairSearch:
             models.append([None, None, alone])
         scores = np.zeros((len(models), len(now)))
         for training, held_out in folds:
-            own = design.gram(curvature * training), design.sums(pull * training)
+            own, rows = histograms(training), np.flatnonzero(held_out)
             for score, priors in zip(scores, models, strict=True):
-                np.copyto(score, design.scores(best_values(design, priors, *own)), where=held_out)
-        likelihood = scores * (pull - curvature * scores / 2)
+                score[rows] = design.scores(best_values(design, priors, *own)).take(place[rows])
+        likelihood = scores * (response - curvature * scores / 2)
         gains = likelihood[1:] - likelihood[0]
         totals, errors = gains.sum(axis=1), np.sqrt((gains**2 / self._maker.weight).sum(axis=1))
         # Two columns whose effects mostly cancel lose far more by being put in bins than their ratio does.
@@ -121,7 +129,7 @@ class PairSearch:
             tuning.BINNING_LOSS * min(overlap, 0) * np.mean(np.any([held for _, held in folds], axis=0))
         )
         is_clear = (totals > bar) & (totals > tuning.PAIR_ERRORS * errors)
-        return float(np.max(totals * is_clear)), design.scores(values) - now
+        return float(np.max(totals * is_clear)), design.scores(values).take(place) - now
 
     def _ratios(self) -> Iterator[_Candidate]:
         """Of amounts that are never negative. Each is judged roughly, on some of the rows."""
@@ -150,11 +158,12 @@ class PairSearch:
                 now = now - now @ curvature / curvature.sum()
                 sizes = np.bincount(cells, curvature) + 1e-9
                 beside, alone = (
-                    np.bincount(cells, pull) ** 2 / sizes for pull in (gradient, gradient + curvature * now)
+                    np.bincount(cells, part) ** 2 / sizes for part in (gradient, gradient + curvature * now)
                 )
                 instead = alone.sum() - (1 - tuning.BINNING_LOSS) * (2 * gradient + curvature * now) @ now
                 promise = (max(beside.sum(), instead) - len(sizes) / 2) / 2 * (rows.step or 1)
-                yield _Candidate(promise, first, second, partial(maker.ratio, above, below))
+                joined = partial(maker.ratio, above, below)
+                yield _Candidate(promise, tuning.RATIO_CHOICES, first, second, joined)
 
     def _pairs(self) -> Iterator[_Candidate]:
         """Each is judged by how well one cut of each column divides the residuals into quarters."""
@@ -175,7 +184,7 @@ class PairSearch:
                 curvature = smooth.gram[smooth.design.spans[first], smooth.design.spans[second]][:-1, :-1]
                 promise, side = _best_quarters(moment, curvature, terms[outer], terms[inner])
                 joined = partial(self._pair, first, second, moment, curvature, side)
-                yield _Candidate(promise, first, second, joined)
+                yield _Candidate(promise, _choices(terms[outer], terms[inner]), first, second, joined)
 
     def _pair(self, first: int, second: int, moment: Reals, curvature: Reals, side: Reals) -> Term | None:
         """The first's cells are grouped by how their residuals differ between the two sides of the second."""
@@ -198,6 +207,12 @@ class PairSearch:
         # Unseen levels join the largest group.
         rarity = 1 / np.bincount(found.bins, histogram.weight)
         return Pair(outer, found.bins, rarity, self._smooth.terms[second])
+
+
+def _choices(*terms: Term) -> int:
+    """Neighbouring cuts of numbers are so alike that few of them count. Every grouping of levels does."""
+    cuts = [2 ** (term.n_cells - 1) - 1 if term.positions is None else term.n_cells - 1 for term in terms]
+    return int(max(min(math.prod(cuts), tuning.PAIR_CHOICES), *cuts))
 
 
 def _rough_cells(values: Reals) -> Codes:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,7 +45,7 @@ class CardSearch:
         job.check()
         most = max(self.limits.max_characteristics // tuning.CHARACTERISTICS_PER_PAIR, 1)
         pairs = PairSearch(smooth, maker, pair_rules).terms(
-            most, lambda: [(training[rows], held_out[rows]) for training, held_out in folds()]
+            most, cache(lambda: [(training[rows], held_out[rows]) for training, held_out in folds()])
         )
         job.check()
         terms = [term.sharpened(smooth.gradient, smooth.curvature) for term in [*smooth.terms, *pairs]]

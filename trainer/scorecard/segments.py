@@ -56,7 +56,7 @@ class Binner:
         return found._replace(bins=found.bins[np.argsort(order)])
 
     def in_order(self, histogram: Histogram, costs: Reals, direction: int) -> Segments:
-        """Without a direction, each time that the values turn round must clearly pay."""
+        """Without a direction, a turn of the values must clearly pay, and each further one pay more."""
         if direction:
             return self._shaped(histogram, costs, direction, len(histogram.moment))
         free = self.freely(histogram, costs)
@@ -70,7 +70,7 @@ class Binner:
         options = [free, *(self._shaped(histogram, costs, *shape) for shape in shapes)]
         turn = tuning.CLEAR_TURN + tuning.TURN_BINS * self.penalty
         return max(
-            (one._replace(gain=one.gain - turn * one.turns) for one in options), key=lambda one: one.gain
+            (one._replace(gain=one.gain - turn * one.turns**2) for one in options), key=lambda one: one.gain
         )
 
     def _shaped(self, histogram: Histogram, costs: Reals, direction: int, turn: int) -> Segments:

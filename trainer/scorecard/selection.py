@@ -178,10 +178,18 @@ class Selection:
 
     def _shrink(self, size: int) -> None:
         while losses := self._losses():
-            weakest = min(losses, key=lambda index: losses[index] - self._card[index].cost)
-            if len(self._card) <= size and losses[weakest] > self._card[weakest].cost:
+            margins = {index: loss - self._bar(index) for index, loss in losses.items()}
+            weakest = min(margins, key=margins.__getitem__)
+            if len(self._card) <= size and margins[weakest] > 0:
                 return
             self._put(weakest, None)
+
+    def _bar(self, index: int) -> float:
+        """What a term must be worth. A reviewer doubts points that run against the bins' own event rates."""
+        member = self._card[index]
+        values = member.basis @ self._coefficients[self._places[index]]
+        is_reversed = values @ self._wanted[self._spans[index]] < 0 and not member.binning.term.direction
+        return member.cost + tuning.CLEAR_REVERSAL * is_reversed
 
     def _losses(self) -> dict[int, float]:
         """What it would cost to take out each term that may go, once the others have made up for it."""

@@ -41,6 +41,8 @@ LEAST_EVIDENCE, CHANCE_EVIDENCE, CARD_EVIDENCE = 0.25, 0.2, 4.0
 CHARACTERISTIC_BINS, DIGIT_COST, TURN_BINS = 1.0, 0.3, 1.0
 # A turn must also gain this much.
 CLEAR_TURN = 2.0
+# A characteristic whose points run against its own event rates must gain this much more.
+CLEAR_REVERSAL = 4.0
 # At each step so many terms are binned. The card first grows so many past its size.
 TERMS_TRIED, SPARE_CHARACTERISTICS = 2, 2
 
@@ -56,7 +58,7 @@ BINNING_LOSS = 0.05
 PAIRS_TRIED, PROMISE = 4, 0.6
 # There it must gain this much more than chance, as much as so many bins, and so many standard errors.
 CLEAR_PAIR, PAIR_BINS, PAIR_ERRORS = 4.5, 8.0, 2.0
-# Two columns give chance about so many tries as a ratio, and as a pair.
+# Two numbers give chance about so many tries as a ratio, and at most so many as a pair.
 RATIO_CHOICES, PAIR_CHOICES = 2, 40
 # The held-out rows are those of so many folds. The bar is for this `bivariate_cost`, and grows with it.
 PAIR_FOLDS, USUAL_BIVARIATE_COST = 4, 1.25
