@@ -222,6 +222,17 @@ def test_the_file_may_be_saved_as_excel_saves_it(card, file, encoding):
     assert edit(card, X, Y, points=file(text, encoding)).model.fingerprint == card.fingerprint
 
 
+def test_rows_typed_in_an_editor_may_leave_off_the_counts(card, file):
+    text = card.rules().format("points") + "flag,flag = 0,4\nflag,flag = 1,-4\n"
+    assert (edit(card, X, Y, points=file(text)).model.points(X) == card.points(X) + 4 - 8 * X.flag).all()
+
+
+def test_a_reason_gives_the_value_of_a_column_of_0_and_1(file):
+    score = file("characteristic,bin,points\nflag,1,1\nflag,0,0\nflag,missing,0\n")
+    card = bitao.ScorecardClassifier(points_file=score, cutoff=0.4).fit(X, Y).model_
+    assert card.reasons([{"flag": 1}, {"flag": 0}], 1) == [["flag = 1"], []]
+
+
 def test_a_published_score_keeps_its_totals_and_is_calibrated_exported_and_served(file, tmp_path):
     score = file("characteristic,bin,points\nage,< 65,0\n,65 <= age < 75,1\n,>= 75,2\nflag,1,1\nflag,0,0\n")
     X.assign(bad=Y).to_csv(data := tmp_path / "rows.csv", index=False)

@@ -65,10 +65,10 @@ def _rows(source: Source, wanted: Sequence[str], title: str) -> Iterator[tuple[s
 
 
 def read_rows(
-    source: Source, wanted: Sequence[str], title: str, required: Sequence[str]
+    source: Source, wanted: Sequence[str], title: str, required: Sequence[str], pad_rows: bool = False
 ) -> tuple[str, list[tuple[int, list[str]]]]:
     """A small table's name, and each row's number with its texts in the order of `wanted`."""
-    with open_cells(source, wanted, ReadOptions(skip_footer=0)) as cells:
+    with open_cells(source, wanted, ReadOptions(skip_footer=0, pad_rows=pad_rows)) as cells:
         names = cells.names
         found = (
             (name, names.find(heading)) for name in wanted for heading in (*_HEADINGS.get(name, ()), name)

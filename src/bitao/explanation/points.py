@@ -17,7 +17,6 @@ from bitao.explanation.wording.labels import Labels
 from bitao.formatting import (
     capitalised,
     counted,
-    listed,
     number_text,
     paragraphs,
     percent_text,
@@ -233,8 +232,8 @@ class PointsTable(Listing[PointsLine]):
             self.wording.column(one.features[1]) for one in characteristics if one.is_ratio
         ):
             notes.append(
-                f"Where {listed(divisors)} is zero or less, do not divide: read a / b < 2 as a < 2*b, "
-                "and take the first line whose upper limit holds, or else the last."
+                f"If {' or '.join(divisors)} is zero or negative, multiply instead of dividing: read "
+                "a / b < 2 as a < 2*b. Take the first line whose upper limit holds, or else the last line."
             )
         ranges = (
             part
@@ -245,7 +244,8 @@ class PointsTable(Listing[PointsLine]):
         )
         if any(self._only_value(condition) is not None for condition in ranges):
             notes.append(
-                "Where a line gives a whole number, round down. Past the first or last line, take that one."
+                "A line such as x = 2 also takes fractions up to the next whole number, such as 2.5. "
+                "A value outside all the lines takes the nearest line."
             )
         notes.append(scales.scale_note(self.evidence))
         # Only a characteristic without a bin for missing values leaves anything unsaid.

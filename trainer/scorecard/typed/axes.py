@@ -32,7 +32,7 @@ _COMPARE = {
 }
 
 
-class Axis:
+class BinAxis:
     """`stand_for` has, for each cell that bins may leave out, the cells to borrow a bin from, best first."""
 
     subject: Subject
@@ -51,7 +51,7 @@ class Axis:
         raise NotImplementedError
 
 
-class LevelAxis(Axis):
+class LevelAxis(BinAxis):
     """A cell for each level, and a last for unseen levels, which unless claimed go with the commonest."""
 
     def __init__(self, feature: int, schema: Schema, column: ColumnSummary) -> None:
@@ -77,7 +77,7 @@ class LevelAxis(Axis):
         return [node for split, branch in parts for node in (split, *branch)] + distinct[-1]
 
 
-class NumberAxis(Axis):
+class NumberAxis(BinAxis):
     """Odd cells are the numbers that the bins name, and even cells the stretches between them."""
 
     def __init__(

@@ -17,14 +17,14 @@ from bitao.model.tree import Tree
 from bitao.trainer.scorecard.fitting import Card, Leaves, PointsRules, fit_points
 from bitao.trainer.scorecard.observed import Observed
 from bitao.trainer.scorecard.typed.partition import NO_BIN, Partition, TypedTree
-from bitao.trainer.scorecard.typed.sheet import Sheet, TypedCharacteristic
+from bitao.trainer.scorecard.typed.sheet import PointsFile, TypedCharacteristic
 
 # The trees of the card that is being edited, each with the characteristic that it printed as.
 Known = Sequence[tuple[Tree, Characteristic]]
 
 
 def typed_trees(
-    sheet: Sheet, schema: Schema, columns: Sequence[ColumnSummary], known: Known = ()
+    sheet: PointsFile, schema: Schema, columns: Sequence[ColumnSummary], known: Known = ()
 ) -> tuple[Schema, list[TypedTree]]:
     """The schema with any new special codes, and the trees. Bins that are `known` keep their very tree."""
     kept = [_as_in(known, typed) for typed in sheet.characteristics]

@@ -14,7 +14,7 @@ from bitao.model.schema import Schema
 from bitao.model.splits import IsMissing, Leaf
 from bitao.model.statistics import ColumnSummary
 from bitao.model.tree import Tree
-from bitao.trainer.scorecard.typed.axes import Axis, LevelAxis, Mask, NumberAxis, Sketch
+from bitao.trainer.scorecard.typed.axes import BinAxis, LevelAxis, Mask, NumberAxis, Sketch
 from bitao.trainer.scorecard.typed.grammar import Clause, Comparison, ParsedBin, parse_bin, subject_of
 from bitao.trainer.scorecard.typed.sheet import TypedCharacteristic
 
@@ -93,7 +93,7 @@ class Partition:
 
     def _axis(
         self, subject: tuple[int, ...], options: list[tuple[int, list[Clause]]], schema: Schema
-    ) -> Axis:
+    ) -> BinAxis:
         if not schema[subject[0]].is_numeric:
             return LevelAxis(subject[0], schema, self._columns[subject[0]])
         own = [
@@ -102,7 +102,7 @@ class Partition:
         return NumberAxis(subject, own, schema, self._columns)
 
     @staticmethod
-    def _mask(option: list[Clause], axes: Sequence[Axis]) -> Mask:
+    def _mask(option: list[Clause], axes: Sequence[BinAxis]) -> Mask:
         sides = [
             np.all(
                 [np.ones(axis.size, bool), *(axis.holds(c) for c in option if subject_of(c) == axis.subject)],
@@ -140,7 +140,7 @@ class Partition:
         nodes = [Leaf() if isinstance(node, int) else node for node in sketch]
         return TypedTree(self._typed, Tree(nodes), np.array(bins, np.intp))
 
-    def _owners(self, options: list[tuple[int, list[Clause]]], axes: list[Axis]) -> NDArray[np.intp]:
+    def _owners(self, options: list[tuple[int, list[Clause]]], axes: list[BinAxis]) -> NDArray[np.intp]:
         """The bin of each cell."""
         owners, unseen = np.full([axis.size for axis in axes], NO_BIN), np.zeros([a.size for a in axes], bool)
         for number, axis in enumerate(axes):
@@ -197,11 +197,11 @@ class Partition:
         return owner
 
 
-def _nested(outer: Axis, inner: Axis, owners: NDArray[np.intp]) -> Sketch:
+def _nested(outer: BinAxis, inner: BinAxis, owners: NDArray[np.intp]) -> Sketch:
     return outer.sketch([inner.sketch([[owner] for owner in row]) for row in owners.tolist()])
 
 
-def _text(cells: Mask, axes: Sequence[Axis]) -> str:
+def _text(cells: Mask, axes: Sequence[BinAxis]) -> str:
     """The first stretch of some cells."""
     first = np.argwhere(cells)[0].tolist()
     lines = (cells[(*first[:at], slice(None), *first[at + 1 :])] for at in range(len(axes)))
@@ -210,7 +210,7 @@ def _text(cells: Mask, axes: Sequence[Axis]) -> str:
     )
 
 
-def _neighbours(owners: NDArray[np.intp], axes: Sequence[Axis]) -> list[int]:
+def _neighbours(owners: NDArray[np.intp], axes: Sequence[BinAxis]) -> list[int]:
     """The bins on either side of the first hole in the ranges of one number. Otherwise none."""
     if len(axes) > 1 or isinstance(axes[0], LevelAxis):
         return []

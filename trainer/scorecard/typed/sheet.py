@@ -39,16 +39,16 @@ class TypedCharacteristic:
         return f"{'Row' if len(own) == 1 else 'Rows'} {rows} of {self.source} ({texts})"
 
 
-class Sheet(NamedTuple):
+class PointsFile(NamedTuple):
     source: str
     characteristics: list[TypedCharacteristic]
     # The row of the points that everyone starts with, if there is one.
     start: TypedBin | None
 
 
-def read_sheet(path: Source) -> Sheet:
-    """A row with no characteristic belongs to the one above. `rows` and `rate` are not read."""
-    source, rows = read_rows(path, COLUMNS, "Files of points", required=COLUMNS[:3])
+def read_sheet(path: Source) -> PointsFile:
+    """A row with no characteristic belongs to the one above. `rows` and `rate` may be left off."""
+    source, rows = read_rows(path, COLUMNS, "Files of points", required=COLUMNS[:3], pad_rows=True)
     if len(rows) > MOST_ROWS:
         raise DataError(f"{source} has {len(rows):,} rows, and a scorecard can have {MOST_ROWS:,} bins.")
     found: dict[str, TypedCharacteristic] = {}
@@ -70,7 +70,7 @@ def read_sheet(path: Source) -> Sheet:
         if not text:
             raise DataError(f"{place} has no bin. To strike a bin, delete its whole row.")
         found.setdefault(above, TypedCharacteristic(source, above)).bins.append(one)
-    return Sheet(source, list(found.values()), start)
+    return PointsFile(source, list(found.values()), start)
 
 
 def _points(text: str, place: str) -> int | None:

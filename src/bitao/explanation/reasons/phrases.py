@@ -33,8 +33,12 @@ class Phrases:
         return self.wording.column(self.model.schema.names[feature])
 
     def extreme(self, feature: int, way: str) -> str:
+        """A column of two values is neither high nor low, so the value is stated."""
+        seen, is_high = self.model.statistics.columns[feature], way == "high"
         if self.model.schema[feature].boolean:
-            return self.reason(f"{self.name(feature)} = {value_text(way == 'high')}")
+            return self.reason(f"{self.name(feature)} = {value_text(is_high)}")
+        if seen.whole and (seen.minimum, seen.maximum) == (0, 1):
+            return self.reason(f"{self.name(feature)} = {int(is_high)}")
         is_adverse = self.model.is_classifier and self._raising
         return self.reason(f"{self.name(feature)} {'too' if is_adverse else 'is'} {way}")
 
