@@ -1,7 +1,7 @@
 """One peer of our scorecards, kept in a file for scorecards.py.
 
 It does not import bitao, since these peers pin other libraries and each needs an environment of its own.
-Run scorecards.py with the same --peers first, and again afterwards.
+Afterwards run scorecards.py with the same --peers. FasterRisk needs a run of that beforehand too.
 """
 
 import json
@@ -80,11 +80,11 @@ if __name__ == "__main__":
     given, results = parser.parse_args(), {}
     warnings.simplefilter("ignore")
     # scorecards.py writes how many lines with points our card of 20 points has.
-    sizes = json.loads((given.peers / "lines.json").read_text())
+    sizes = json.loads((given.peers / "lines.json").read_text()) if given.peer == "FasterRisk" else None
     for name in REGRESSIONS if given.peer == "Cubist" else EIGHT:
         for trial in trials(given.data, name, tuple(range(given.seeds))):
             y = trial.y if trial.is_regression else np.unique(trial.y, return_inverse=True)[1]
-            lines, start = 0 if trial.is_regression else sizes[name][trial.seed], time.process_time()
+            lines, start = sizes[name][trial.seed] if sizes else 0, time.process_time()
             predicted = PEERS[given.peer](trial, trial.X.iloc[trial.fitting], y[trial.fitting], lines)
             seconds = time.process_time() - start
             score = (

@@ -2,6 +2,7 @@
 
 import json
 import time
+import tracemalloc
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,8 @@ from sksurv.util import Surv
 
 from bitao import Scorecard, ScorecardClassifier, ScorecardRegressor, SurvivalScorecard
 
+# Rows, numeric columns and levels: a usual table, and then many times more of each.
+SIZES = ((20_000, 20, 50), (200_000, 20, 50), (20_000, 200, 50), (20_000, 20, 500), (50_000, 20, 5000))
 MADE_ROWS, MADE_FITS = 4000, 10
 # What each made table adds to the log odds, and the columns of its true pair.
 MADE: dict[str, tuple[Callable[[pd.DataFrame], Any], set[str]]] = {
@@ -61,7 +64,7 @@ def on_the_eight(folder: Path) -> pd.DataFrame:
                     "Logistic": peer_auc("Logistic", folder, name, trial.seed),
                     "size": len(full.model_.characteristics),
                     "pairs": n_pairs(full.model_),
-                    "lines": sum(line.points > 0 for line in small.model_.rules()),
+                    "lines": sum(line.points > 0 and line.rows > 0 for line in small.model_.rules()),
                     "seconds": seconds,
                     "tree seconds": np.nan if trial.seed else timed(ours(trial, n_jobs=1), trial)[1],
                 }
@@ -114,8 +117,9 @@ def classes(folder: Path, peers: Path | None) -> str:
 
 {record.table(header, beside)}
 
-optbinning keeps the columns with an information value of 0.02, and EBM has two bags. FasterRisk meets our card of 20
-points. It has as many lines with points, but no cap on the total, and a beam of 3 on at most 10,000 rows."""
+optbinning keeps the columns with an information value of at least 0.02, and EBM has two bags. FasterRisk is
+compared with our card of 20 points. It has as many lines with points, no cap on the total, and a beam of 3
+on at most 10,000 rows."""
 
 
 def numbers(folder: Path, peers: Path | None) -> str:
@@ -210,16 +214,26 @@ def rates_and_times(folder: Path) -> str:
     return record.table(["", "Scorecard", "GLM or Cox"], rows)
 
 
-def many_levels() -> str:
+def cost_of_a_fit(n_rows: int, n_numbers: int, n_levels: int) -> list[str]:
     rng = np.random.default_rng(0)
-    X = (
-        pd.DataFrame(rng.normal(size=(50_000, 10)))
-        .add_prefix("x")
-        .assign(code=rng.integers(0, 5000, 50_000).astype(str))
-    )
-    y, start = rng.random(len(X)) < expit(X.x0 - X.x1), time.process_time()
-    ScorecardClassifier(random_state=0, n_jobs=1).fit(X, y)
-    return f"A card on 50,000 rows, with ten numbers and a column of 5,000 levels, takes {time.process_time() - start:.1f} s."
+    X = pd.DataFrame(rng.normal(size=(n_rows, n_numbers))).add_prefix("x")
+    codes = rng.integers(0, n_levels, n_rows)
+    score = X.iloc[:, :8] @ np.linspace(1, 0.2, 8) + rng.normal(0, 0.5, n_levels)[codes] - 1
+    X["code"], y = np.char.add("c", codes.astype(str)), rng.random(n_rows) < expit(score)
+    estimator, start = ScorecardClassifier(random_state=0, n_jobs=1), time.process_time()
+    estimator.fit(X, y)
+    seconds = time.process_time() - start
+    # Tracing slows a fit, so the memory is that of a second one.
+    tracemalloc.start()
+    estimator.fit(X, y)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return [f"{n_rows:,}", str(n_numbers), f"{n_levels:,}", f"{seconds:.1f}", f"{peak / 1e6:.0f}"]
+
+
+def larger_tables() -> str:
+    header = ["Rows", "Numeric columns", "Levels of a text column", "CPU seconds", "Peak MB"]
+    return record.table(header, (cost_of_a_fit(*size) for size in SIZES))
 
 
 if __name__ == "__main__":
@@ -228,4 +242,4 @@ if __name__ == "__main__":
     given = parser.parse_args()
     command = "`python benchmarks/scorecards.py --data DIR --peers FOLDER`. Five seeds, at the defaults."
     parts = classes(given.data, given.peers), numbers(given.data, given.peers), rates_and_times(given.data)
-    record.save("scorecards", "\n\n".join(["## Scorecards", command, *parts, made(), many_levels()]))
+    record.save("scorecards", "\n\n".join(["## Scorecards", command, *parts, made(), larger_tables()]))
