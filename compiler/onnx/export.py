@@ -52,7 +52,7 @@ def to_onnx(
     if inputs not in ("all", "used"):
         raise BitaoError(f"inputs must be 'all' or 'used', not {inputs!r}.")
     if packed and inputs == "used":
-        raise BitaoError("A packed matrix always holds all features, so it cannot narrow to the used ones.")
+        raise BitaoError("A packed matrix always holds all features, so it cannot hold only the used ones.")
     program = Program(model, rule, reasons, reason_codes, labels, contributions)
     model, outputs = program.model, program.outputs
     prefix = "_"

@@ -71,5 +71,5 @@ def _in_range(values: NDArray[np.float64]) -> NDArray[np.float64]:
 def _replace_last(sql: str, old: str, new: str) -> str:
     before, found, after = sql.rpartition(old)
     if not found:
-        raise Rejected(f"It no longer says {old}, so it cannot be turned to other rows. Export it again.")
+        raise Rejected(f"It no longer says {old}, so verify cannot run it on its own rows. Export it again.")
     return before + new + after

@@ -47,9 +47,7 @@ class Goal:
         welcome, subject = np.ones(len(table.prediction), bool), target.event
         if self.wanted is not None:
             if target.classes is None:
-                raise BitaoError(
-                    "A regression has no class to want: ask for a value at least or at most so much."
-                )
+                raise BitaoError("A regression has no classes. Give a lower or an upper bound on its value.")
             subject = target.class_index(self.wanted)
             welcome = table.prediction == subject
         for bound, meets in ((self.at_least, np.greater_equal), (self.at_most, np.less_equal)):

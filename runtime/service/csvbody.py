@@ -97,7 +97,7 @@ def predict(call: Call, body: bytes, given: GivenOptions) -> Response:
         bytes_a_row = served.bytes_a_row(outputs) + len(stream.kept_names)
         call.require_room(stream.n_rows, bytes_a_row)
         if clash := sorted(set(stream.kept_names) & set(outputs.names)):
-            raise DataError(f"The column {clash[0]!r} cannot be kept, since the reply has one so named.")
+            raise DataError(f"The column {clash[0]!r} cannot be kept, since the reply has one of that name.")
         for rows in stream:
             n_rows = rows.columns.n_rows
             n_parts = 1 + n_rows * (bytes_a_row + len(served.model.schema)) // _PART_BYTES

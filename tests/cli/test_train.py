@@ -254,3 +254,14 @@ def test_the_demo_goes_the_whole_way(tmp_path):
     model = load("tour/cancer.json")
     assert f"Leaf {model.n_leaves - 1}" in run.out
     assert "diagnosis = malignant" in run.out.partition(":explain")[2]
+
+
+def test_a_survival_model_names_its_event_and_not_only_its_column(loans):
+    alive = pl.when(pl.col("status") == "bad").then(pl.lit("no")).otherwise(pl.lit("yes"))
+    loans.select("debt", days="age", alive=alive).write_csv("t.csv")
+    assert "To choose, pass --event" in trained("--duration days --holdout 0", "t.csv", "alive")[1]
+    out = trained("--duration days --event no --holdout 0", "t.csv", "alive")[1]
+    assert "time to an event in alive" in out
+    assert "pass --event" not in out
+    out = bitao("evaluate", "m.json", "t.csv").out
+    assert out.count("alive") == out.count("alive = no") > 2

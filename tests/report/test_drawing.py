@@ -120,7 +120,7 @@ def test_a_scorecard_is_drawn_as_its_points():
         said = card.rules().points_text(line.points) + line.words
         assert said.replace(" ", "") in drawn
     assert ">Start<" in card._repr_html_()
-    with pytest.raises(BitaoError, match="no leaf to light"):
+    with pytest.raises(BitaoError, match="no leaf to highlight"):
         tree_svg(card, leaf=0)
 
 

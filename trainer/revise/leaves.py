@@ -105,7 +105,7 @@ def _with_new_points(
     model = counted(card, parent.schema, target, columns, leaves, totals.counted, totals.outcome)
     notes = []
     if isinstance(card.link, StepLink) and card.link != parent.link:
-        notes.append(f"Widened the step to {number_text(card.link.step)}, to hold the new values.")
+        notes.append(f"Raised the value of a point to {number_text(card.link.step)}, to hold the new values.")
     return replace(model, provenance=parent.provenance), notes
 
 

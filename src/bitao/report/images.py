@@ -36,7 +36,7 @@ def picture_of(scene: Scene, leaf: int | None = None, sheet: Sheet = DESK) -> Pi
     if not isinstance(scene.listing, PointsTable):
         return Drawing(scene, leaf, sheet).whole()
     if leaf is not None:
-        raise BitaoError("A scorecard is drawn as its table of points, which has no leaf to light.")
+        raise BitaoError("A scorecard is drawn as its table of points, which has no leaf to highlight.")
     return points_picture(scene.listing, sheet.width)
 
 

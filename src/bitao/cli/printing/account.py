@@ -54,7 +54,7 @@ def of_table(table: TypedTable) -> str:
         lines.append(_entry("Sample", f"{drawn}; the shares and missing values here are estimated from them"))
     task = f"{table.task} of {name_text(table.target_name)}"
     if "duration" in table.sides:
-        task = f"time to {name_text(table.target_name)}"
+        task = f"time to an event in {name_text(table.target_name)}"
     if table.task == "classification":
         task += ": " + _some(
             f"{level_text(name)} {percent_text(rows / n_rows)}" for name, rows in table.class_rows.items()
@@ -135,7 +135,9 @@ def _event_text(model: Ensemble) -> str | None:
         text = (
             f"{name} = {level_text(outcome.event_text)}" if outcome.event_text else f"{name} = yes, true or 1"
         )
-        return f"{text}; censored: {_some(map(level_text, outcome.censored))}" if outcome.censored else text
+        if outcome.censored:
+            text += f"; censored: {_some(map(level_text, outcome.censored))}"
+        return text if outcome.event_text else f"{text}. To choose, pass --event"
     if outcome.event_text is None:
         return None
     why = ", the rarer class," if model.event_is_unclear else ""

@@ -40,11 +40,17 @@ def print_measures(columns: Mapping[str, EvaluationRecord]) -> None:
     print_table(["With 95% intervals", *columns], rows)
 
 
+def _target_text(evaluation: EvaluationRecord) -> str:
+    """With a survival model's event, since the risk of `alive = no` is not that of `alive`."""
+    name = name_text(evaluation.target)
+    if evaluation.event is None or evaluation.classes:
+        return name
+    return f"{name} = {level_text(evaluation.event)}"
+
+
 def print_evaluation(evaluation: EvaluationRecord) -> None:
     """Measures, confusion matrix, calibration, leaves and groups."""
-    result(
-        f"Predicting {name_text(evaluation.target)} on {words.caption(evaluation)}. Intervals are 95%.\n\n"
-    )
+    result(f"Predicting {_target_text(evaluation)} on {words.caption(evaluation)}. Intervals are 95%.\n\n")
     rows = [
         [words.measure_title(evaluation, key), measure_text(key, one)]
         for key, one in evaluation.measures.items()
@@ -166,7 +172,7 @@ def _print_leaves(evaluation: EvaluationRecord) -> None:
             f"{one.rows:,}",
             percent_text(one.share),
             percent_text(one.training_share),
-            name_text(evaluation.target) if one.rate_class is None else level_text(one.rate_class),
+            _target_text(evaluation) if one.rate_class is None else level_text(one.rate_class),
             measure_text(kind, one.now) if one.rows else "no rows",
             measure_text(kind, one.training) if one.training_rows else "no rows",
             "moved" if one.moved else "",

@@ -24,7 +24,7 @@ def captioned_charts(evaluation: EvaluationRecord, evidence: Evidence) -> list[t
         (
             calibration_chart(evaluation, subject),
             "Actual against expected" if evaluation.lorenz else "Calibration",
-            f"The {subject}. Each dot is a group of rows with like predictions; "
+            f"The {subject}. Each dot is a group of rows with similar predictions; "
             f"on the dashed line, prediction and outcome agree.{censored}",
         ),
         (
