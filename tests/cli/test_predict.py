@@ -184,7 +184,7 @@ def test_the_file_behind_standard_input_is_not_overwritten(tmp_path):
         ("m.json t.csv --format parquet", "name one with -o"),
         ("m.json t.csv --keep idd -o o.csv", "Did you mean 'id'"),
         ("m.json clash.csv --keep leaf -o o.csv", "Cannot keep the column 'Leaf'"),
-        ("m.json t.csv --reason-codes t.csv", "add --reasons"),
+        ("m.json t.csv --reason-codes t.csv", "Add --reasons"),
         ("m.json t.csv --reasons 99 -o o.csv", "from 1 to 20"),
         ("guessed.json t.csv --reasons 2", "--event"),
         ("m.json t.csv --decimal semicolon", "point or comma"),

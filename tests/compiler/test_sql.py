@@ -146,7 +146,7 @@ def test_mysqls_modes_change_nothing(engine, mode, reach):
         (random_model(0), {"keep": ["id", "id"]}, "two columns named 'id'"),
         (random_model(0), {"table": "a..b"}, "not a table's name"),
         (random_model(0), {"form": "expression", "reasons": 1}, "leaf alone"),
-        (random_model(0), {"reason_codes": {"job": "Work"}}, "how many to give"),
+        (random_model(0), {"reason_codes": {"job": "Work"}}, "how many reasons to give"),
         (random_model(0, classes=("A", "a")), {}, "both 'p_A' and 'p_a'"),
         (random_model(0, classes=("a", "b", "c")), {"reasons": 1}, "more than two classes"),
         (random_model(0, classes=("a", "b\0")), {}, "cannot have the name"),
