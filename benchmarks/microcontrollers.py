@@ -82,8 +82,17 @@ def lines(folder: Path, name: str) -> list[list[str]]:
 
     ours = BivariateTreeClassifier(max_leaves=LEAVES, random_state=0).fit(*fitting)
     n_leaves, call = ours.model_.n_leaves, "model_predict(x)"
+    integers = to_c(ours, integer=True, text=False)
     found = [
-        line("bitao, integers", ours, n_leaves, to_c(ours, integer=True, text=False), call, "int32_t"),
+        line("bitao, integers", ours, n_leaves, integers, call, "int32_t"),
+        line(
+            "bitao, integers, `MODEL_SMALL`",
+            ours,
+            n_leaves,
+            f"#define MODEL_SMALL\n{integers}",
+            call,
+            "int32_t",
+        ),
         line("bitao, doubles", ours, n_leaves, to_c(ours, text=False), call, "double"),
     ]
     peers = [

@@ -7,6 +7,7 @@
 
 A feature of a pair is checked on first use, to be present and so small that 32 bits hold every sum. A row
 that fails starts again in a table of the same splits, which is compact and slow, and works in 64 bits.
+Compiled with MODEL_SMALL, every row walks that table, and the branches take no flash.
 """
 
 import math
@@ -130,7 +131,17 @@ class IntegerWriter(CWriter):
             node: f"if ({self._is_unusual(features)}) {start_again}"
             for node, features in _first_reads(self.program.chains[tree], self._checked)
         }
-        yield from self.branches(self.program.chains[tree], before)
+        branches = self.branches(self.program.chains[tree], before)
+        if tree in self.table.roots:
+            yield from (
+                f"#ifdef {self.prefix.upper()}_SMALL",
+                f"    {start_again}",
+                "#else",
+                *branches,
+                "#endif",
+            )
+        else:
+            yield from branches
         self._checked = set()
 
     # Conditions

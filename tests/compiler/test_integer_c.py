@@ -91,6 +91,17 @@ def test_every_output_is_pythons(case):
     assert_passed(tried(*exported(case, self_test=True)))
 
 
+@pytest.mark.parametrize("case", ["tree", "wide sums", "missing codes", "scorecard"])
+def test_the_table_alone_gives_the_same_outputs(case, monkeypatch):
+    monkeypatch.setenv("CFLAGS", f"{TRAPS} -DMODEL_SMALL")
+    model, source = exported(case, self_test=True)
+    without_branches, n_trees = re.subn(
+        r"(?s)(#ifdef MODEL_SMALL.*?#else\n).*?(#endif)", r"\1#error\n\2", source
+    )
+    assert n_trees
+    assert_passed(tried(model, without_branches))
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("case", CASES)
 def test_it_is_freestanding_and_draws_no_warning(case, tmp_path):
@@ -100,6 +111,7 @@ def test_it_is_freestanding_and_draws_no_warning(case, tmp_path):
     run(*CORTEX_M0, "-std=c99", *STRICT, "-c", "m.c", cwd=tmp_path)
     kinds = {line.split()[1] for line in run("arm-none-eabi-nm", "-P", "m.o", cwd=tmp_path).splitlines()}
     assert kinds <= set("TtRr"), "only code and constants: no call to a library, and no writable data"
+    run("cc", "-x", "c++", *STRICT, "-DMODEL_SMALL", "-c", "m.c", cwd=tmp_path)
     run("cc", "-x", "c++", *STRICT, "-fsyntax-only", "m.c", cwd=tmp_path)
 
 
