@@ -3,6 +3,7 @@
 Trees have 15, 250 and 2,000 decision nodes over 20 numeric features, and a batch has 100,000 rows without
 gaps. A peer's tree is scikit-learn's, fitted to that many nodes. Ours has the same shape, with a random
 two-feature line at every node that divides the rows in the same proportion, so paths are equally long.
+Like a trained tree it has stand-ins, and their cost is measured against the same tree without them.
 Each figure is the best of several alternating runs, and each answer is checked against the reference.
 
 - C: `model_leaves` at -O3 -march=native, against TL2cgen with the same flags and a matrix made beforehand.
@@ -19,6 +20,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +33,7 @@ from bitao.compiler import to_c, to_onnx, to_sql
 from bitao.compiler.engines.base import SCRATCH_TABLE
 from bitao.faces import Model
 from bitao.model.splits import Leaf, Line, Node
+from bitao.model.stand_ins import NO_STAND_INS
 from bitao.model.tree import Tree
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
@@ -40,6 +43,7 @@ from support.trees import model_of, numeric_schema
 SIZES = (15, 250, 2000)
 N_ROWS, N_FEATURES = 100_000, 20
 ENGINES = ("duckdb", "clickhouse", "spark")
+TARGETS = ("python", "c", "onnx", *ENGINES)
 FLAGS = ["-O3", "-march=native"]
 
 Matrix = NDArray[np.float64]
@@ -62,9 +66,15 @@ def twin_trees(n_nodes: int, rows: Matrix) -> tuple[Model, DecisionTreeRegressor
         w2 = float(f"{random.normal():.2g}")
         totals = here[:, first] + w2 * here[:, second]
         threshold = float(f"{np.quantile(totals, shape.n_node_samples[left] / shape.n_node_samples[at]):.4g}")
-        nodes.append(Line(first, second, 1.0, w2, threshold, bool(random.integers(2))))
+        x, y = np.median(here[:, [first, second]], axis=0).round(1).tolist() if len(here) else (0.0, 0.0)
+        nodes.append(Line(first, second, 1.0, w2, threshold, stand_ins=(x, y)))
         pending += [(right, here[totals >= threshold]), (left, here[totals < threshold])]
     return model_of(numeric_schema(N_FEATURES), Tree(nodes), classes=None, encoded=rows), peer
+
+
+def bare(model: Model) -> Model:
+    nodes = [replace(node, stand_ins=NO_STAND_INS) if node.features else node for node in model.tree.nodes]
+    return replace(model, trees=(Tree(nodes),))
 
 
 def best_times(jobs: Mapping[str, Callable[[], Any]], repeats: int) -> Times:
@@ -80,6 +90,11 @@ def best_times(jobs: Mapping[str, Callable[[], Any]], repeats: int) -> Times:
     return best
 
 
+def time_python(model: Model, rows: Matrix) -> Times:
+    without = bare(model)
+    return best_times({"bitao": lambda: model.apply(rows), "bare": lambda: without.apply(rows)}, 30)
+
+
 def time_c(model: Model, peer: DecisionTreeRegressor, rows: Matrix) -> Times:
     import tl2cgen
     import treelite
@@ -88,18 +103,23 @@ def time_c(model: Model, peer: DecisionTreeRegressor, rows: Matrix) -> Times:
     # Treelite reads only ensembles, so the peer is a forest of that one tree.
     forest = RandomForestRegressor(1, max_depth=1).fit(rows[:9], rows[:9, 0])
     forest.estimators_ = [peer]
+    leaves = np.empty(N_ROWS, np.int32)
+
+    def job(model: Model, library: Path) -> Callable[[], Any]:
+        (source := library.with_suffix(".c")).write_text(to_c(model))
+        subprocess.run(["gcc", *FLAGS, "-shared", "-fPIC", source, "-o", library], check=True)
+        loaded = ctypes.CDLL(str(library))
+        return lambda: loaded.model_leaves(rows.ctypes, ctypes.c_size_t(N_ROWS), leaves.ctypes)
+
     with tempfile.TemporaryDirectory() as folder:
-        source, ours, theirs = (Path(folder, name) for name in ("model.c", "ours.so", "theirs.so"))
-        source.write_text(to_c(model))
-        subprocess.run(["gcc", *FLAGS, "-shared", "-fPIC", source, "-o", ours], check=True)
+        jobs = {
+            "bare": job(bare(model), Path(folder, "bare.so")),
+            "bitao": job(model, Path(folder, "ours.so")),
+        }
+        theirs = Path(folder, "theirs.so")
         tl2cgen.export_lib(treelite.sklearn.import_model(forest), "gcc", theirs, options=FLAGS, nthread=1)
-        library, predictor = ctypes.CDLL(str(ours)), tl2cgen.Predictor(theirs, nthread=1)
-    matrix, leaves = tl2cgen.DMatrix(rows), np.empty(N_ROWS, np.int32)
-    jobs = {
-        "bitao": lambda: library.model_leaves(rows.ctypes, ctypes.c_size_t(N_ROWS), leaves.ctypes),
-        "TL2cgen": lambda: predictor.predict(matrix),
-    }
-    times = best_times(jobs, 30)
+        predictor, matrix = tl2cgen.Predictor(theirs, nthread=1), tl2cgen.DMatrix(rows)
+    times = best_times(jobs | {"TL2cgen": lambda: predictor.predict(matrix)}, 30)
     assert (leaves == model.apply(rows)).all()
     return times
 
@@ -115,9 +135,10 @@ def time_onnx(model: Model, peer: DecisionTreeRegressor, rows: Matrix) -> Times:
         session = onnxruntime.InferenceSession(exported.SerializeToString(), options)
         return lambda: session.run(None, feeds)
 
-    singles = rows.astype(np.float32)
+    singles, columns = rows.astype(np.float32), dict(zip(model.feature_names, rows.T.copy(), strict=True))
     jobs = {
-        "named": job(to_onnx(model), dict(zip(model.feature_names, rows.T.copy(), strict=True))),
+        "named": job(to_onnx(model), columns),
+        "bare": job(to_onnx(bare(model)), columns),
         "packed": job(to_onnx(model, packed=True), {"rows": rows}),
         "skl2onnx": job(skl2onnx.to_onnx(peer, singles[:1]), {"X": singles}),
     }
@@ -143,8 +164,8 @@ def time_engine(engine: str, models: list[Model], rows: Matrix) -> tuple[str, li
 
             return run
 
-        times = list(best_times({str(model.n_leaves): job(model) for model in models}, 6).values())
-        return database.version, [{"bitao": own, "smallest": times[0]} for own in times]
+        times = [best_times({"bitao": job(model), "bare": job(bare(model))}, 4) for model in models]
+        return database.version, [own | {"smallest": times[0]["bitao"]} for own in times]
 
 
 def line(title: str, times: list[Times], over: str, under: str) -> list[str]:
@@ -155,33 +176,37 @@ def line(title: str, times: list[Times], over: str, under: str) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--data", help="Unused: the rows are random.")
-    parser.add_argument(
-        "--only", nargs="+", choices=["c", "onnx", *ENGINES], help="Print these, saving nothing."
-    )
+    parser.add_argument("--only", nargs="+", choices=TARGETS, help="Print these, saving nothing.")
     only = parser.parse_args().only
-    chosen = only or ["c", "onnx", *ENGINES]
+    chosen = only or TARGETS
     rows = np.random.default_rng(0).normal(size=(N_ROWS, N_FEATURES))
     twins = [twin_trees(size, rows) for size in SIZES]
 
-    lines = []
+    lines, costs = [], []
+    if "python" in chosen:
+        costs.append(line("Python", [time_python(model, rows) for model, _ in twins], "bitao", "bare"))
     if "c" in chosen:
-        lines.append(
-            line("C: speed over TL2cgen", [time_c(*pair, rows) for pair in twins], "TL2cgen", "bitao")
-        )
+        times = [time_c(*pair, rows) for pair in twins]
+        lines.append(line("C: speed over TL2cgen", times, "TL2cgen", "bitao"))
+        costs.append(line("C", times, "bitao", "bare"))
     if "onnx" in chosen:
         times = [time_onnx(*pair, rows) for pair in twins]
         lines += [
             line(f"ONNX, {form}: time over skl2onnx", times, form, "skl2onnx") for form in ("named", "packed")
         ]
+        costs.append(line("ONNX, named", times, "named", "bare"))
     for engine in (engine for engine in ENGINES if engine in chosen and not absent(engine)):
         version, times = time_engine(engine, [model for model, _ in twins], rows)
         lines.append(line(f"{version}: time over 15 nodes", times, "bitao", "smallest"))
+        costs.append(line(version, times, "bitao", "bare"))
 
-    table = record.table(["Ratio", *(f"{size:,} nodes" for size in SIZES)], lines)
+    sizes = [f"{size:,} nodes" for size in SIZES]
+    cost_table = record.table(["Time on whole rows, over the same tree without stand-ins", *sizes], costs)
+    table = f"{record.table(['Ratio', *sizes], lines)}\n\n{cost_table}"
     method = (
         "`python benchmarks/exports.py`. One thread and 100,000 rows of 20 numbers; in brackets is "
         "bitao's time for a row. The peers' trees have the same shape, but test one feature a node. "
-        "A time over skl2onnx's above 1 is a loss."
+        "Ours have stand-ins, as trained trees do. A time over skl2onnx's above 1 is a loss."
     )
     if only:
         print(table)

@@ -12,7 +12,8 @@ from bitao.compiler.onnx.graph import Graph
 from bitao.model.conditions import Bounds
 from bitao.model.schema import Schema
 
-BLOCK_ROWS = 8192
+# Smaller blocks pay more for starting each operator, and larger ones leave the cache.
+BLOCK_ROWS = 14_000
 
 INT32, INT64, BOOL = TensorProto.INT32, TensorProto.INT64, TensorProto.BOOL
 

@@ -9,7 +9,7 @@ the next state. That is all of a small tree. Rows walk the rest of a large one, 
 
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,7 @@ from onnx.helper import make_tensor_value_info as declare
 from bitao.compiler.lowering import Walk, condition_of
 from bitao.compiler.onnx.blocks import BOOL, INT32, INT64, Block, stood_in
 from bitao.compiler.onnx.graph import Graph
+from bitao.model.splits import WalkStep
 from bitao.model.stand_ins import as_numbers
 
 _BITS = 8
@@ -27,6 +28,8 @@ _LEVEL_COST, _COLUMN_COST = 6.5, 0.6
 # A deeper walk loops over a few levels at a time, and stops once every row is at a leaf.
 _MOST_UNROLLED = 32
 _LEVELS_IN_A_ROUND = 8
+# In place of a feature: a column of zeros.
+_ZEROS = -1
 
 
 def direct_splits(walk: Walk) -> int:
@@ -69,6 +72,21 @@ def _by_bits(block: Block, walk: Walk, n_splits: int, result: NDArray[Any]) -> s
     return place
 
 
+class _Term(NamedTuple):
+    weight: float
+    feature: int
+    stand_in: float
+
+
+def _terms(step: WalkStep) -> tuple[_Term, _Term]:
+    """A lone term comes second, after a zero. Then most trees have no first weight but 1 to multiply by."""
+    stand_in1, stand_in2 = as_numbers(step.stand_ins)
+    first = _Term(float(step.w1), step.feature1, stand_in1)
+    if step.feature1 == step.feature2:
+        return _Term(1.0, _ZEROS, stand_in1), first
+    return first, _Term(float(step.w2), step.feature2, stand_in2)
+
+
 class _Walker:
     """A state is twice its step's number, so that adding a line's result gives the place of the next."""
 
@@ -78,49 +96,44 @@ class _Walker:
         self.starts = 2 * np.arange(len(steps), dtype=np.int32)
         ways = [walk.ways(step) for step in steps]
         self._next = self.starts[[state for way in ways for state in way]]
-        features = sorted({feature for step in steps for feature in (step.feature1, step.feature2)})
-        self._values = graph("Concat", *map(block.column, features), axis=0)
-        self._terms = [
-            (self.by_state(getattr(step, weight) for step in steps), self._rows(features, feature))
-            for weight, feature in (("w1", "feature1"), ("w2", "feature2"))
+        terms = list(zip(*map(_terms, steps), strict=True))
+        features = sorted({term.feature for own in terms for term in own})
+        columns = (block.filled(0.0) if feature == _ZEROS else block.column(feature) for feature in features)
+        self._values = graph("Concat", *columns, axis=0)
+        self._rows = [
+            self.by_state(np.searchsorted(features, [term.feature for term in own])).astype(np.int32)
+            for own in terms
         ]
-        stand_ins = zip(*(as_numbers(step.stand_ins) for step in steps), strict=True)
-        self._stand_ins = (
-            [*map(self.by_state, stand_ins)] if walk.has_stand_ins and not block.is_whole else []
-        )
+        self._weights = [self.by_state(term.weight for term in own) for own in terms]
+        self._stand_ins = []
+        if walk.has_stand_ins and not block.is_whole:
+            self._stand_ins = [self.by_state(term.stand_in for term in own) for own in terms]
         self._threshold = self.by_state(float(step.threshold) for step in steps)
         # A set has a way for each code. Steps without one read a row of zeros.
         self._codes = ""
         if coded := sorted({step.feature1 for step in steps if step.levels}):
             self._codes = graph("Concat", block.filled(np.int32(0)), *map(block.codes, coded), axis=0)
-            rows = (coded.index(step.feature1) + 1 if step.levels else 0 for step in steps)
-            self._code_rows = self.by_state(rows).astype(np.int32)
+            code_rows = (coded.index(step.feature1) + 1 if step.levels else 0 for step in steps)
+            self._code_rows = self.by_state(code_rows).astype(np.int32)
             self._first_way = self.by_state(accumulate(map(len, ways[:-1]), initial=0)).astype(np.int32)
 
     @staticmethod
     def by_state(values: Iterable[Any]) -> NDArray[Any]:
         return np.repeat(list(values), 2)
 
-    def _rows(self, features: list[int], name: str) -> NDArray[np.int32]:
-        return self.by_state(np.searchsorted(features, [getattr(s, name) for s in self._walk.steps])).astype(
-            np.int32
-        )
-
     def _descend(self, graph: Graph, state: str, levels: int) -> str:
         def own(matrix: str, rows: NDArray[np.int32]) -> str:
             return graph("GatherElements", matrix, graph.look_up(rows, state), axis=0)
 
         for _ in range(levels):
-            values = [own(self._values, rows) for _, rows in self._terms]
+            values = [own(self._values, rows) for rows in self._rows]
             for at, stand_ins in enumerate(self._stand_ins):
                 values[at] = stood_in(graph, values[at], graph.look_up(stand_ins, state))
-            terms = (
-                graph("Mul", graph.look_up(weights.astype(float), state), value)
-                for (weights, _), value in zip(self._terms, values, strict=True)
-            )
-            way = graph(
-                "Cast", graph("Less", graph("Add", *terms), graph.look_up(self._threshold, state)), to=INT32
-            )
+            for at, weights in enumerate(self._weights):
+                if (weights != 1).any():
+                    values[at] = graph("Mul", graph.look_up(weights, state), values[at])
+            total = graph("Add", *values)
+            way = graph("Cast", graph("Less", total, graph.look_up(self._threshold, state)), to=INT32)
             if self._codes:
                 way = graph("Add", way, own(self._codes, self._code_rows))
                 state = graph.look_up(self._first_way, state)
