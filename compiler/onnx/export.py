@@ -120,11 +120,15 @@ def encoded_column(graph: Graph, feature: Feature, values: str, opset: int) -> s
     )
 
 
+def stood_for(program: Program) -> set[int]:
+    """The features whose missing values the graph replaces."""
+    steps = (step for walk in program.walks for step in walk.steps)
+    return {feature for step in steps for feature in stand_ins_of(condition_of(step))}
+
+
 def _numbers(block: Block, program: Program) -> list[str]:
     """The total, the wording of each reason, and any contributions."""
-    steps = (step for walk in program.walks for step in walk.steps)
-    stood_for = {feature for step in steps for feature in stand_ins_of(condition_of(step))}
-    return block.sparing_stand_ins(stood_for, lambda own: whole_numbers(own, program))
+    return block.sparing_stand_ins(stood_for(program), lambda own: whole_numbers(own, program))
 
 
 def whole_numbers(block: Block, program: Program) -> list[str]:

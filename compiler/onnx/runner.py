@@ -7,9 +7,10 @@ from contextlib import contextmanager
 import numpy as np
 import onnxruntime
 
-from bitao.compiler.onnx.export import PACKED_INPUT
+from bitao.compiler.onnx.export import PACKED_INPUT, stood_for
+from bitao.compiler.program import Program
 from bitao.compiler.spellings import folded
-from bitao.compiler.verification.artefacts import Artefact, OutputColumns, Runner, rejecting
+from bitao.compiler.verification.artefacts import Artefact, OutputColumns, Runner, SecondTrial, rejecting
 from bitao.compiler.verification.probes import Probes
 from bitao.model.ensemble import Ensemble
 from bitao.model.schema import UNSEEN
@@ -48,4 +49,10 @@ def running(artefact: Artefact) -> Iterator[Runner]:
             results |= zip(outputs.probability_names, results.pop("probabilities").T, strict=False)
         return results
 
-    yield Runner(f"onnxruntime {onnxruntime.__version__}", predict)
+    def whole(sample: Probes) -> Probes:
+        """A block of these takes the graph's other branch, which has no stand-ins."""
+        return sample[~np.isnan(sample.encoded[:, features]).any(axis=1)]
+
+    features = sorted(stood_for(Program(outputs.model)))
+    second_trial = SecondTrial("a batch without missing values", whole) if features else None
+    yield Runner(f"onnxruntime {onnxruntime.__version__}", predict, second_trial=second_trial)

@@ -12,7 +12,7 @@ from bitao.compiler.engines.databases import ENGINES, connect
 from bitao.compiler.sql.columns import other_columns
 from bitao.compiler.sql.dialects import DIALECTS, LOCAL_ENGINES, dialect_name
 from bitao.compiler.sql.query import from_clause, view_clause
-from bitao.compiler.verification.artefacts import Artefact, OutputColumns, Rejected, Runner
+from bitao.compiler.verification.artefacts import Artefact, OutputColumns, Rejected, Runner, SecondTrial
 from bitao.compiler.verification.probes import Probes, as_python_reads
 from bitao.errors import BitaoError
 
@@ -60,7 +60,8 @@ def _runner(artefact: Artefact, database: Database) -> Runner:
             as_python_reads(model, sample.given | fetched, len(sample)), given=sample.given | singles
         )
 
-    return Runner(database.version, predict, narrowed=narrowed if database.printed_single_type else None)
+    singles = SecondTrial("columns of 32-bit floats", narrowed) if database.printed_single_type else None
+    return Runner(database.version, predict, second_trial=singles)
 
 
 def _in_range(values: NDArray[np.float64]) -> NDArray[np.float64]:

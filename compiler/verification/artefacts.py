@@ -21,6 +21,14 @@ class Rejected(BitaoError):
 
 
 @dataclass(frozen=True)
+class SecondTrial:
+    """Rows that an export treats in another way, made from the first ones. `subject` says what they are."""
+
+    subject: str
+    rows: Callable[[Probes], Probes]
+
+
+@dataclass(frozen=True)
 class Runner:
     """A loaded export. `predict` gives a column for each output."""
 
@@ -29,8 +37,7 @@ class Runner:
     _: KW_ONLY
     # For an export that cannot take every double: the nearest rows that it can, and then any of its own.
     adapted: Callable[[Probes], Probes] = lambda sample: sample
-    # For an export that may be given 32-bit floats: some of these rows as such, to be tried as well.
-    narrowed: Callable[[Probes], Probes] | None = None
+    second_trial: SecondTrial | None = None
     # For an export whose probabilities or values are rounded: by how much at most.
     tolerance: float = 0.0
 

@@ -31,7 +31,7 @@ class Probes:
     def __len__(self) -> int:
         return len(self.encoded)
 
-    def __getitem__(self, rows: slice) -> "Probes":
+    def __getitem__(self, rows: slice | NDArray[np.bool_]) -> "Probes":
         return Probes({name: column[rows] for name, column in self.given.items()}, self.encoded[rows])
 
     def __add__(self, other: "Probes") -> "Probes":

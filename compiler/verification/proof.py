@@ -136,11 +136,9 @@ class ExportTrial:
                 result = replace(result, version=runner.version)
                 sample = runner.adapted(self.sample)
                 count, examples = self._compare(artefact, runner, sample)
-                if runner.narrowed and not count:
-                    count, examples = self._compare(artefact, runner, runner.narrowed(sample[: self._n_made]))
-                    result = (
-                        replace(result, note="It differs on columns of 32-bit floats.") if count else result
-                    )
+                if (second := runner.second_trial) and not count:
+                    count, examples = self._compare(artefact, runner, second.rows(sample[: self._n_made]))
+                    result = replace(result, note=f"It differs on {second.subject}.") if count else result
         except Rejected as error:
             return replace(result, note=f"It did not run. {error}")
         except BitaoError as error:

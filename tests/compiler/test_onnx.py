@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -15,11 +16,13 @@ from bitao.compiler import to_onnx
 from bitao.compiler.onnx.blocks import BLOCK_ROWS
 from bitao.compiler.onnx.runner import onnx_feeds
 from bitao.compiler.verification.comparing import expected_outputs
+from bitao.compiler.verification.exports import artefact_of
 from bitao.explanation.outputs import Outputs
 from bitao.model.schema import Feature, Schema
+from bitao.model.tree import Tree
 from support.exports import AWKWARD_SCHEMA, assert_agrees, trial_of
 from support.needs import need
-from support.trees import MIXED, random_encoded, random_model, random_scorecard
+from support.trees import MIXED, numeric_schema, random_encoded, random_model, random_scorecard
 
 MODELS = [
     random_model(0, 40),
@@ -93,6 +96,25 @@ def test_rows_keep_their_order_across_blocks(n_rows):
     rows = random_encoded(np.random.default_rng(n_rows), MIXED, n_rows)
     (leaves,) = session_of(MODELS[0], packed=True).run(["leaf"], {"rows": rows})
     assert leaves.tolist() == MODELS[0].tree.apply(rows).tolist()
+
+
+def test_a_walk_needs_no_first_weights_where_all_are_one(reach):
+    model = random_model(0, 120, numeric_schema(4), stand_ins=1.0)
+    nodes = [replace(node, w1=1.0) if node.feature2 >= 0 else node for node in model.tree.nodes]
+    as_trained = replace(model, trees=(Tree(nodes),))
+    products = [str(to_onnx(one)).count('op_type: "Mul"') for one in (as_trained, model)]
+    assert products[0] < products[1]
+    assert_agrees("onnx", reach, as_trained)
+
+
+def test_verify_also_runs_the_branch_for_whole_rows():
+    model = random_model(0, 5, numeric_schema(3), stand_ins=1.0)
+    exported = to_onnx(model)
+    (choice,) = (node for node in exported.graph.node if node.op_type == "If")
+    for node in onnx.helper.get_node_attr_value(choice, "then_branch").node:
+        node.op_type = {"Less": "LessOrEqual", "Greater": "GreaterOrEqual"}.get(node.op_type, node.op_type)
+    result = trial_of(model).run("onnx", artefact_of(exported.SerializeToString(), model, None, "onnx"))
+    assert (result.status, result.note) == ("failed", "It differs on a batch without missing values.")
 
 
 def test_a_column_named_like_an_output_is_refused_unless_packed(reach):
