@@ -50,7 +50,8 @@ def _concave_cover(offers: list[tuple[float, int]]) -> list[Ramp]:
 
 def cost_of_crossing(demands: list[Demand]) -> tuple[float, dict[Move, float]]:
     """The least cost of meeting all demands, and the share of each move's cost that this leaves unclaimed."""
-    total, shares = 0.0, dict[Move, float]()
+    total = 0.0
+    shares: dict[Move, float] = {}
     for demand in sorted(demands, key=least_cost, reverse=True):
         claim = min(shares.get(move, 1.0) * cost for move, cost in demand.items())
         total += claim
@@ -61,9 +62,9 @@ def cost_of_crossing(demands: list[Demand]) -> tuple[float, dict[Move, float]]:
 
 def cost_of_gaining(needed: float, trees: list[Gains], shares: Mapping[Move, float]) -> float:
     """The least cost of so many points, where a move costs only its unclaimed share."""
-    if sum(gains.most for gains in trees) < needed:
+    if needed == math.inf or sum([gains.most for gains in trees]) < needed:
         return math.inf
-    by_move = defaultdict[Move, list[Ramp]](list)
+    by_move: dict[Move, list[Ramp]] = defaultdict(list)
     for gains in trees:
         for move, ramps in gains.ramps.items():
             by_move[move] += ramps

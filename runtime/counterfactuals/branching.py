@@ -103,6 +103,8 @@ class _Prospect(NamedTuple):
     value: int
     down: Gains
     up: Gains
+    # Each leaf, with what it leaves of the tree's own features.
+    parts: list[tuple[int, Neighbourhood]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,8 +129,8 @@ class _Branch:
     escaped: frozenset[_Suggestion] = frozenset()
     # Until the bound is whole: the cost of the region alone, and the shares of the moves that it leaves.
     bound_so_far: tuple[float, dict[Move, float]] | None = field(default=None, init=False)
-    # The tree and node that offer most of the points needed, which the bound finds.
-    promising: tuple[SearchTree, int] | None = field(default=None, init=False)
+    # The tree that offers most of the points needed, if the bound finds that the corner needs some.
+    promising: tuple[SearchTree, _Prospect] | None = field(default=None, init=False)
 
 
 class RowSearch:
@@ -166,9 +168,9 @@ class RowSearch:
             elif (bound := self._whole_bound(branch)) > cost:
                 self._push(bound, branch)
             # With one escape left there is no choice to put off, and the bound gains by taking it now.
-            elif repeated := self._repeated(branch, branch.region.corner, most_escapes=1):
+            elif self._made and (repeated := self._repeated(branch, branch.region.corner, most_escapes=1)):
                 self._divide_by_escapes(branch, repeated, cost)
-            elif self._is_settled(branch):
+            elif not branch.promising and self._is_settled(branch):
                 self._solve(branch, cost)
             else:
                 self._divide_by_split(branch, cost)
@@ -215,9 +217,9 @@ class RowSearch:
         # Looking at all leaves of the last open tree would cost more than descending it does.
         if len(open_trees := self._open_trees(branch)) < 2:
             return 0.0
-        index, domains, prospects = branch.least, branch.region.domains, []
+        index, domain_of, prospects = branch.least, branch.region.domains.__getitem__, []
         for tree, node in open_trees:
-            if (prospect := self._prospect(tree, node, *[domains[f] for f in tree.features])) is None:
+            if (prospect := self._prospect(tree, node, *map(domain_of, tree.features))) is None:
                 return 0.0
             index += prospect.value - tree.least[node]
             prospects.append(prospect)
@@ -226,32 +228,35 @@ class RowSearch:
         down, up = self._outcomes.steps_to_wanted(index)
         sides = [(down, [one.down for one in prospects]), (up, [one.up for one in prospects])]
         cost, gains = min(((cost_of_gaining(*side, shares), side[1]) for side in sides), key=itemgetter(0))
-        branch.promising = open_trees[max(range(len(gains)), key=lambda at: gains[at].most)]
+        offers = [one.most for one in gains]
+        best = offers.index(max(offers))
+        branch.promising = open_trees[best][0], prospects[best]
         return cost
 
     @staticmethod
     def _find_prospect(tree: SearchTree, node: int, *domains: Domain) -> _Prospect | None:
         """None where a sum has overflowed, so that the corner seems to be in no leaf or in several."""
         region = Neighbourhood(dict(zip(tree.features, domains, strict=True)))
-        demands = (
-            (tree.least[leaf], part.hardest_demand(region)) for leaf, part in tree.leaves(node, region)
-        )
+        parts = list(tree.leaves(node, region))
+        demands = ((tree.least[leaf], part.hardest_demand(region)) for leaf, part in parts)
         leaves = [(value, demand) for value, demand in demands if demand is not None]
         if len(at_corner := {value for value, demand in leaves if not demand}) != 1:
             return None
         own = at_corner.pop()
         down, up = (Gains.of((sign * (value - own), demand) for value, demand in leaves) for sign in (-1, 1))
-        return _Prospect(own, down, up)
+        return _Prospect(own, down, up, parts)
 
     def _divide_by_split(self, branch: _Branch, floor: float) -> None:
         """Where no tree is promising, at the node whose leaves differ most."""
-        tree, node = branch.promising or max(
-            self._open_trees(branch), key=lambda at: at[0].most[at[1]] - at[0].least[at[1]]
-        )
-        place = self._trees.index(tree)
-        # The bound has seen a promising tree's leaves, and would learn little from the nodes on the way.
-        divide = tree.leaves if branch.promising else tree.children
-        for child, region in divide(node, branch.region):
+        if branch.promising:
+            # The bound has seen this tree's leaves, and would learn little from the nodes on the way.
+            tree, prospect = branch.promising
+            parts = [(leaf, branch.region.narrowed_to(part)) for leaf, part in prospect.parts]
+        else:
+            tree, node = max(self._open_trees(branch), key=lambda at: at[0].most[at[1]] - at[0].least[at[1]])
+            parts = list(tree.children(node, branch.region))
+        node = branch.nodes[place := self._trees.index(tree)]
+        for child, region in parts:
             nodes = (*branch.nodes[:place], child, *branch.nodes[place + 1 :])
             least = branch.least + tree.least[child] - tree.least[node]
             most = branch.most + tree.most[child] - tree.most[node]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 from bitao.model.conditions import Bounds, Plain
 from bitao.runtime.counterfactuals.polytope import FAR, Coordinate
@@ -62,13 +63,17 @@ class Neighbourhood:
                 domains[one.features[0]] = domain
         return Neighbourhood(domains, lines)
 
+    def narrowed_to(self, part: "Neighbourhood") -> "Neighbourhood":
+        """Given a part of what this region holds for some of its features."""
+        return Neighbourhood({**self.domains, **part.domains}, self.lines + part.lines)
+
     @property
     def corner(self) -> dict[int, float]:
         return {feature: domain.value for feature, domain in self.domains.items()}
 
     @property
     def corner_cost(self) -> float:
-        return sum(domain.cost for domain in self.domains.values())
+        return sum(map(attrgetter("cost"), self.domains.values()))
 
     def binding_lines(self) -> Iterator[Bounds]:
         """A value that may stay missing is best so, and then its lines hold whatever the other value is."""
