@@ -24,7 +24,7 @@ from bitao.model.ensemble import Ensemble
 from bitao.model.schema import Schema
 from bitao.model.statistics import ColumnSummary
 from bitao.trainer.context import Progress
-from bitao.trainer.revise.leaves import renewed
+from bitao.trainer.revise.leaves import needs_rows, recounted, renewed
 from bitao.trainer.revise.totals import LeafTotals, column_summaries, leaf_totals
 from bitao.trainer.select.cutoff import cutoff_catching
 
@@ -66,12 +66,12 @@ def on_all_rows(
     with _all_rows(model, sample) as rows:
         totals = leaf_totals(model, rows)
         columns = column_summaries(_with_even_bins(model, table, sample), rows, range(len(model.schema)))
-        new, _ = renewed(totals, model.target, columns)
-        # Totals cannot give a median.
-        if not refit or model.history.training.loss == "absolute":
-            new = _recounted(model, new, totals)
-        elif (sensitivity := model.history.arguments.get("min_sensitivity")) is not None:
-            new = _catching_as_many(model, new, totals, sensitivity)
+        if not refit or needs_rows(totals, columns):
+            new = recounted(totals, columns)
+        else:
+            new, _ = renewed(totals, model.target, columns)
+            if (sensitivity := model.history.arguments.get("min_sensitivity")) is not None:
+                new = _catching_as_many(model, new, totals, sensitivity)
         new = with_weighted_rows(new, rows)
     limits = {} if estimator.min_samples_leaf == 1 else {"least_leaf": estimator.min_samples_leaf}
     new = replace(new, schema=_noting_unlisted_levels(new, columns, totals.n_rows)).with_provenance(
@@ -104,17 +104,6 @@ def _with_even_bins(model: Ensemble, table: TypedTable, sample: DrawnSample) -> 
             cuts, bin_rows = binned(values[~np.isnan(values)])
             columns[index] = replace(columns[index], cuts=cuts, bin_rows=bin_rows)
     return replace(model, statistics=replace(model.statistics, columns=tuple(columns)))
-
-
-def _recounted(old: Ensemble, new: Ensemble, totals: LeafTotals) -> Ensemble:
-    """The old model's predictions with the new one's counts."""
-    if not old.is_single_tree:  # Its bands follow its points.
-        points = old.leaf_values, old.base, old.link
-        counts = new.statistics.columns, totals.leaves, totals.counted
-        new = Ensemble.of_totals(old.schema, old.trees, old.target, *points, *counts)
-    return replace(
-        old, statistics=new.statistics, tree_statistics=new.tree_statistics, band_cuts=new.band_cuts
-    )
 
 
 def _catching_as_many(old: Ensemble, new: Ensemble, totals: LeafTotals, sensitivity: float) -> Ensemble:

@@ -97,6 +97,25 @@ def test_the_model_that_was_scored_has_the_counts_of_all_rows(kind):
     assert bitao("monitor", "m.json", "t.csv", "--fail-on-drift").code == 0
 
 
+@pytest.mark.parametrize("form", ["csv", pytest.param("database", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("loss", "middle"), [("squared", np.mean), ("absolute", np.median)])
+def test_a_sample_of_whole_amounts_has_the_tables_level(form, loss, middle):
+    y = np.random.default_rng(1).exponential(100, N).round()
+    source = saved(FRAME.assign(y=y), form)
+    flags = "--memory 1MB --no-refit --holdout 0.2 --no-baselines --no-denoise --max-leaves 2 --jobs 1"
+    run = bitao("train", *source, "--target", "y", "--loss", loss, *flags.split(), "-o", "m.json")
+    assert run.code == 0, run.err
+    assert load("m.json").predict(FRAME).mean() == pytest.approx(middle(y), rel=0.1)
+    assert load("m.json").statistics.rows[0] == N
+
+
+def test_a_survival_scorecard_that_was_scored_keeps_its_curves():
+    source = saved(FRAME.assign(days=np.arange(N) % 50 + 1), "csv")
+    flags = "--scorecard --duration days --event bad --memory 1MB --no-refit --holdout 0.3 --no-baselines"
+    assert bitao("train", *source, "--target", "y", *flags.split(), "--jobs", 1, "-o", "m.json").code == 0
+    assert load("m.json").statistics.survival.at_horizon.at_risk[0] > N / 3
+
+
 def test_the_least_leaf_counts_rows_of_the_whole_table():
     model, _ = train(*saved(FRAME, "csv"), "--memory", "1MB", "--min-samples-leaf", 1500)
     rows = np.bincount(model.apply(FRAME))

@@ -152,7 +152,7 @@ def test_weights_worked_out_from_the_target_or_a_feature_are_not_read_from_it():
 
 
 @pytest.mark.usefixtures("folder")
-@pytest.mark.parametrize("kind", ["tree", "times", "card of times", *map(slow, ["card", "card of rates"])])
+@pytest.mark.parametrize("kind", ["tree", "times", *map(slow, ["card", "card of rates", "card of times"])])
 def test_commands_carry_weights_from_a_file_and_a_database(kind):
     sources, bare = stored("all", ROWS), stored("bare", ROWS.drop(columns="w"))
     model, _ = train(kind, sources[0], "--weight w", "m.json")
@@ -356,3 +356,20 @@ def test_a_refit_with_hardly_a_row_followed_to_the_horizon_is_refused():
     for verb in (refit, lambda *given: edit(*given, prune=0)):
         with pytest.raises(BitaoError, match="reached by only 3 rows"):
             verb(model, later, later[["claims", "years"]])
+
+
+@pytest.mark.usefixtures("folder")
+def test_a_tree_that_must_not_learn_from_missing_values_does_not_in_a_refit():
+    rows = loans(6000)[["x", "status"]]
+    rows["x"] = rows.x.mask((rows.status == "bad") & (rows.index % 2 == 0))
+    file, table = stored("all", rows)
+    flags = "--target status --no-learn-missing --max-leaves 2 --alpha 0 --no-denoise --holdout 0 --jobs 1"
+    run(f"train {file} {flags} -o m.json")
+    run(f"train {table} {flags} --memory 1MB -o sampled.json")
+    run(f"refit m.json {file} -o refitted.json")
+    assert bitao.load("refitted.json").risks == pytest.approx(bitao.load("m.json").risks, abs=0.03)
+    for model in map(bitao.load, ("sampled.json", "refitted.json")):
+        leaf = model.apply([{"x": None}])[0]
+        assert model.risks[leaf] < (rows.status[model.apply(rows) == leaf] == "bad").mean() - 0.04
+        assert model.statistics.rows[0] == len(rows)
+    assert "cannot hide them" in command(*f"refit m.json {table} -o new.json".split()).err

@@ -8,16 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.data.outcome import Reals
-from bitao.errors import BitaoWarning
+from bitao.errors import BitaoError, BitaoWarning, Option
 from bitao.formatting import listed, number_text
 from bitao.model.ensemble import Ensemble
 from bitao.model.links import StepLink
-from bitao.model.statistics import ColumnSummary
+from bitao.model.statistics import ColumnSummary, Statistics
 from bitao.model.target import Predictions, Target
 from bitao.trainer.losses.hazards import check_follow_up, survival_leaves
 from bitao.trainer.losses.leaves import fitted_leaves, leaf_values
+from bitao.trainer.prepare.imputation import imputed
 from bitao.trainer.revise.totals import LeafTotals, loss_of
-from bitao.trainer.scorecard.fitting import PointsRules, counted, fit_points, shapes_of
+from bitao.trainer.scorecard.fitting import Card, PointsRules, counted, fit_points, shapes_of
 from bitao.trainer.scorecard.observed import Observed
 
 MOST_LISTED = 9
@@ -39,13 +40,60 @@ def renewed(
     return _with_new_leaves(totals, target, columns, old_leaf)
 
 
+def recounted(totals: LeafTotals, columns: tuple[ColumnSummary, ...]) -> Ensemble:
+    """The parent, with its own predictions and the statistics of these totals."""
+    parent = totals.parent
+    if parent.is_single_tree:
+        return replace(parent, statistics=_tree_statistics(totals, parent.target, columns))
+    card = Card(parent.trees, parent.leaf_values, parent.base, parent.link)
+    model = counted(
+        card, parent.schema, parent.target, columns, totals.leaves, totals.counted, totals.outcome
+    )
+    return replace(model, provenance=parent.provenance)
+
+
+def needs_rows(totals: LeafTotals, columns: tuple[ColumnSummary, ...]) -> bool:
+    """Whether totals alone cannot renew the leaves: for a median, or to hide missing values."""
+    return totals.parent.history.training.loss == "absolute" or _hides_missing(totals, columns)
+
+
+def _hides_missing(totals: LeafTotals, columns: tuple[ColumnSummary, ...]) -> bool:
+    parent = totals.parent
+    if not parent.is_single_tree or parent.history.arguments.get("learn_missing", True):
+        return False
+    return any(columns[feature].missing for feature in totals.trees[0].used_features)
+
+
+def _leaves_to_fit(totals: LeafTotals, columns: tuple[ColumnSummary, ...]) -> NDArray[np.int32]:
+    """As in training, a tree that must not learn from missing values is fitted to rows that have none."""
+    if not _hides_missing(totals, columns):
+        return totals.leaves[:, 0]
+    if totals.encoded is None:
+        raise BitaoError(
+            "This tree must not learn from missing values, and a database's totals cannot hide them. "
+            "Refit it from a file, or pass ",
+            Option("intercept_only", True),
+            ".",
+        )
+    return totals.trees[0].apply(imputed(totals.encoded, totals.fitted.weight > 0, seed=0))
+
+
+def _tree_statistics(totals: LeafTotals, target: Target, columns: tuple[ColumnSummary, ...]) -> Statistics:
+    (tree,), reached, outcome, curves = totals.trees, totals.leaves[:, 0], totals.outcome, None
+    if outcome.duration is not None and outcome.horizon is not None:
+        follow_up = outcome.y, outcome.duration, outcome.horizon
+        check_follow_up(*follow_up, (target.name, outcome.duration_name or "time"), are_rows=False)
+        _, curves = survival_leaves(loss_of(totals.parent), tree, reached, totals.fitted, *follow_up)
+    statistics = totals.counted.statistics(columns, tree, target, reached)
+    return replace(statistics, unknown=totals.parent.statistics.unknown, survival=curves)
+
+
 def _with_new_leaves(
     totals: LeafTotals, target: Target, columns: tuple[ColumnSummary, ...], old_leaf: NDArray[np.intp] | None
 ) -> tuple[Ensemble, list[str]]:
     parent, outcome, loss = totals.parent, totals.outcome, loss_of(totals.parent)
-    (tree,), reached = totals.trees, totals.leaves[:, 0]
-    statistics = totals.counted.statistics(columns, tree, target, reached)
-    statistics = replace(statistics, unknown=parent.statistics.unknown)
+    (tree,), reached = totals.trees, _leaves_to_fit(totals, columns)
+    statistics = _tree_statistics(totals, target, columns)
     if outcome.duration is None:
         y = outcome.y if len(outcome) else None
         values = leaf_values(loss, tree, target, reached, totals.fitted, y, totals.denoised_leaves)
@@ -54,10 +102,10 @@ def _with_new_leaves(
         weight = np.bincount(reached, exposed, tree.n_leaves).astype(np.float64)
     else:
         assert outcome.horizon is not None
-        follow_up = outcome.y, outcome.duration, outcome.horizon
-        check_follow_up(*follow_up, (target.name, outcome.duration_name or "time"), are_rows=False)
-        values, curves = survival_leaves(loss, tree, reached, totals.fitted, *follow_up)
-        statistics, weight = replace(statistics, survival=curves), statistics.weight[tree.leaf_nodes]
+        values, _ = survival_leaves(
+            loss, tree, reached, totals.fitted, outcome.y, outcome.duration, outcome.horizon
+        )
+        weight = statistics.weight[tree.leaf_nodes]
     old_leaf = np.full(tree.n_leaves, -1) if old_leaf is None else old_leaf
     kept = old_leaf >= 0
 

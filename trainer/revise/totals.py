@@ -44,6 +44,8 @@ class LeafTotals:
     # Each class's share of the population, and how many times commoner it is there than in `fitted`.
     prior: Reals | None = None
     lift: Reals | None = None
+    # The rows, where each cell is one.
+    encoded: Reals | None = None
 
     @property
     def n_rows(self) -> int:
@@ -122,7 +124,8 @@ def row_leaf_totals(
     totals = Totals.of_rows(model.target, outcome.y, weight, outcome.exposure, loss_of(model).name)
     leaves = leaves_in(trees, encoded)
     index = model.prediction_index(leaves if trees is model.trees else leaves_in(model.trees, encoded))
-    return LeafTotals(model, trees, leaves, index, outcome, totals, totals).with_classes_weighed(prior)
+    found = LeafTotals(model, trees, leaves, index, outcome, totals, totals, encoded=encoded)
+    return found.with_classes_weighed(prior)
 
 
 def _table_totals(model: Ensemble, data: TableDataset) -> LeafTotals:

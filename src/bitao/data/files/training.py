@@ -240,7 +240,8 @@ class _ColumnTyper:
 
     def as_sample(self, table: TypedTable, n_all: int, repeats: NDArray[np.float64], rows: Any) -> TypedTable:
         names = {role: self.sides.names[role] for role in self.sides.amounts}
-        whole = np.maximum(repeats, 1)
+        # A tiny class keeps the rows that it was given. Hundreds of rare amounts would shift every mean.
+        whole = np.maximum(repeats, 1) if table.task == "classification" else repeats
         weights = {} if (whole == 1).all() else {"weight": whole * table.sides.get("weight", 1)}
         sample, notices = (
             DrawnSample(n_all, repeats, rows, names),
