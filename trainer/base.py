@@ -264,6 +264,12 @@ class Classifier(ClassifierArguments, ClassifierMixin, Estimator):
         return _LAST
 
 
+def require_estimator(given: Any) -> Estimator:
+    if not isinstance(given, Estimator):
+        raise BitaoError(f"Expected one of bitao's estimators, got {type(given).__name__}.")
+    return given
+
+
 def _has_direction(monotonic_cst: Any) -> bool:
     if hasattr(monotonic_cst, "items"):
         return any(direction for _, direction in monotonic_cst.items())

@@ -12,7 +12,7 @@ from bitao.data.dataset import Dataset, warn_of_few_groups
 from bitao.model.statistics import ColumnSummary, summarise_column
 from bitao.trainer.jobs import Job
 from bitao.trainer.prepare.imputation import imputed
-from bitao.trainer.prepare.rows import EncodedData
+from bitao.trainer.prepare.rows import EncodedData, encode_data
 from bitao.trainer.prepare.settings import Settings
 from bitao.trainer.select.copies import copies
 from bitao.trainer.select.folds import Fold, Groups, group_numbers, make_folds
@@ -61,10 +61,14 @@ class TrainingContext:
 
     def with_missing_hidden(self) -> "TrainingContext":
         """The search gets rows whose missing values are filled in. `given.encoded` still has them."""
-        rows = self.given.rows
-        X = imputed(rows.X, rows.weight > 0, self.settings.seed)
+        given, X = self.given, np.empty_like(self.given.encoded)
+        # Repeats are filled one by one, or all would get one value; and sorted, so that order has no say.
+        order = slice(None) if given.place is None else np.lexsort([given.weight, given.place])
+        X[order] = imputed(given.encoded[order], given.weight[order] > 0, self.settings.seed)
         settings = replace(self.settings, has_missing=np.isnan(X.max(axis=0)).astype(np.uint8))
-        return replace(self, given=replace(self.given, rows=replace(rows, X=X)), settings=settings)
+        return replace(
+            self, given=replace(encode_data(self.data, X), encoded=given.encoded), settings=settings
+        )
 
     @cached_property
     def _groups(self) -> Groups:

@@ -24,6 +24,7 @@ from bitao.data.missing_codes import declared_codes, holds_declared
 from bitao.data.roles import ColumnChoice
 from bitao.errors import BitaoError, BitaoWarning, DataError, Message, Option
 from bitao.model.ensemble import Ensemble
+from bitao.trainer.base import require_estimator
 from bitao.trainer.context import Progress
 from bitao.trainer.memory import available_bytes
 from bitao.trainer.results import PathStep, RegularisationPath
@@ -142,6 +143,7 @@ def train_path(estimator: Any, data: TypedTable, *, progress: Progress | None = 
 
 def _prepared(estimator: Any, data: TypedTable) -> tuple[Any, Dataset]:
     """A copy of the estimator that knows how the source spells a missing value; and its rows."""
+    require_estimator(estimator)
     estimator, missing = clone(estimator), dict(estimator.missing_values or {})
     if holds_declared(data.target, declared_codes(missing, data.target_name)).any():
         raise DataError(

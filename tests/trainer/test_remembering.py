@@ -367,9 +367,10 @@ def test_a_tree_that_must_not_learn_from_missing_values_does_not_in_a_refit():
     run(f"train {file} {flags} -o m.json")
     run(f"train {table} {flags} --memory 1MB -o sampled.json")
     run(f"refit m.json {file} -o refitted.json")
+    assert bitao.load("m.json").predict_proba([{"x": 0}])[0, 0] < 0.35  # Repeats were not filled as one.
     assert bitao.load("refitted.json").risks == pytest.approx(bitao.load("m.json").risks, abs=0.03)
     for model in map(bitao.load, ("sampled.json", "refitted.json")):
         leaf = model.apply([{"x": None}])[0]
-        assert model.risks[leaf] < (rows.status[model.apply(rows) == leaf] == "bad").mean() - 0.04
+        assert model.risks[leaf] < (rows.status[model.apply(rows) == leaf] == "bad").mean() - 0.02
         assert model.statistics.rows[0] == len(rows)
     assert "cannot hide them" in command(*f"refit m.json {table} -o new.json".split()).err

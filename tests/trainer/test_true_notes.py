@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.dummy import DummyClassifier
 
 import bitao
 from bitao import BitaoError, BitaoWarning
+from bitao.trainer import held_out_score
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame({"x": RNG.normal(size=400).round(2)})
@@ -45,3 +47,12 @@ def test_a_code_among_the_durations_draws_a_warning():
     days = np.where(X.index < 20, 9999, RNG.integers(1, 900, len(X)))
     with pytest.warns(BitaoWarning, match="The duration is 9999 in 20 rows"):
         bitao.BivariateSurvivalTree(max_leaves=2, n_jobs=1).fit(X, (IS_BAD, days))
+
+
+@pytest.mark.parametrize(
+    ("estimator", "holdout", "message"),
+    [(DummyClassifier(), None, "one of bitao's estimators"), (bitao.ScorecardClassifier(), "0.2", "a share")],
+)
+def test_a_held_out_score_names_a_wrong_argument(estimator, holdout, message):
+    with pytest.raises(BitaoError, match=message):
+        held_out_score(estimator, X, IS_BAD, holdout=holdout)

@@ -21,7 +21,7 @@ from bitao.evaluation.results import Evaluation, Stability
 from bitao.model.characteristics import count_tests
 from bitao.model.ensemble import Ensemble, ensemble_of
 from bitao.results.stability import Recurrence, Spread
-from bitao.trainer.base import Estimator
+from bitao.trainer.base import Estimator, require_estimator
 from bitao.trainer.estimators import BivariateTreeClassifier, BivariateTreeRegressor
 from bitao.trainer.jobs import one_blas_thread
 from bitao.trainer.prepare.weights import weight_unit
@@ -60,8 +60,7 @@ def stability(
     They are compared with `model`, or else with the estimator fitted on all rows. Whole `groups` are drawn
     together. `n_jobs` defaults to all cores, and does not change the result. `progress` gets (done, total).
     """
-    if not isinstance(estimator, Estimator):
-        raise BitaoError(f"Expected one of bitao's estimators, got {type(estimator).__name__}.")
+    require_estimator(estimator)
     if model is not None:
         model = ensemble_of(model)
         table = X if to_columns(X, ()).named else model.schema.select(X)

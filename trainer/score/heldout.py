@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from bitao.model.ensemble import Ensemble
 from bitao.model.schema import Schema
 from bitao.model.target import Target
 from bitao.results.evaluation import TrainedOn
+from bitao.trainer.base import require_estimator
 from bitao.trainer.context import Progress
 from bitao.trainer.jobs import thread_count
 from bitao.trainer.prepare.weights import weigh_classes
@@ -73,7 +75,9 @@ def held_out_score(
     rows to take in place of folds; without `refit`, the model that is kept is the very one that was scored.
     `baselines` sets CART, a linear model and boosting beside it.
     """
-    data = estimator.dataset(X, y, sample_weight, counts=counts, exposure=exposure, groups=groups, time=time)
+    data = require_estimator(estimator).dataset(
+        X, y, sample_weight, counts=counts, exposure=exposure, groups=groups, time=time
+    )
     return HeldOutScorer(estimator, data, baselines, progress).on_held_out(holdout, refit)
 
 
@@ -96,7 +100,7 @@ class HeldOutScorer:
         return clone(self.estimator).fit_dataset(data, self.progress).model_
 
     def on_held_out(self, share: float | None = None, refit: bool = True) -> HeldOutScore:
-        if share is not None and not 0 <= share < 1:
+        if share is not None and not (isinstance(share, Real) and 0 <= float(share) < 1):
             raise BitaoError(Option("holdout"), f" must be a share from 0 and under 1, not {share!r}.")
         model = self.fit(self.data) if refit or share == 0 else None
         if model is None:
