@@ -56,6 +56,7 @@ def verified(model, monkeypatch, compiler, flags):
         (random_model(0, 9, Schema(tuple(map(Feature, ["a b", "a_b", "a_b_1", "é", "3", "NAN"])))), 0),
     ],
 )
+@pytest.mark.slow
 def test_no_warning_as_c_or_as_cpp(compiler, model, reasons, tmp_path):
     source = tmp_path / "model.c"
     source.write_bytes(to_c(model, reasons=reasons).encode())

@@ -61,6 +61,7 @@ def test_the_dialects_marked_as_run_are_those_with_an_engine():
     assert set(DIALECTS) - set(ENGINES) == set(NOT_RUN)
 
 
+@pytest.mark.filterwarnings("ignore:.*corrected the spelling")
 def test_kept_columns_come_first_and_untouched(database):
     model = random_model(0, 20)
     rows = trial_of(model).sample[:50]
@@ -72,7 +73,7 @@ def test_kept_columns_come_first_and_untouched(database):
     answers = database.query_rows(sql, columns)
     assert list(answers) == ["id", "income", "leaf", "prediction", "p_bad", "p_good", "rule", "reason_1"]
     assert answers["income"].tolist() == income.tolist()
-    assert answers["leaf"].tolist() == model.tree.apply(model.schema.encode(columns, exact=True)).tolist()
+    assert answers["leaf"].tolist() == model.apply(columns).tolist()
 
 
 def test_a_view_over_a_table_in_another_schema(database):

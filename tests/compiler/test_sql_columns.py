@@ -230,7 +230,9 @@ def test_a_yes_or_no_feature_may_be_boolean_whole_or_text(database):
 def test_levels_stored_as_numbers_match_as_in_python(database, kind, values):
     model = leaf_for_each_level(Feature("x", ("0", "1", "2.5", "3", str(2**60 + 1)), missing_texts=("-999",)))
     literals = [text(value) if kind == "text" else str(value) for value in values]
-    expected = model.tree.apply(model.schema.encode({"x": [*values, None]}, exact=True))
+    expected = model.tree.apply(
+        np.array([[model.schema[0].encode_value(value)] for value in [*values, None]])
+    )
     assert leaves_in(database, model, kind, [*literals, "NULL"]) == expected.tolist()
 
 

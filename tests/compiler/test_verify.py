@@ -290,6 +290,7 @@ def test_on_a_server_nothing_is_left_and_no_password_shows(engine, reach, tmp_pa
     assert PASSWORD[:4] not in str(refusal.value)
 
 
+@pytest.mark.slow
 def test_on_a_spark_cluster(reach, tmp_path):
     port = reach("spark").connection.conf.get("spark.connect.grpc.binding.port")
     MODEL.save(tmp_path / "m.json")

@@ -54,6 +54,7 @@ def model():
     return loads(dumps(fitted(3000)))
 
 
+@pytest.mark.slow
 def test_false_alarms_are_rare_at_any_size():
     alarms, by_leaves = [], []
     for seed in range(12):

@@ -171,13 +171,13 @@ def test_mending_finds_one_meaning_or_none():
     ]
 
 
-def test_python_mends_spellings_with_a_warning_unless_asked_to_be_exact():
+def test_python_corrects_spellings_with_a_warning():
     jobs = {"job": ["fixed    ", "Fixed.", "n/a", "other", "None"]}
     with pytest.warns(
         BitaoWarning, match="'job': corrected the spelling in 3 rows, reading 'fixed    ' as 'fixed'"
     ):
         assert_array_equal(SCHEMA.encode(jobs, [3])[:, 3], [0, 0, NAN, -1, 1])
-    assert_array_equal(SCHEMA.encode(jobs, [3], exact=True)[:, 3], [-1, -1, -1, -1, 1])
+    assert [SCHEMA[3].encode_value(job) for job in jobs["job"]] == [-1, -1, -1, -1, 1]
 
 
 def test_a_category_that_no_row_has_is_no_fault():

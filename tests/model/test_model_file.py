@@ -12,7 +12,7 @@ import jsonschema
 import numpy as np
 import pytest
 
-from bitao import BitaoError, BivariateTreeClassifier, ModelFileError, load
+from bitao import BitaoError, BivariateTreeClassifier, ModelFileError, evaluate, load
 from bitao.atomic import replacing
 from bitao.explanation.effects import violations
 from bitao.faces import loads
@@ -20,7 +20,6 @@ from bitao.model.schema import Feature, Schema
 from bitao.model.storage.json_schema import schema_text
 from bitao.model.storage.modelfile import dumps
 from bitao.trainer import edit
-from support.evaluating import evaluate_encoded
 from support.trees import MIXED, decoded, random_encoded, random_model, random_scorecard
 
 ROOT = Path(__file__).parents[2]
@@ -103,7 +102,7 @@ def trained():
         "cutoff": 0.4,
     }
     model = BivariateTreeClassifier(max_leaves=3, random_state=0, **options).fit(ROWS, y).model_
-    scores = [evaluate_encoded(model, ENCODED, y.astype(int)).to_dict()]
+    scores = [evaluate(model, ROWS, y).to_dict()]
     return replace(model, provenance=model.provenance | {"scores": scores}), y
 
 

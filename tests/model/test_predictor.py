@@ -128,6 +128,7 @@ def test_a_float_array_is_not_copied():
     assert pickle.loads(pickle.dumps(model)).apply(rows[:1]) == model.apply(rows[:1])
 
 
+@pytest.mark.slow
 def test_numba_is_loaded_for_big_batches_only_and_needs_no_cache(tmp_path):
     random_model(0, 15, numeric_schema(3)).save(tmp_path / "model.json")
     script = f"""

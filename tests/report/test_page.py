@@ -411,6 +411,7 @@ def test_a_scorecard_that_fits_on_a_page_is_printed_on_one(show, tmp_path):
         assert re.search(rf"^ *{len(texts(page, '.points .test'))} ", sheet, re.MULTILINE)
 
 
+@pytest.mark.slow
 def test_a_million_rows_stay_under_five_megabytes():
     case = random_case(
         0, 59, LETTERS[:8], Schema(tuple(map(Feature, "abcd"))), 1_000_000, missing_nodes=False

@@ -37,6 +37,7 @@ def got(url):
 
 
 @pytest.mark.parametrize("name", ["triton", "kserve"])
+@pytest.mark.slow
 def test_v2_clients_get_answers_health_and_errors(got, name):
     expected = {
         "leaf": LEAVES * 20,
@@ -56,6 +57,7 @@ def test_triton_reads_the_metadata_and_kserve_speaks_v1(got):
     assert got["kserve"]["explained"]["explanations"] == [LOANS.explain(ROW).to_dict()]
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_failure_and_no_reply_outside_the_description(url, tmp_path):
     need(find_spec("schemathesis"), "schemathesis")
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"

@@ -82,11 +82,11 @@ def assert_routes_agree(tmp_path, model, frame, expected):
     assert verify(model, frame, targets=["onnx", "sqlite"]).passed
 
 
-def test_python_mends_text_and_warns_where_exports_match_exactly():
+def test_python_reads_other_spellings_of_yes_and_warns():
     model, X = two_levels_apart(("yes", "no")), {"x": ["1", "true", True, "yes"]}
     with pytest.warns(BitaoWarning, match="corrected the spelling"):
         assert model.apply(X).tolist() == [0, 0, 0, 0]
-    assert model.apply_encoded(model.schema.encode(X, exact=True)).tolist() == [2, 2, 0, 0]
+    assert [model.schema[0].encode_value(value) for value in X["x"]] == [-1, -1, 0, 0]
 
 
 def test_labels_that_a_loader_made_booleans_keep_their_classes():

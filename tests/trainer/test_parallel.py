@@ -45,6 +45,7 @@ def test_the_order_of_rows_does_not_change_the_tree():
     assert fits[0].model_.fingerprint == fits[1].model_.fingerprint
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_does_the_work_and_gives_the_same_file():
     need(importlib.util.find_spec("distributed"), "dask.distributed")
     from distributed import Client, LocalCluster, get_task_stream
@@ -65,6 +66,7 @@ def test_workers_of_a_grid_search_share_the_cores(backend):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
+@pytest.mark.slow
 def test_ctrl_c_ends_fits_that_would_take_hours():
     script = """
 import os, signal, threading, time, numpy as np, bitao

@@ -145,7 +145,7 @@ class Feature:
         elif isinstance(value, str):
             number = self._read_number(value)
         elif isinstance(value, _NARROW):
-            return float(self._encode_at_once(np.array([value]), exact=True)[0])
+            return float(self._encode_at_once(np.array([value]))[0])
         elif is_number(value):
             try:
                 number = float(value)
@@ -167,15 +167,15 @@ class Feature:
             return TRUTH_VALUES[bare.lower()]
         raise DataError(f"expected a number, got the text {text[:60]!r}")
 
-    def encode(self, column: Column, *, exact: bool = False) -> NDArray[np.float64]:
+    def encode(self, column: Column) -> NDArray[np.float64]:
         """Encode a column. An error names its row.
 
-        Slips in the spelling of a level are normalised with a warning, unless `exact`, as exports are.
+        Slips in the spelling of a level are normalised with a warning.
         """
         if not isinstance(column, TextColumn) and column.dtype.kind in "mM":
             raise DataError(f"Column {self.name!r} holds dates or times. Turn it into a number, or drop it.")
         try:
-            return self._encode_at_once(column, exact)
+            return self._encode_at_once(column)
         except DataError as error:
             values = column.to_objects() if isinstance(column, TextColumn) else column
             # Again value by value, to find the row; the culprit may be in no row, as an unused category.
@@ -192,10 +192,10 @@ class Feature:
             except DataError as error:
                 raise DataError(f"Column {self.name!r}, row {row}: {error}.") from None
 
-    def _encode_at_once(self, column: Column, exact: bool) -> NDArray[np.float64]:
+    def _encode_at_once(self, column: Column) -> NDArray[np.float64]:
         if isinstance(column, TextColumn) or self.levels is not None:
             text = as_text_column(column, self.level_of)
-            if self.levels is not None and not exact:
+            if self.levels is not None:
                 text = (normaliser := self.normaliser()).normalise(text)
                 for notice in normaliser.notices(unseen=False):
                     warnings.warn(notice, BitaoWarning, stacklevel=2)
@@ -258,9 +258,7 @@ class Schema:
                 raise DataError(f"The model needs the column {name!r}, which is absent.{hint}")
         return columns
 
-    def encode(
-        self, table: Any, used: Sequence[int] | None = None, *, exact: bool = False
-    ) -> NDArray[np.float64]:
+    def encode(self, table: Any, used: Sequence[int] | None = None) -> NDArray[np.float64]:
         """Encode a table as a C-ordered `[rows, features]` matrix.
 
         Only the features in `used` need be there; the others are not read, and come out as NaN.
@@ -268,5 +266,5 @@ class Schema:
         columns = self.select(table, used)
         encoded = np.full((columns.n_rows, len(self)), np.nan)
         for index in range(len(self)) if used is None else used:
-            encoded[:, index] = self[index].encode(columns.by_name[self.names[index]], exact=exact)
+            encoded[:, index] = self[index].encode(columns.by_name[self.names[index]])
         return encoded
