@@ -163,7 +163,8 @@ def test_scorecards_rates_and_times_are_trained_scored_and_evaluated(loans):
         in trained("--drop futime,fate --holdout 0", "t.csv", "claims")[2]
     )
     assert "Pass --duration futime" in trained("--drop claims,years --holdout 0", "t.csv", "fate")[2]
-    assert "'futime' looks like a follow-up time" in trained("--time futime --holdout 0", "t.csv", "fate")[2]
+    notes = trained("--time futime --holdout 0", "t.csv", "fate")[2]
+    assert "'futime', which looks like a follow-up time" in notes
 
     run = bitao(
         *shlex.split(

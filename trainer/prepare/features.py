@@ -111,7 +111,7 @@ def _warn_of_doubt(feature: Feature, column: Column, is_told: bool) -> None:
         "categorical": [" If it is, name it in ", Option("categorical_features"), "."],
         "ordinal": [" Give the order in ", Option("ordinal_features"), "."],
         "missing": [
-            " Make it a column of numbers, with one such as half the limit, or a null, for the words."
+            " Replace each such text with a null, or with a number such as half the detection limit."
         ],
     }
     warnings.warn(BitaoWarning(doubt.text, *advice[doubt.remedy]), stacklevel=2)

@@ -187,7 +187,7 @@ def resolve_directions(
         if direction and directions.setdefault(index, int(direction)) != direction:
             raise BitaoError(f"{name!r} is constrained both to increase and to decrease.")
     if directions and target.classes is not None and target.event is None:
-        raise BitaoError("Monotone constraints need two classes or a regression: they speak of one risk.")
+        raise BitaoError("Monotone constraints need two classes or a regression.")
     return dict(sorted(directions.items()))
 
 
