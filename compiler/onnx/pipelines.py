@@ -45,6 +45,10 @@ def _declare(operator: Any) -> None:
 
     model, n_rows = operator.raw_operator.model_, operator.inputs[0].get_first_dimension()
     is_double = any(isinstance(given.type, types.DoubleTensorType) for given in operator.inputs)
+    for zipped in (user for user in operator.outputs[-1].operators_inputs_ if user.type == "SklearnZipMap"):
+        # ONNX's ZipMap takes only single floats, though skl2onnx gives it the input's type.
+        is_double, by_class = False, zipped.outputs[-1].type.element_type
+        by_class.value_type = types.FloatTensorType()
     number_type = types.DoubleTensorType if is_double else types.FloatTensorType
     declared = [number_type([n_rows, len(model.classes or [0])]), types.Int64TensorType([n_rows, 1])]
     if model.classes:

@@ -63,6 +63,14 @@ def test_a_pipeline_gives_its_own_predictions(name, dtype):
     assert found["probabilities"].tolist() == fitted.predict_proba(rows).astype(dtype).tolist()
 
 
+def test_doubles_work_with_the_default_options():
+    fitted = pipeline("BivariateTreeClassifier")[-1]
+    zipped = outputs(fitted, X)
+    assert zipped["output_label"].tolist() == fitted.predict(X).tolist()
+    risks = [by_class["bad"] for by_class in zipped["output_probability"]]
+    assert risks == fitted.predict_proba(X)[:, 0].astype(np.float32).tolist()
+
+
 def test_the_usual_options():
     fitted, rows = pipeline("BivariateTreeClassifier")[-1], X.astype(np.float32)
     zipped = outputs(fitted, rows)
