@@ -138,6 +138,14 @@ def test_stand_ins_of_columns_that_training_had_are_in_one_note():
     assert all(" ".join(model.rules().format(form).split()).endswith(note) for form in ("text", "tree"))
 
 
+def test_a_rule_on_one_line_brackets_each_or():
+    model = chain_of("job = fixed and age < 5", "income + debt < 1 [missing income = 5] or missing")
+    rule = "(job in {freelance, part time} or age >= 5) and (income + debt < 1 or debt is missing)"
+    row = dict.fromkeys(MIXED.names) | {"job": "freelance", "age": 9, "income": -9, "debt": 0}
+    assert f"Rule: {rule}" in " ".join(str(model.explain(row)).split())
+    assert f"`{rule}`" in model.rules().format("markdown")
+
+
 @pytest.mark.parametrize(
     "second", ["income + age < 3 [missing income = 6, age = 40]", "income + age < 9 [missing age = 40]"]
 )

@@ -15,9 +15,8 @@ from bitao.model.decimals import printed_threshold
 from bitao.model.schema import UNSEEN, Feature, Schema
 from bitao.model.stand_ins import NO_STAND_INS, StandIns, first_reaching
 
-# An "else" outside quoted names and sets of levels.
-_ELSE = re.compile(r'(?:"(?:[^"\\]|\\.)*"|\{(?:"(?:[^"\\]|\\.)*"|[^"}])*\}|[^"{])*?, else ')
-_LAST_OR = re.compile(r" or (?:missing|unseen)\Z|\],? or .+ is missing\Z")
+# An "else" or an "or" outside quoted names, sets of levels and brackets.
+_LOOSE = re.compile(r'(?>"(?:[^"\\]|\\.)*"|\{(?:"(?:[^"\\]|\\.)*"|[^"}])*\}|\([^()"]*\)|.)*?(?:, else | or )')
 
 
 class _Plain:
@@ -301,8 +300,4 @@ def conjunction(texts: list[str] | tuple[str, ...]) -> str:
     """Printed conditions as one rule."""
     if len(texts) == 1:
         return texts[0]
-    loose = [_LAST_OR.search(text) or _ELSE.match(text) for text in texts]
-    return (
-        " and ".join(f"({text})" if wrap else text for text, wrap in zip(texts, loose, strict=True))
-        or "always"
-    )
+    return " and ".join(f"({text})" if _LOOSE.match(text) else text for text in texts) or "always"
