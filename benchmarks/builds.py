@@ -1,66 +1,72 @@
-"""This build against another, such as the last release: the time of a fit and of `train`, and log loss.
+"""The time of a default fit and of `bitao train`, over that of another build, such as the last release.
 
-Each build runs in a process of its own, and they take turns. The result is printed, not recorded.
+Each timing is a process of its own, and the builds take turns.
 """
 
-import json
 import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import record
-from peers import fitted
-from protocol import EIGHT, FIVE_SEEDS, options, seconds, trials
-from sklearn.metrics import log_loss
+from protocol import EIGHT, options, seconds, trials
 
-CLEAN = ("breast_cancer", "spambase", "magic")
-
-
-def fit_time(folder: Path, name: str) -> float:
-    (trial,) = trials(folder, name, (0,))
-    return seconds(partial(fitted, trial, max_leaves=16), 3 if len(trial.y) < 5000 else 1)
+COMMANDS = (("credit",), ("adult",), ("adult", "--scorecard"))
+Environment = dict[str, str]
 
 
-def train_time(folder: Path, name: str) -> float:
-    """The whole command at its defaults, with all that it scores."""
+def print_fit_times(folder: Path) -> None:
+    """A first small fit loads the libraries, and is not timed."""
+    from peers import fitted
+
+    fitted(next(trials(folder, "titanic")))
+    print(*(seconds(partial(fitted, next(trials(folder, name))), 2) for name in EIGHT))
+
+
+def fit_times(folder: Path, environment: Environment) -> list[float]:
+    command = [sys.executable, __file__, "--data", folder]
+    return list(map(float, subprocess.check_output(command, env=environment).split()))
+
+
+def train_time(folder: Path, name: str, flags: list[str], environment: Environment) -> float:
+    """The whole command at its defaults: imports, reading, the fit, its score and the baselines."""
     with tempfile.TemporaryDirectory() as place:
-        command = [sys.executable, "-c", "from bitao.cli import main; main()", "train"]
+        command = [sys.executable, "-c", "from bitao.cli import main; main()", "train", *flags]
         command += [f"{folder.absolute()}/{name}.csv.gz", "--target", "target", "-o", "model.json"]
-        return seconds(partial(subprocess.run, command, cwd=place, check=True, capture_output=True), 1)
-
-
-def default_loss(folder: Path, name: str) -> float:
-    losses = [
-        log_loss(trial.y[trial.test], fitted(trial).predict_proba(trial.X.iloc[trial.test]))
-        for trial in trials(folder, name, FIVE_SEEDS)
-    ]
-    return float(np.mean(losses))
-
-
-MEASURES = {"time": (fit_time, EIGHT), "train": (train_time, EIGHT), "loss": (default_loss, CLEAN)}
+        run = partial(subprocess.run, command, cwd=place, env=environment, check=True, capture_output=True)
+        return seconds(run, 1)
 
 
 def main() -> None:
     parser = options(__doc__)
-    parser.add_argument("measure", choices=MEASURES)
     parser.add_argument("--other", type=Path, help="a folder that holds the other build's package, bitao")
     given = parser.parse_args()
-    measure, names = MEASURES[given.measure]
     if given.other is None:
-        print(json.dumps([measure(given.data, name) for name in names]))
+        print_fit_times(given.data)
         return
-    command = [sys.executable, __file__, given.measure, "--data", given.data]
-    ours, theirs = (
-        np.array(json.loads(subprocess.check_output(command, env=os.environ | path)))
-        for path in ({}, {"PYTHONPATH": str(given.other)})
+    builds = dict(os.environ), os.environ | {"PYTHONPATH": str(given.other.absolute())}
+
+    def row(work: str, timed: Callable[[Environment], float]) -> list[str]:
+        ours, theirs = map(timed, builds)
+        return [work, f"{ours:.2f}", f"{theirs:.2f}", f"{ours / theirs:.2f}"]
+
+    rows = [
+        row("Default fit on the eight", lambda build: record.geometric_mean(fit_times(given.data, build)))
+    ]
+    for name, *flags in COMMANDS:
+        work = f"`{' '.join(['bitao train', *flags])}` on {name}"
+        rows.append(row(work, partial(train_time, given.data, name, flags)))
+    record.save(
+        "builds",
+        "## Training time against the last release\n\n`python benchmarks/builds.py --data DIR --other "
+        "RELEASE`, where the last is a folder that holds the release's package. Seconds on two threads. The "
+        "fit is a geometric mean over the eight noisy tables. `bitao train` is the whole process, with its "
+        "imports, its held-out score and its baselines.\n\n"
+        + record.table(["Work", "Now", "The release", "Ratio"], rows),
     )
-    rows = zip(names, ours.round(3), theirs.round(3), (ours / theirs).round(2), strict=True)
-    print(record.table(["Data", "This build", "The other", "Ratio"], rows))
-    print(f"Geometric mean of the ratios: {record.geometric_mean(ours / theirs):.2f}")
 
 
 if __name__ == "__main__":
