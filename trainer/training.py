@@ -58,7 +58,7 @@ class Training:
         self._taught = None
         if self.settings.teacher is not None:
             context.progress("Teaching", 0, 1)
-            self._taught = self.job.run(partial(taught, context.given, context.data.columns, self.settings))
+            self._taught = self.job.run(partial(taught, context, self.settings))
         if self._taught:
             self._distillation.add(self._taught.synthetic)
 
@@ -293,12 +293,13 @@ class Training:
             record |= {"larger": larger} if larger else {}
         if strength := self._class_shrinkage(tree, validation):
             record["class_shrinkage"] = strength
-        if self._taught:
-            record["teacher_agreement"] = agreement(self._distillation.real, tree, self._taught)
         if self.context.data.outcome.duration is None and (
             denoised := self._distillation.denoised_leaves(tree)
         ):
             record["denoised_leaves"] = asdict(denoised) | {"means": list(denoised.means)}
         model = finish(self.context, self._distillation.real, tree, validation, **record)
+        if self._taught:
+            agreed = {"teacher_agreement": agreement(model, self.context, self._taught)}
+            model = model.with_provenance(training=model.provenance["training"] | agreed)
         marked = {"path": [step | {"chosen": step["alpha"] == alpha} for step in path]} if path else {}
         return with_weighted_rows(replace(model, provenance=model.provenance | marked), self.context.source)

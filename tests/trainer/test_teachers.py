@@ -6,10 +6,13 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import get_scorer, r2_score, roc_auc_score
+from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.pipeline import make_pipeline
 
 from bitao import BitaoError, BivariateTreeClassifier, BivariateTreeRegressor
 from bitao.trainer.search._kernels import ExtraTree
@@ -77,7 +80,9 @@ def test_a_teacher_that_cannot_teach_is_refused():
     for teacher, message in (
         (Ridge(), "must be a classifier, and Ridge"),
         (FrozenEstimator(Ridge().fit(X, y)), "must be a classifier, and Ridge"),
-        (FrozenEstimator(LogisticRegression().fit(X, y + 5)), "5"),
+        (FrozenEstimator(LogisticRegression().fit(X, y + 5)), "frozen teacher failed.*5"),
+        (FrozenEstimator(LogisticRegression().fit(X[:, :2], y)), "must take the tree's columns"),
+        (make_pipeline(make_column_transformer(("drop", ["age"])), LogisticRegression()), "FrozenEstimator"),
     ):
         with pytest.raises(BitaoError, match=message):
             BivariateTreeClassifier(teacher=teacher).fit(X, y)
@@ -110,7 +115,8 @@ def test_a_fitted_teacher_is_asked_on_the_users_own_columns(convert):
     rule = Rule().fit(X, y)
     tree = BivariateTreeClassifier(teacher=FrozenEstimator(rule), missing_values={"income": [-999]}, **SMALL)
     tree.set_params(max_leaves=2).fit(X, y)
-    (asked,) = rule.asked_
+    given, asked = rule.asked_
+    assert given.equals(X)
     assert type(asked) is type(X)
     asked = asked if isinstance(asked, pd.DataFrame) else asked.to_pandas()
     assert asked.dtypes.astype(str).equals(frame.dtypes.astype(str))
@@ -134,3 +140,22 @@ def test_agreement_is_with_the_teacher_as_it_was_given():
     ridge = Ridge().fit(X, y)
     tree = BivariateTreeRegressor(teacher=FrozenEstimator(ridge), **SMALL).fit(X, y)
     assert tree.teacher_agreement_ == pytest.approx(r2_score(ridge.predict(X), tree.predict(X)))
+
+
+def test_agreement_follows_both_cutoffs():
+    X, y = slanted(0, 200)
+    teacher = FixedThresholdClassifier(LogisticRegression(), threshold=0.6).fit(X, y)
+    tree = BivariateTreeClassifier(teacher=FrozenEstimator(teacher), cutoff=0.35, cv=2, **SMALL).fit(X, y)
+    assert tree.teacher_agreement_ == pytest.approx(np.mean(tree.predict(X) == teacher.predict(X)))
+
+
+def test_class_weights_count_under_a_frozen_teacher():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 1))
+    y = X[:, 0] + rng.logistic(size=300) > 2
+    common = {"class_weight": "balanced", "loss": "zero_one", **SMALL}
+    tree = BivariateTreeClassifier(teacher=FrozenEstimator(LogisticRegression().fit(X, y)), **common).fit(
+        X, y
+    )
+    balanced = LogisticRegression(class_weight="balanced").fit(X, y)
+    assert np.mean(tree.predict(X) == balanced.predict(X)) > 0.9

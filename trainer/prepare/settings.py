@@ -75,6 +75,12 @@ class Settings:
         """Whether the search seeks each row's right class. Noisy labels are better served by risks."""
         return self.augments and self.n_classes > 0 and not self.is_noisy
 
+    @property
+    def is_taught_classes(self) -> bool:
+        """Whether a teacher gives each synthetic row a class, rather than a probability or a value."""
+        is_clean = self.teacher == "auto" and self.aims_at_classes and not self.has_cutoff
+        return self.teacher is not None and (is_clean or self.n_classes > 2 or self.loss == "zero_one")
+
 
 def resolve(
     arguments: dict[str, Any], schema: Schema, target: Target, given: EncodedData, orders_levels: bool = False

@@ -11,6 +11,7 @@ import numpy as np
 from msgspec import structs
 from numpy.typing import NDArray
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 
 from bitao.columns import Columns
 from bitao.data.dataset import Dataset, warn_of_few_groups
@@ -147,6 +148,10 @@ class HeldOutScorer:
             rows = replace(rows, groups=equal)
             repeats = f"{len(rows) - equal.max() - 1:,} of the {len(rows):,} rows repeat others"
             notes.append(f"{repeats}. Copies were held out together, so that they do not flatter the score.")
+        if isinstance(getattr(self.estimator, "teacher", None), FrozenEstimator):
+            notes.append(
+                "The teacher was fitted beforehand. If it saw the held-out rows, this score flatters."
+            )
         folds = [
             (a[is_kept[a]], some(b[is_kept[b]], MOST_HELD_OUT))
             for a, b in score_folds(rows, share, seed_of(self.estimator.random_state))

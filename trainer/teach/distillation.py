@@ -72,13 +72,13 @@ class Distillation:
             denoised = self._denoised_leaves(fitted, reached, self._recipe)
             size = fitted.weight[leaves]
             values[leaves] = towards_denoised(real.loss, values[leaves], size, denoised.overall, denoised)
-        elif settings.teacher is not None and settings.n_classes <= 2 and settings.loss != "zero_one":
+        elif settings.teacher is not None and not settings.is_taught_classes:
             values = searched.values.copy()
         if settings.n_classes:
             sums = real.node_sums(fitted.nodes, rows, reached)
             if class_shrinkage:
                 values = replace(real.loss, class_shrinkage=class_shrinkage).fit(sums)[0]
-            if settings.n_classes > 2 or settings.loss == "zero_one":
+            if settings.n_classes > 2 or settings.loss == "zero_one" or settings.is_taught_classes:
                 values = keeping_classes(values, searched.values.argmax(axis=1), sums.sums)
             values = within_chance(values, sums.sums)
         losses = real.rows.weight[rows] * real.loss.row_losses(values, reached, real.rows.y[rows])

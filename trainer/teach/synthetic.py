@@ -34,10 +34,12 @@ class Standardiser:
         return np.arcsinh(standardised.astype(np.float32))
 
 
-def within_bounds(n_rows: int, rows: Rows) -> int:
+def within_bounds(
+    n_rows: int, rows: Rows, most_per_row: int = tuning.MOST_MARGIN_PER_ROW, n_classes: int = 0
+) -> int:
     """No more synthetic rows than are of use beside these real ones, or than fit in memory."""
-    most = tuning.MOST_SYNTHETIC_CELLS // rows.X.shape[1]
-    return min(n_rows, tuning.MOST_SYNTHETIC_PER_ROW * int(rows.count.sum()), most)
+    most = tuning.MOST_SYNTHETIC_CELLS // (rows.X.shape[1] + n_classes)
+    return min(n_rows, most_per_row * int(rows.count.sum()), most)
 
 
 def synthetic_rows(

@@ -1,5 +1,7 @@
 """Distillation: synthetic rows that a stronger model labels."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -19,90 +21,132 @@ from threadpoolctl import threadpool_limits
 
 from bitao.columns import Columns
 from bitao.errors import BitaoError, Option
+from bitao.faces import Model
+from bitao.trainer.context import TrainingContext
 from bitao.trainer.jobs import Job
 from bitao.trainer.losses import LOSSES
 from bitao.trainer.losses.loss import Reals
 from bitao.trainer.prepare.rows import EncodedData, Rows
 from bitao.trainer.prepare.settings import Settings
-from bitao.trainer.search.problem import Problem
-from bitao.trainer.search.working_tree import WorkingTree
 from bitao.trainer.teach.forest import forest_votes
 from bitao.trainer.teach.margins import by_margin, with_own_class
 from bitao.trainer.teach.network import Network
-from bitao.trainer.teach.synthetic import Standardiser, synthetic_rows, within_bounds
+from bitao.trainer.teach.synthetic import Standardiser, SyntheticRows, synthetic_rows, within_bounds
 from bitao.trainer.tuning import teach as tuning
+
+_NOT_FITTED = (
+    "A copy of the teacher could not be fitted on standardised numbers. To teach with a fitted model on its "
+    "own columns, wrap it in scikit-learn's FrozenEstimator. It said"
+)
 
 
 class Taught(NamedTuple):
-    """Synthetic rows with the teacher's labels; and the real rows with its labels, to compare with."""
+    """Synthetic rows with the teacher's labels; and its class or value for each of the given rows."""
 
     synthetic: Rows
-    real: Rows
+    predicted: Reals
 
 
-def taught(given: EncodedData, columns: Columns, settings: Settings, job: Job) -> Taught | None:
+def taught(context: TrainingContext, settings: Settings, job: Job) -> Taught | None:
     """None without a teacher, or where all rows have one label."""
+    given = context.given
     real = given.rows.take(given.rows.active)
     if settings.teacher is None or not np.ptp(real.y):
         return None
-    n_real = len(real.y)
-    n_rows = within_bounds(max(tuning.TAUGHT_PER_ROW * n_real, tuning.FEWEST_TAUGHT_ROWS), real)
-    standardise = Standardiser(real.X)
-    made = synthetic_rows(real, standardise(real.X), n_rows, settings, job)
-    asked = np.concatenate([real.X, made.X])
+    n_rows = int(np.clip(tuning.TAUGHT_PER_ROW * len(real.y), *tuning.TAUGHT_ROWS))
+    n_rows = within_bounds(n_rows, real, tuning.MOST_TAUGHT_PER_ROW, settings.n_classes)
+    made = synthetic_rows(real, Standardiser(real.X)(real.X), n_rows, settings, job)
     is_ours = isinstance(settings.teacher, str)
-    wants_classes = settings.n_classes > 2 or settings.loss == "zero_one"
     # On one thread, because scikit-learn's sums depend on the number of threads and our file must not.
     with threadpool_limits(1), job.interruptible():
         if isinstance(settings.teacher, FrozenEstimator):
-            places = given.merged(np.arange(columns.n_rows))[given.rows.active]
-            table = _as_given(
-                columns, places[np.append(np.arange(n_real), made.source)], asked, given, settings
-            )
-            predicted = _ask(_checked(settings.teacher, settings), table, real, settings)
-        elif is_ours and wants_classes:
-            predicted = _forest_and_network(real, asked, standardise, settings, job)
+            own, predicted = _ask_frozen(context, real, made, settings)
         else:
-            predicted = _fit_and_ask(real, asked, settings)
-    own, predicted = predicted[:n_real], predicted[n_real:]
-    if wants_classes:
+            asked = np.concatenate([given.encoded, made.X])
+            if is_ours and settings.is_taught_classes:
+                predicted = _forest_and_network(real, asked, settings, job)
+            else:
+                predicted = _fit_and_ask(real, asked, settings)
+            own, predicted = np.split(predicted, [len(given.encoded)])
+            own = own.argmax(axis=1) if settings.n_classes else own[:, 0] * real.unit + real.centre
+    if settings.n_classes and not _takes_weights(settings.teacher):
+        predicted = _with_class_weights(predicted, context)
+    if settings.is_taught_classes:
         synthetic = by_margin(real, made, with_own_class(predicted, real, made) if is_ours else predicted)
     else:
-        # No rate is negative.
-        y = (
-            np.maximum(predicted[:, -1], real.y.min())
-            if LOSSES[settings.loss].power
-            else predicted[:, -1].copy()
-        )
+        least = real.y.min() if LOSSES[settings.loss].power else -np.inf  # No rate is negative.
+        y = np.maximum(predicted[:, -1], least)
         synthetic = replace(real, X=made.X, y=y, weight=made.weight, count=np.zeros(n_rows, np.int32))
-    synthetic = replace(synthetic, weight=synthetic.weight * tuning.SYNTHETIC_WEIGHT)
-    return Taught(
-        synthetic, replace(real, y=own.argmax(axis=1) * 1.0 if settings.n_classes else own[:, 0].copy())
+    return Taught(replace(synthetic, weight=synthetic.weight * tuning.SYNTHETIC_WEIGHT), own)
+
+
+def agreement(model: Model, context: TrainingContext, teacher: Taught) -> float:
+    """The share of rows where the model predicts the teacher's class; or R squared to its values."""
+    leaves, weight = model.tree.apply(context.given.encoded), context.source.relative_weight
+    ours = model.predictions.prediction[leaves]
+    if model.is_classifier:
+        return float(np.average(ours == teacher.predicted, weights=weight))
+    return float(r2_score(teacher.predicted, ours, sample_weight=weight))
+
+
+def _takes_weights(teacher: Any) -> bool:
+    if isinstance(teacher, FrozenEstimator):
+        return False
+    return isinstance(teacher, str) or has_fit_parameter(teacher, "sample_weight")
+
+
+def _with_class_weights(probabilities: Reals, context: TrainingContext) -> Reals:
+    """The probabilities that the teacher would give, had it learned with `class_weight` as the tree does."""
+    y, n_classes = context.data.outcome.y, probabilities.shape[1]
+    weighed, plain = (
+        np.bincount(y, one.relative_weight, n_classes) for one in (context.data, context.source)
     )
+    odds = probabilities * np.divide(weighed, plain, out=np.zeros(n_classes), where=plain > 0)
+    total = odds.sum(axis=1, keepdims=True)
+    return np.divide(odds, total, out=probabilities, where=total > 0)
 
 
-def agreement(real: Problem, tree: WorkingTree, teacher: Taught) -> float:
-    """The share of the real rows where the tree predicts the teacher's class; or R squared to its values."""
-    values, y, weight = (
-        tree.values[real.kernels.reach(tree.nodes, real.active)],
-        teacher.real.y,
-        teacher.real.weight,
-    )
-    if real.settings.n_classes:
-        return float(np.average(values.argmax(axis=1) == y, weights=weight))
-    return float(r2_score(y, values[:, 0], sample_weight=weight))
+def _ask_frozen(
+    context: TrainingContext, real: Rows, made: SyntheticRows, settings: Settings
+) -> tuple[Reals, Reals]:
+    """What the user's fitted model predicts for the given rows, and what `_ask` gives for the new ones."""
+    teacher, given, columns = _checked(settings.teacher, settings), context.given, context.data.columns
+    each = np.arange(columns.n_rows)
+    sources = given.merged(each)[given.rows.active][made.source]
+    table, new = _as_given(columns, each, given.encoded, given), _as_given(columns, sources, made.X, given)
+    with _blamed(
+        "The frozen teacher failed. It must take the tree's columns, and predict its target. It said"
+    ):
+        # Its own classes, since it may have a cut-off.
+        return settings.target.encode(np.ravel(teacher.predict(table))), _ask(teacher, new, real, settings)
 
 
-def _forest_and_network(
-    real: Rows, asked: Reals, standardise: Standardiser, settings: Settings, job: Job
-) -> Reals:
+@contextmanager
+def _blamed(fault: str) -> Iterator[None]:
+    """A mistake in the user's teacher would otherwise seem to be about the tree's own rows."""
+    try:
+        yield
+    except (ValueError, KeyError) as mistake:
+        raise BitaoError(f"{fault}: {mistake}") from mistake
+
+
+def _forest_and_network(real: Rows, asked: Reals, settings: Settings, job: Job) -> Reals:
     """Our teacher of classes. The network sees the slanted boundaries that a forest misses."""
-    votes = forest_votes(real, standardise(real.X), standardise(asked), tuning.TEACHER_TREES, settings, job)
-    plain = _plain_numbers(real.X, settings)
-    network = Network(settings.seed).fit(plain.transform(real.X), real.y, real.weight)
-    votes[:, network.classes_.astype(np.intp)] += tuning.NETWORK_VOTE * network.predict_proba(
-        plain.transform(asked)
-    )
+
+    def forest(job: Job) -> Reals:
+        standardise = Standardiser(real.X)
+        return forest_votes(
+            real, standardise(real.X), standardise(asked), tuning.TEACHER_TREES, settings, job
+        )
+
+    def network(job: Job) -> Any:
+        with job.interruptible():
+            plain = _plain_numbers(real.X, settings)
+            fitted = Network(settings.seed).fit(plain.transform(real.X), real.y, real.weight)
+            return fitted.predict_proba(plain.transform(asked))
+
+    probabilities, votes = job.on_threads([network, forest])
+    votes[:, np.unique(real.y).astype(np.intp)] += tuning.NETWORK_VOTE * probabilities
     return votes / (1 + tuning.NETWORK_VOTE)
 
 
@@ -114,13 +158,15 @@ def _fit_and_ask(real: Rows, asked: Reals, settings: Settings) -> Reals:
         if is_ours
         else _seeded(_checked(clone(settings.teacher), settings), settings.seed)
     )
-    takes_weights = is_ours or has_fit_parameter(teacher, "sample_weight")
-    weights = {"sample_weight": real.weight} if takes_weights and np.ptp(real.weight) else {}
+    weights = (
+        {"sample_weight": real.weight} if _takes_weights(settings.teacher) and np.ptp(real.weight) else {}
+    )
     # A user's teacher sees the target in its own unit. Ours works in single precision, and so does without.
     real = replace(real, centre=0.0, unit=1.0) if is_ours else real
     classes, plain = settings.target.classes, _plain_numbers(real.X, settings)
     truth = real.y * real.unit + real.centre if classes is None else np.array(classes)[real.y.astype(np.intp)]
-    teacher.fit(plain.transform(real.X), truth, **weights)
+    with _blamed(_NOT_FITTED):
+        teacher.fit(plain.transform(real.X), truth, **weights)
     return _ask(teacher, plain.transform(asked), real, settings)
 
 
@@ -187,9 +233,7 @@ def _plain_numbers(X: Reals, settings: Settings) -> Any:
     ).fit(X)
 
 
-def _as_given(
-    columns: Columns, rows: NDArray[np.intp], X: Reals, given: EncodedData, settings: Settings
-) -> Any:
+def _as_given(columns: Columns, rows: NDArray[np.intp], X: Reals, given: EncodedData) -> Any:
     """These rows of the user's own table, in its own types, with the numbers of `X` where those differ."""
     if columns.source is None:
         raise BitaoError(

@@ -1,9 +1,11 @@
 """Teachers, and denoising."""
 
-# More synthetic rows for each real one hardly move the tree. The cells bound their memory.
-MOST_SYNTHETIC_PER_ROW, MOST_SYNTHETIC_CELLS = 25, 20_000_000
-# A teacher labels so many for each real row, but at least so many in all, and each weighs this much.
-TAUGHT_PER_ROW, FEWEST_TAUGHT_ROWS, SYNTHETIC_WEIGHT = 8, 40_000, 0.7
+# More synthetic rows for each real one hardly move the tree: for margins, and with a teacher.
+MOST_MARGIN_PER_ROW, MOST_TAUGHT_PER_ROW = 25, 100
+# Their values and their classes' votes are at most so many cells, which bounds their memory.
+MOST_SYNTHETIC_CELLS = 20_000_000
+# A teacher labels so many for each real row, within these numbers in all, and each weighs this much.
+TAUGHT_PER_ROW, TAUGHT_ROWS, SYNTHETIC_WEIGHT = 16, (100_000, 500_000), 0.7
 # Enough to fill the space between rows, and few enough to stay where rows really lie; and the block of rows
 # in which they are sought.
 N_NEIGHBOURS, BLOCK_ROWS = 16, 300
@@ -27,7 +29,11 @@ NOISY_EXPECTED_ERRORS, NOISE_PROBE_LEAVES, NOISY_TREE_ERRORS = 0.33, 10, 0.55
 NOISY_EXPLAINED = 0.35
 
 # The network takes about so many steps on a table of any size, within these numbers of passes over it.
-BATCH, MOST_BATCHES, FEWEST_EPOCHS, MOST_EPOCHS = 128, 2500, 5, 60
+MOST_BATCHES, FEWEST_EPOCHS, MOST_EPOCHS = 900, 3, 25
+# A pass has about so many batches, within these sizes: a step costs nearly the same for any of them.
+BATCHES_PER_EPOCH, BATCH_ROWS = 32, (32, 256)
+# Its steps are long, and its weights are averaged over this last share of the passes.
+LEARNING_RATE, AVERAGED_SHARE = 1e-2, 0.3
 
 # Fewer rows cannot teach a smooth model. With more the labels are enough, and it would only cost time.
 DENOISED_ROWS, MOST_CELLS_DENOISED = (50, 200_000), 10_000_000

@@ -102,6 +102,14 @@ def _of_model(model: Ensemble, has_score: bool) -> Iterator[tuple[str, str]]:
     if "denoising" in model.provenance["training"]:
         shape.append("fitted to denoised labels")
     yield model.kind.capitalize(), "; ".join(filter(None, shape))
+    if (agreement := training.teacher_agreement) is not None:
+        if model.is_classifier:
+            yield "Teacher", f"gives the tree's class on {percent_text(agreement, 1)} of the training rows"
+        else:
+            yield (
+                "Teacher",
+                f"the tree explains {percent_text(agreement, 1)} of the variance in its predictions",
+            )
     if model.history.arguments.get("alpha") == "auto":
         size = f"chosen by cross-validation (alpha {rounded_text(training.alpha or 0, 3)})"
         if (larger := training.larger) is not None:
