@@ -24,7 +24,7 @@ def digits(model: Model) -> list[int]:
 def measure(folder: Path, name: str, seed: int) -> tuple[float, list[int]]:
     (trial,) = trials(folder, name, (seed,))
     ours = fitted(trial, max_leaves=16, n_jobs=1)
-    with patch("bitao.trainer.training.rounded", lambda _, tree: tree):
+    with patch("bitao.trainer.training.rounded", lambda _, tree, noise: tree):
         exact = fitted(trial, max_leaves=16, n_jobs=1)
     if trial.is_regression:
         return error_of(ours, trial) / error_of(exact, trial), digits(ours.model_)

@@ -20,6 +20,7 @@ from bitao.trainer.jobs import Job
 from bitao.trainer.prepare.settings import UNLIMITED, Settings
 from bitao.trainer.results import PathStep, PhaseDiagram, RegularisationPath
 from bitao.trainer.search.monotone import monotone
+from bitao.trainer.search.plainer import plainer
 from bitao.trainer.search.problem import Problem
 from bitao.trainer.search.readable import rounded, with_missing_reviewed
 from bitao.trainer.search.restarts import best_of_restarts
@@ -226,7 +227,9 @@ class Training:
         if self.settings.is_noisy:
             split_worth *= tuning.NOISY_PAIR_FACTOR
         lambda_, worth = self._searched_lambdas(np.array([alpha, split_worth])).tolist()
-        penalty = max(self.settings.line_penalty, tuning.LINE_SPLITS * worth * self.settings.is_noisy)
+        penalty = self.settings.line_penalty
+        if self.settings.augments and not self.settings.aims_at_classes:
+            penalty = max(penalty, tuning.LINE_SPLITS * worth)
         problem = with_pairs_at(
             self._problem.varied(max_leaves=max_leaves, line_penalty=penalty), lambda_, worth
         )
@@ -234,6 +237,13 @@ class Training:
         tree = self.job.run(lambda _: next(along(problem, grown, [lambda_])))
         if self.settings.use_tao:
             tree = best_of_restarts(problem, tree, lambda_, min(grown.n_leaves, max_leaves))
+        if (
+            (denoised := self.context.denoised)
+            and self.settings.use_tao
+            and not self.settings.aims_at_classes
+        ):
+            real, noise = self._distillation.real, denoised.recipe.dispersion
+            tree = self.job.run(lambda _: plainer(problem, real, tree, noise))
         return grown, tree
 
     def _steps(
@@ -276,10 +286,10 @@ class Training:
 
     def _final(self, tree: WorkingTree, validation: Validation | None) -> WorkingTree:
         """With round numbers, and leaves from the real rows that obey the constraints."""
-        distillation = self._distillation
+        distillation, denoised = self._distillation, self.context.denoised
         if distillation.has_synthetic_rows:
             tree = self._problem.assess(distillation.real.assess(tree.nodes).nodes)
-        tree = rounded(self._problem, tree)
+        tree = rounded(self._problem, tree, denoised.recipe.dispersion if denoised else 0.0)
         tree = self._problem.assess(with_missing_reviewed(distillation.real, tree).nodes)
         return monotone(distillation.real, distillation.leaves(tree, self._class_shrinkage(tree, validation)))
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bitao import BivariateTreeClassifier, BivariateTreeRegressor
-from bitao.model.splits import lines_of
+from bitao.model.splits import Line, lines_of
 from support.tables import applicants, smooth
 
 pytestmark = pytest.mark.filterwarnings("ignore::bitao.BitaoWarning")
@@ -18,7 +18,10 @@ def fitted(X, y, **arguments):
 
 
 def lines(model):
-    return [line for node in model.tree.nodes for line in lines_of(node)]
+    """Those that print: not what is left of a pair once a stand-in takes a value's place."""
+    return [
+        line for node in model.tree.nodes for line in ([node] if isinstance(node, Line) else lines_of(node))
+    ]
 
 
 def digits(number):

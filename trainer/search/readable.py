@@ -12,18 +12,18 @@ from bitao.trainer.search.problem import Problem
 from bitao.trainer.search.records import feature_types, to_tree, with_cases_merged
 from bitao.trainer.search.tao import TaoPass
 from bitao.trainer.search.working_tree import WorkingTree
-from bitao.trainer.tuning.search import ROUNDING_SLACK
+from bitao.trainer.tuning.search import ROUNDING_EVIDENCE, ROUNDING_SLACK
 
 
-def rounded(problem: Problem, working: WorkingTree, slack: float | None = None) -> WorkingTree:
+def rounded(problem: Problem, working: WorkingTree, noise: float = 0.0) -> WorkingTree:
     """The tree with the shortest numbers that its rows cannot tell from the best, and the same leaves.
 
-    Each node may raise the loss by `slack` in any case; by default its share of `ROUNDING_SLACK`.
+    `noise` is the loss that a unit of log likelihood comes to, where the labels are denoised and so hide it.
     """
     working = replace(working, nodes=with_cases_merged(working.nodes))
     settings, rounding = problem.settings, TaoPass(problem, working, 0.0)
     rounding.stated = stated = working.nodes["threshold"].copy()
-    rounding.slack = ROUNDING_SLACK * working.loss / working.n_leaves if slack is None else slack
+    rounding.slack = max(ROUNDING_SLACK * working.loss / working.n_leaves, ROUNDING_EVIDENCE * noise)
     # The paper's searches are there to be compared with, and a given tree without TAO is to be kept.
     if settings.search != "fast" or (isinstance(settings.init, Tree) and not settings.use_tao):
         rounding.slack = -1.0

@@ -24,10 +24,10 @@ class TaoPass:
         self.reviews = False
         self.slack = 0.0
 
-    def over(self, problem: Problem, tree: WorkingTree) -> Nodes:
-        """The tree's nodes after a visit to each decision node, deepest level first."""
-        nodes, decisions = tree.nodes.copy(), np.flatnonzero(~tree.is_leaf)
-        for depth in reversed(range(tree.depth.max())):
+    def over(self, problem: Problem, tree: WorkingTree, only: NDArray[np.intp] | None = None) -> Nodes:
+        """The tree's nodes after a visit to each decision node, or `only` to some, deepest level first."""
+        nodes, decisions = tree.nodes.copy(), np.flatnonzero(~tree.is_leaf) if only is None else only
+        for depth in reversed(range(tree.depth[decisions].max(initial=-1) + 1)):
             problem.kernels.optimise_level(decisions[tree.depth[decisions] == depth], nodes, tree.past, self)
         return nodes
 

@@ -27,16 +27,16 @@ class SizeRule(NamedTuple):
     def choose(self, means: Reals, leaves: NDArray[Any], error: float) -> int:
         """Of trees from the largest to one leaf, given their mean losses and the standard error of one."""
         means = _smoothed(means, leaves)
-        costs = means + self.leaf_penalty * leaves
+        costs, gain = means + self.leaf_penalty * leaves, means[-1] - means.min()
         if self.is_capped:
             return _smallest_within(costs, 0.0)
         if self.is_noisy:
             # The error is then large beside all that can be gained, so a leaf with a fair share stays.
-            by_share = means + max(tuning.LEAF_SHARE * (means[-1] - means.min()), self.leaf_penalty) * leaves
+            by_share = means + np.maximum(tuning.LEAF_SHARE * gain * leaves / 2, self.leaf_penalty) * leaves
             return min(_smallest_within(costs, tuning.NOISY_ERRORS * error), _smallest_within(by_share, 0.0))
         doublings = np.maximum(np.log2(leaves / self.readable_leaves), 0)
         by_doubling = costs + self.doubling_penalty * doublings * (doublings + 1) / 2
-        tolerance = min(tuning.CLEAN_ERRORS * error, tuning.MOST_GAIN_FORGONE * (means[-1] - means.min()))
+        tolerance = min(tuning.CLEAN_ERRORS * error, tuning.MOST_GAIN_FORGONE * gain)
         return max(_smallest_within(costs, tolerance), _smallest_within(by_doubling, 0.0))
 
 
@@ -49,7 +49,7 @@ def _smoothed(means: Reals, leaves: NDArray[Any]) -> Reals:
     (fewest, most), y = np.log(tuning.SMOOTHED_LEAVES), means[first]
     width = tuning.SMOOTHING_WIDTH * np.clip((x - fewest) / (most - fewest), 1e-6, 1)
     apart = x - x[:, None]
-    weight = np.exp(-0.5 * (apart / width[:, None]) ** 2)
+    weight = np.exp(-0.5 * np.minimum((apart / width[:, None]) ** 2, 200))
     weight /= weight.sum(axis=1, keepdims=True)
     centre = (weight * apart).sum(axis=1)
     apart -= centre[:, None]

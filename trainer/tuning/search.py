@@ -67,12 +67,18 @@ OUTLIER_REACH = 5.0
 # The share of a cut's score that comes from its neighbours. A line's angle can fit noise too.
 COLUMN_BLUR, LINE_BLUR = 0.15, 0.8
 
+# On the real labels, a free line must save the first log likelihood over the best plainer split, which is
+# about three standard errors. A case's own threshold is easier to read, and must save the second.
+REAL_LINE_EVIDENCE, REAL_CASE_EVIDENCE = 4.5, 1.0
+
 # Rounding may move a line across about so many times n^(2/3) of a node's n rows: they place it no better.
 ROUNDING_BAND = 1.0
 # It may raise a node's loss by so many standard errors, up to this share of what the node gets wrong already,
 ROUNDING_ERRORS, ROUNDING_REGRET = 1.5, 0.02
 # and all nodes together by this share of the tree's loss, which no held-out figure would show.
 ROUNDING_SLACK = 0.001
+# Denoised labels place a threshold more finely than real ones could, so it may cost this log likelihood.
+ROUNDING_EVIDENCE = 0.3
 # People think in ratios, so one is worth so many times a round number's loss, and a move of so many bands.
 RATIO_LENIENCY, RATIO_BANDS = 1.5, 3.0
 

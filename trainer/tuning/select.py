@@ -29,9 +29,10 @@ SMOOTHING_WIDTH, SMOOTHED_LEAVES = 0.45, (4, 14)
 # On clean labels leaves are cheap beside the errors that they save, so only this share of it is forgone.
 # On few rows the error is large, so it is also at most this share of what the best tree gains.
 CLEAN_ERRORS, MOST_GAIN_FORGONE = 0.45, 0.01
-# On noisy labels a leaf stays if it adds this share of what the best tree gains: about 0.001 of AUC.
+# On noisy labels the nth leaf stays if it adds n times this share of what the best tree gains: at the 14th,
+# under 0.001 of AUC. A rising bar keeps the size steady where the held-out loss is nearly flat.
 # So does any leaf without which the loss would be worse than the best by so many standard errors.
-LEAF_SHARE, NOISY_ERRORS = 0.0045, 1.7
+LEAF_SHARE, NOISY_ERRORS = 0.00032, 1.7
 # A page of rules. Denoised trees get half, since more would mostly copy the smooth model's fine detail.
 # A leaf names one class, so many classes need more.
 READABLE_LEAVES, LEAVES_PER_CLASS = 32, 10
@@ -54,12 +55,13 @@ LEAST_NOISY_LEAF = 20
 # However heavy the tails, there must be room for a tree.
 MOST_LEAST_SHARE = 0.05
 # On noisy labels a second feature buys little, so its part of `bivariate_cost` counts so many times.
-NOISY_PAIR_FACTOR = 1.5
+NOISY_PAIR_FACTOR = 1.6
 # A tree of a chosen size is fitted at this share of the gain of its weakest split: one that only just pays
 # would be lost to any small change. Under a cap with no penalty, the share is only enough to break ties.
 CHOSEN_SIZE_PENALTY, CAPPED_PENALTY = 0.4, 0.02
 # A free line, such as `assets < 13*amount - 12000`, is the hardest split to read, and the one most able to
-# fit noise. It must win this much log likelihood over any other split; more where the labels are noisy,
+# fit noise. It must win this much log likelihood over any other split; more where the labels are noisy.
 LINE_EVIDENCE, NOISY_LINE_EVIDENCE = 3.0, 6.0
-# and there also this share of what a split is worth, since on many rows any small effect is evidence.
+# Except between clean classes, it must also win this share of what a split is worth,
+# since on many rows any small effect is evidence.
 LINE_SPLITS = 0.5
