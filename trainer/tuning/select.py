@@ -4,7 +4,7 @@ N_FOLDS = 5
 # A big table holds out enough rows in fewer folds: two are run above the first size, one above the second.
 ALL_FOLDS_UP_TO, TWO_FOLDS_UP_TO = 100_000, 500_000
 # Rows that are worth the first number need only two folds to choose a size, and from the second only one.
-AMPLE_ROWS, ONE_FOLD_ROWS = 3000, 14_000
+AMPLE_ROWS, ONE_FOLD_ROWS = 3000, 25_000
 MOST_ROWS_HELD_OUT = 200_000
 # A tree that is only to be compared need not quite converge; still less one that the next step works on.
 TOLERANCE, STEP_TOLERANCE = 5e-3, 3e-2
@@ -35,7 +35,7 @@ CLEAN_ERRORS, MOST_GAIN_FORGONE = 0.45, 0.01
 LEAF_SHARE, NOISY_ERRORS = 0.00032, 1.7
 # A page of rules. Denoised trees get half, since more would mostly copy the smooth model's fine detail.
 # A leaf names one class, so many classes need more.
-READABLE_LEAVES, LEAVES_PER_CLASS = 32, 10
+READABLE_LEAVES, LEAVES_PER_CLASS = 32, 6
 # Past that, the first doubling of the leaves must win this share of a single leaf's loss, the second twice as
 # much, and so on. Otherwise a huge clean table would get a huge tree.
 DOUBLING_PENALTY = 0.005
@@ -61,7 +61,7 @@ NOISY_PAIR_FACTOR = 1.6
 CHOSEN_SIZE_PENALTY, CAPPED_PENALTY = 0.4, 0.02
 # A free line, such as `assets < 13*amount - 12000`, is the hardest split to read, and the one most able to
 # fit noise. It must win this much log likelihood over any other split; more where the labels are noisy.
-LINE_EVIDENCE, NOISY_LINE_EVIDENCE = 3.0, 6.0
+LINE_EVIDENCE, NOISY_LINE_EVIDENCE = 2.0, 6.0
 # Except between clean classes, it must also win this share of what a split is worth,
 # since on many rows any small effect is evidence.
 LINE_SPLITS = 0.5
