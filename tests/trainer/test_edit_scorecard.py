@@ -11,7 +11,7 @@ from bitao.model.storage.modelfile import dumps
 from bitao.trainer import edit, refit
 from bitao.trainer.revise.nodes import numbered_nodes
 
-pytestmark = pytest.mark.filterwarnings("ignore:Every leaf now predicts")
+pytestmark = pytest.mark.filterwarnings("ignore:Every row now predicts")
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(50, 15, (1500, 4)).round(1), columns=["income", "debt", "amount", "age"])

@@ -227,6 +227,12 @@ def test_rows_typed_in_an_editor_may_leave_off_the_counts(card, file):
     assert (edit(card, X, Y, points=file(text)).model.points(X) == card.points(X) + 4 - 8 * X.flag).all()
 
 
+def test_otherwise_takes_missing_values_whether_or_not_training_had_any(card, file):
+    text = "characteristic,bin,points\nage,< 65,0\nage,otherwise,9\namount,< 5,0\namount,otherwise,7\n"
+    new = edit(card, X, Y, points=file(text)).model
+    assert new.contributions([{"age": None, "amount": None}]).tolist() == [[9, 7]]
+
+
 def test_a_reason_gives_the_value_of_a_column_of_0_and_1(file):
     score = file("characteristic,bin,points\nflag,1,1\nflag,0,0\nflag,missing,0\n")
     card = bitao.ScorecardClassifier(points_file=score, cutoff=0.4).fit(X, Y).model_

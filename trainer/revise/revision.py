@@ -68,7 +68,7 @@ def revision(
     was = parent.predictions.prediction[totals.parent_index]
     now = model.predictions.prediction[model.prediction_index(totals.leaves)]
     if model.classes is not None and np.ptp(now) == 0 < np.ptp(was):
-        message = f"Every leaf now predicts {model.classes[now[0]]!r}."
+        message = f"Every {'leaf' if model.is_single_tree else 'row'} now predicts {model.classes[now[0]]!r}."
         if model.target.event is not None:
             message += " Refit with another cut-off if some rows should differ."
         warnings.warn(message, BitaoWarning, 4)

@@ -189,9 +189,7 @@ class Partition:
             *(at for at, one in enumerate(self._bins) if feature in one.lacking),
         ]
         text = f"{name_text(schema.names[feature])} is missing"
-        owner = self._one_of(
-            claims or self._saying("otherwise")[: bool(self._columns[feature].missing)], f"rows where {text}"
-        )
+        owner = self._one_of(claims or self._saying("otherwise"), f"rows where {text}")
         if owner == NO_BIN and self._columns[feature].missing:
             self._refuse(f"the bins leave a hole: some rows lack a value. Add the bin '{text}'.")
         return owner
