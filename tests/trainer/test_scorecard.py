@@ -160,6 +160,11 @@ def test_a_true_ratio_or_interaction_is_found():
     assert pair.name == "job & d"
 
 
+def test_a_short_card_has_room_for_two_true_ratios():
+    y = labels(3.0 * (X.debt / X.income > 1.2) + 3 * (X.c / X.d > 1.2) - 3)
+    assert len(pairs_of(card_of(y, max_characteristics=4))) == 2
+
+
 def test_pairs_obey_the_choices():
     for options in ({"bivariate_cost": 1e9}, {"pairs": []}, {"unpaired": ["debt", "d"]}):
         assert not pairs_of(card_of(RATIO, **options)) + pairs_of(card_of(CASES, **options))
@@ -192,6 +197,10 @@ def test_missing_is_evidence_only_where_that_is_clear():
     assert by_name(card_of(telling))["a"].bins[-1].points < -30
     never = card_of(telling, learn_missing=False)
     assert [by_name(one)["a"].bins[-1].points for one in (never, refit(never, X, telling).model)] == [0, 0]
+
+
+def test_a_neutral_missing_value_is_no_reason(card):
+    assert card.reasons([dict.fromkeys(X)], 4) == [[]]
 
 
 def test_special_codes_are_bins_outside_the_direction():

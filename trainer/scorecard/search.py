@@ -43,7 +43,7 @@ class CardSearch:
         maker = TermMaker(encoded[rows], sample.weight, self.rules.schema, self.rules.directions)
         smooth = self._of_columns(maker, sample, job)
         job.check()
-        most = max(self.limits.max_characteristics // tuning.CHARACTERISTICS_PER_PAIR, 1)
+        most = max(self.limits.max_characteristics // tuning.CHARACTERISTICS_PER_PAIR, tuning.PAIRS_ALLOWED)
         pairs = PairSearch(smooth, maker, pair_rules).terms(
             most, cache(lambda: [(training[rows], held_out[rows]) for training, held_out in folds()])
         )

@@ -198,7 +198,8 @@ def fit_smooth(
             step = design.scores(values) - score
         score = score + observed.shortened(step)
         noise = observed.noise(score, sum(prior.freedom for prior in priors))
-        if n_adapted == (1 if start else 2):
+        # New terms take over part of the others' effects, and the others' priors must then follow.
+        if n_adapted == (1 if start and len(terms) == len(start.terms) else 2):
             break
     assert values is not None
     return SmoothFit(terms, priors, design, values, gram, weight, score, *observed.newton(score, noise))

@@ -62,8 +62,8 @@ CLEAR_PAIR, PAIR_BINS, PAIR_ERRORS = 4.5, 8.0, 2.0
 RATIO_CHOICES, PAIR_CHOICES = 2, 40
 # The held-out rows are those of so many folds. The bar is for this `bivariate_cost`, and grows with it.
 PAIR_FOLDS, USUAL_BIVARIATE_COST = 4, 1.25
-# A card has at most one pair for so many of the characteristics that it may have.
-CHARACTERISTICS_PER_PAIR = 4
+# Any card may have so many pairs, and a long one may have one for so many characteristics.
+PAIRS_ALLOWED, CHARACTERISTICS_PER_PAIR = 3, 4
 
 # The prior deviation of a bin's effect, and of the effect of one standard deviation of total points.
 BIN_DEVIATION, SLOPE_DEVIATION = 1.5, 5.0

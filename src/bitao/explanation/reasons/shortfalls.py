@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bitao.explanation.reasons.table import PARTS_OF_A_POINT
-from bitao.model.bin_trees import missing_first
+from bitao.model.bin_trees import leaf_groups, missing_first
 from bitao.model.conditions import Presence
 from bitao.model.ensemble import Ensemble
 from bitao.model.links import StepLink
@@ -31,7 +31,9 @@ def shortfalls_of(model: Ensemble, sign: int) -> list[list[Shortfall]]:
         # A trace of weight keeps the mean defined over leaves without rows.
         rows = np.maximum(statistics.rows[tree.leaf_nodes], 1e-9)
         means.append(tree.sum_up(rows * own) / tree.sum_up(rows))
-    baselines = _baselines(model, sign, [own[0] for own in means])
+    baselines = _baselines(
+        model, sign, [_neutral(model, at, merits[at], own[0]) for at, own in enumerate(means)]
+    )
     return [
         [
             Shortfall(baseline - merit, _subject(model, index, leaf, means[index], merit < baseline))
@@ -39,6 +41,13 @@ def shortfalls_of(model: Ensemble, sign: int) -> list[list[Shortfall]]:
         ]
         for index, baseline in enumerate(baselines)
     ]
+
+
+def _neutral(model: Ensemble, index: int, merits: np.ndarray, mean: float) -> float:
+    """The mean, or else the points of a neutral missing value, which only rounding has put below it."""
+    last = leaf_groups(model.trees[index], model.schema)[-1]
+    missing = float(merits[last.leaves[0]])
+    return missing if last.missing_in and merits.min() < missing < mean <= missing + 0.5 else mean
 
 
 def _baselines(model: Ensemble, sign: int, means: list[float]) -> list[float]:
