@@ -77,12 +77,16 @@ if __name__ == "__main__":
     parser.add_argument("peer", choices=PEERS)
     parser.add_argument("--peers", type=Path, required=True, help="the folder that scorecards.py reads")
     parser.add_argument("--seeds", type=int, default=5, help="how many of the protocol's splits to run")
-    given, results = parser.parse_args(), {}
+    parser.add_argument("--tables", nargs="+", help="only these tables")
+    given = parser.parse_args()
+    # Some fits take minutes, so each is saved at once, and those that are saved are not run again.
+    path = given.peers / f"{given.peer}.json"
+    results = json.loads(path.read_text()) if path.exists() else {}
     warnings.simplefilter("ignore")
     # scorecards.py writes how many lines with points our card of 20 points has.
     sizes = json.loads((given.peers / "lines.json").read_text()) if given.peer == "FasterRisk" else None
-    for name in REGRESSIONS if given.peer == "Cubist" else EIGHT:
-        for trial in trials(given.data, name, tuple(range(given.seeds))):
+    for name in given.tables or (REGRESSIONS if given.peer == "Cubist" else EIGHT):
+        for trial in trials(given.data, name, tuple(range(len(results.get(name, ())), given.seeds))):
             y = trial.y if trial.is_regression else np.unique(trial.y, return_inverse=True)[1]
             lines, start = sizes[name][trial.seed] if sizes else 0, time.process_time()
             predicted = PEERS[given.peer](trial, trial.X.iloc[trial.fitting], y[trial.fitting], lines)
@@ -94,4 +98,4 @@ if __name__ == "__main__":
             )
             results.setdefault(name, []).append({"score": score, "seconds": seconds})
             print(name, trial.seed, results[name][-1], flush=True)
-    (given.peers / f"{given.peer}.json").write_text(json.dumps(results))
+            path.write_text(json.dumps(results))

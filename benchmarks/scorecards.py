@@ -103,12 +103,12 @@ def classes(folder: Path, peers: Path | None) -> str:
             same = found.loc[theirs.index]
             speed = f"{record.geometric_mean(theirs['seconds'] / same['seconds']):.1f}"
             means = (f"{part.mean():.4f}" for part in (theirs["score"], same[own]))
-            beside.append([name, len(theirs) // len(EIGHT), *means, speed])
+            beside.append([name, len(theirs), *means, speed])
     if not beside:
         return text
     header = [
         "Peer",
-        "Seeds",
+        "Splits",
         "Its mean AUC",
         "Ours on the same splits",
         "Its CPU time, over our default card's",
