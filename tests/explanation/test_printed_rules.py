@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bitao.errors import BitaoError
-from bitao.explanation.wording.parsing import parse_rule, parse_split
+from bitao.explanation.wording.parsing import parse_rule
+from bitao.explanation.wording.typed_splits import parse_split
 from bitao.model.conditions import Bounds, ByCase
 from bitao.model.schema import Feature, Schema
 from bitao.model.splits import Kind

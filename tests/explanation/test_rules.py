@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from bitao.errors import BitaoError, BitaoWarning
-from bitao.explanation.wording.parsing import parse_rule, parse_split
+from bitao.explanation.wording.parsing import parse_rule
 from bitao.explanation.wording.people import Wording
+from bitao.explanation.wording.typed_splits import parse_split
 from bitao.formatting import level_text, name_text, number_text, rounded_text
 from bitao.model.conditions import without_stand_in
 from bitao.model.links import LeafLink

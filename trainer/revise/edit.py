@@ -13,7 +13,7 @@ from bitao.data.files.options import Source
 from bitao.data.outcome import Reals
 from bitao.errors import BitaoError, BitaoWarning, DataError, Option
 from bitao.evaluation.priors import PriorChoice, prior_shares
-from bitao.explanation.wording.parsing import parse_split, says_missing_side
+from bitao.explanation.wording.typed_splits import parse_split, says_missing_side
 from bitao.formatting import counted
 from bitao.model.ensemble import Ensemble, ensemble_of
 from bitao.model.schema import Schema

@@ -46,7 +46,7 @@ class Observed:
         duration: Reals | None = None,
         horizon: float | None = None,
     ) -> "Observed":
-        """`totals` are as `row_totals` makes them."""
+        """`totals` are as `Totals.of_rows` makes them."""
         weight, none = totals.weight, np.zeros(len(totals.weight))
         if totals.classes is not None:
             return Observed(loss, (totals.classes == target.event).astype(np.float64), weight, weight, none)

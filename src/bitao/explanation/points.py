@@ -1,7 +1,6 @@
 """A scorecard as the table of points that people add up."""
 
 import math
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -14,6 +13,7 @@ from bitao.explanation.reasons.building import support_table
 from bitao.explanation.results import Row, Step
 from bitao.explanation.wording import markdown, scales
 from bitao.explanation.wording.labels import Labels
+from bitao.explanation.wording.plain_table import aligned
 from bitao.formatting import (
     capitalised,
     counted,
@@ -29,9 +29,6 @@ from bitao.model.conditions import Bounds, Condition, Levels, conjunction
 from bitao.model.ensemble import Ensemble
 from bitao.model.links import RateLink
 from bitao.model.tree import conditions_to
-
-# A longer bin goes on over more lines, so that it does not push all the points out.
-_WIDEST_BIN = 64
 
 
 @dataclass(frozen=True)
@@ -349,10 +346,10 @@ class PointsTable(Listing[PointsLine]):
             rows += [[f"  {line.words}", *self._cells(line, form == "text")] for line in section.lines]
         notes = paragraphs(*self.notes(), *(self.wording.value_notes() if form == "card" else ()))
         if form == "tree":
-            return f"{_aligned(rows)}\n\n{notes}"
+            return f"{aligned(rows)}\n\n{notes}"
         by_total = [[str(total), text] for total, text in self.conversions]
-        conversions = _aligned([["Total", self.conversion_heading], *by_total]) if by_total else ""
-        return "\n\n".join(filter(None, [_aligned(rows), notes, conversions, self._bands_text()]))
+        conversions = aligned([["Total", self.conversion_heading], *by_total]) if by_total else ""
+        return "\n\n".join(filter(None, [aligned(rows), notes, conversions, self._bands_text()]))
 
     def _headings(self, with_counts: bool) -> list[str]:
         counts = ["Rows", capitalised(self.evidence.average_name)] if with_counts else []
@@ -390,30 +387,3 @@ class PointsTable(Listing[PointsLine]):
         for name, node in zip(names, nodes, strict=True):
             lines.append(f"{name:<{width}}  {self.evidence.node_text(node, interval=True)}")
         return "\n".join([*lines, paragraphs(self.evidence.caption(interval=True))])
-
-
-def _aligned(rows: Sequence[Sequence[str] | str]) -> str:
-    """The first cell of each row to the left, and the others to the right. A bare text stands alone."""
-    first, *widths = (
-        max(map(len, own)) for own in zip(*(row for row in rows if not isinstance(row, str)), strict=True)
-    )
-    first, lines = min(first, _WIDEST_BIN), []
-    for row in rows:
-        if isinstance(row, str):
-            lines.append(row)
-            continue
-        *above, last = _wrapped(row[0])
-        lines += [*above, "  ".join([last.ljust(first), *map(str.rjust, row[1:], widths)]).rstrip()]
-    return "\n".join(lines)
-
-
-def _wrapped(words: str) -> list[str]:
-    """Broken only between two levels or two conditions."""
-    line, *parts = re.split(r"(?<=,) | (?=and |or unseen)", words)
-    lines = [line]
-    for part in parts:
-        if len(lines[-1]) + len(part) < _WIDEST_BIN:
-            lines[-1] += f" {part}"
-        else:
-            lines.append(f"      {part}")
-    return lines

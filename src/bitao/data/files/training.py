@@ -2,14 +2,13 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bitao.columns import Column, Columns, TextColumn, holds_codes
-from bitao.data.dataset import Dataset
 from bitao.data.files.formats.cells import Cells
 from bitao.data.files.formats.header import Names
 from bitao.data.files.formats.opening import open_cells, require_rows, scratch_folder
@@ -22,21 +21,20 @@ from bitao.data.files.large import (
     thinned_counts,
 )
 from bitao.data.files.options import ReadOptions, Source
-from bitao.data.files.sides import SideColumns, dataset_of, refuse_rows
+from bitao.data.files.sides import SideColumns, refuse_rows
+from bitao.data.files.typed_table import TypedTable
 from bitao.data.files.typing import kinds
 from bitao.data.files.typing.labels import (
     Task,
     classes_as_written,
-    count_classes,
     merge_spellings,
     settle_task,
 )
 from bitao.data.files.typing.numbers import literal
-from bitao.data.files.typing.spellings import is_missing, missing_among
+from bitao.data.files.typing.spellings import missing_among
 from bitao.data.files.typing.survey import missing_spellings, numbers_sql, refuse_word, survey
 from bitao.data.lookalikes import doubt_about
 from bitao.data.missing_codes import EVERY_COLUMN, as_code, code_notices, likely_codes
-from bitao.data.outcome import Outcome
 from bitao.errors import DataError, Message, Option
 from bitao.formatting import counted, shown, shown_list
 from bitao.model.levels import TRUTH_VALUES, fold
@@ -49,54 +47,6 @@ _REMEDIES = {
     "missing": "To keep the numbers, and let a condition send those rows to either side",
 }
 _MOST_SPELLED_OUT = 40
-
-
-@dataclass(frozen=True)
-class TypedTable:
-    """What a source was found to hold. The estimator that is to learn from it makes a `dataset` of it."""
-
-    columns: Columns
-    target: Column
-    target_name: str
-    task: Task
-    # Each column's declared codes for a missing value, and the spellings of one that a feature held.
-    missing_values: dict[str, list[str | float]]
-    # Why each of the other columns is not a feature.
-    skipped: dict[str, str]
-    notices: list[str | Message]
-    # Each row's number in the file: data rows count from 1.
-    numbers: NDArray[np.int64]
-    # The weight, group, time, exposure and duration that were asked for, and their columns' names.
-    sides: dict[str, Any] = field(default_factory=dict)
-    side_names: dict[str, str] = field(default_factory=dict)
-    options: ReadOptions = field(default_factory=ReadOptions)
-    # What casts doubt on any score, and so is kept with it.
-    doubts: Sequence[str] = ()
-    # Set when these rows are only a sample. The counts below are then estimates for all rows.
-    sample: DrawnSample | None = None
-
-    def dataset(self, outcome: Outcome) -> Dataset:
-        """These rows, with the target read as this outcome."""
-        names, outcome = {"target": self.target_name} | self.side_names, outcome.named(self.target_name)
-        data = dataset_of(self.columns, outcome, self.target, self.sides, names, self.numbers)
-        return replace(data, skipped=self.skipped)
-
-    @property
-    def n_all(self) -> int:
-        return self.columns.n_rows if self.sample is None else self.sample.n_all
-
-    @property
-    def class_rows(self) -> dict[str, int]:
-        """The rows of each class, in the classes' sorted order."""
-        return count_classes(self.target, self.sample.stands_for if self.sample else None)
-
-    def count_missing(self, name: str) -> int:
-        missing_codes = is_missing(self.columns.by_name[name], self.missing_values.get(name, []))
-        return (
-            int(missing_codes.sum())
-            if self.sample is None
-            else round(self.sample.stands_for[missing_codes].sum())
-        )
 
 
 def read_training(
@@ -165,6 +115,18 @@ def read_training(
         return table
 
 
+class _Loaded(NamedTuple):
+    """What was asked for and what loading found. Columns are known by their positions."""
+
+    task: Task | None
+    features: list[int]
+    # Why each of the others is not a feature.
+    left_out: dict[int, str]
+    # Those that the user wants although they would be skipped.
+    used: set[int]
+    unlabelled_rows: int
+
+
 class _ColumnTyper:
     def __init__(
         self, cells: Cells, label: int, sides: SideColumns, categorical: set[int], numeric: set[int]
@@ -204,7 +166,7 @@ class _ColumnTyper:
         unlabelled = cells.check_rows(label, {text for texts in self.declared.values() for text in texts})
         if not unlabelled:
             require_rows(cells)
-        self._asked = task, features, left_out, used, unlabelled
+        self._loaded = _Loaded(task, features, left_out, used, unlabelled)
 
     def read_sample(self, size: int, seed: int) -> TypedTable:
         cells = self.cells
@@ -226,7 +188,7 @@ class _ColumnTyper:
         )
         fetched, numbers = cells.fetch({"label": f"c{self.label}", **sides.sql(numbers_of)})
         counts = sides.values(fetched, numbers, None)["count"]
-        n_all, n_columns = int(counts.sum()), len(self._asked[1]) + 1
+        n_all, n_columns = int(counts.sum()), len(self._loaded.features) + 1
         if n_all >= 2**53 or (size := bounded.sample_size(n_all, n_columns)) is None:
             return self.read()
         bounded.announce(n_all)
@@ -252,9 +214,8 @@ class _ColumnTyper:
     def _all_rows_sql(self, table: TypedTable) -> dict[str, str]:
         """Each column of all rows, read as the sample's was. Numbers that are text are checked first."""
         cells, label = self.cells, self.label
-        typed = {p: table.columns.by_name.get(cells.names.label(p)) for p in self._asked[1]} | {
-            label: table.target
-        }
+        typed = {p: table.columns.by_name.get(cells.names.label(p)) for p in self._loaded.features}
+        typed[label] = table.target
         numeric = [p for p, column in typed.items() if isinstance(column, np.ndarray)]
         self.numeric |= {*numeric, *self.sides.amounts.values()}
         numeric = list(dict.fromkeys([*numeric, *self.sides.amounts.values()]))
@@ -273,7 +234,7 @@ class _ColumnTyper:
     def read(self, is_sample: bool = False) -> TypedTable:
         """The notices on a sample count no rows of it: the last pass counts those of the whole table."""
         cells, names, label = self.cells, self.cells.names, self.label
-        task, features, left_out, used, unlabelled = self._asked
+        task, features, left_out, used, unlabelled = self._loaded
         fetched, numbers = self._fetch([*features, label])
         labels = self._labels(fetched[label])
         present = labels.codes >= 0 if isinstance(labels, TextColumn) else ~np.isnan(labels)

@@ -21,7 +21,6 @@ After "if", a level that only one feature has may stand alone.
 import json
 import math
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import NoReturn
 
@@ -39,8 +38,6 @@ from bitao.model.conditions import (
 )
 from bitao.model.levels import TRUTH_VALUES
 from bitao.model.schema import UNSEEN, Schema
-from bitao.model.splits import Case, Cases, IsMissing, LevelSet, Line, Node
-from bitao.model.statistics import ColumnSummary
 
 _SPACE = re.compile(r"\s*")
 NUMBER = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?(?![\w.])"
@@ -59,34 +56,7 @@ def parse_rule(text: str, schema: Schema) -> list[Condition]:
     return RuleReader(text, schema).rule()
 
 
-def parse_split(text: str, schema: Schema, columns: Sequence[ColumnSummary] = ()) -> Node:
-    """The node that divides rows as a condition does. That of either side gives the same division.
-
-    With the training `columns`, a pair's line is stated for their sizes, as the trainer's lines are.
-    """
-    conditions = parse_rule(text, schema)
-    if len(conditions) == 2 and (both := _joined(conditions[0], conditions[1], schema, either=False)):
-        conditions = [both]
-    if len(conditions) != 1:
-        raise BitaoError(f"A node has one condition, and {text!r} has {len(conditions)}.")
-    condition = conditions[0]
-    if isinstance(condition, Presence):
-        return IsMissing(condition.features[0])
-    if isinstance(condition, ByCase):
-        return _cases_node(condition, text)
-    node = _plain_node(condition, text)
-    if isinstance(node, Line) and node.feature2 >= 0 and columns:
-        return node.stated(*(columns[feature].largest for feature in node.features))
-    return node
-
-
-def says_missing_side(text: str, schema: Schema) -> bool:
-    """Whether a condition says in so many words which side missing values take."""
-    reader = RuleReader(text, schema)
-    return any(condition.missing for condition in reader.rule()) or reader.excludes_missing
-
-
-def _joined(first: Condition, second: Condition, schema: Schema, *, either: bool) -> ByCase | None:
+def joined(first: Condition, second: Condition, schema: Schema, *, either: bool) -> ByCase | None:
     """Both or either of two conditions on one feature each, as a split by cases."""
     if not (isinstance(first, Bounds | Levels) and isinstance(second, Bounds | Levels)):
         return None
@@ -110,45 +80,6 @@ def _known(schema: Schema, feature: int, part: Plain | bool) -> Bounds | Levels:
     if levels is None:
         return Bounds((feature,), (1.0,), high=math.inf if part else -math.inf)
     return Levels((feature,), frozenset(range(len(levels) if part else 0)))
-
-
-def _plain_node(condition: Bounds | Levels, text: str) -> Line | LevelSet:
-    if isinstance(condition, Levels):
-        # A node sends missing values and unseen levels the same way, so naming either takes both.
-        return LevelSet(
-            condition.features[0], tuple(sorted(condition.codes)), condition.missing or condition.unseen
-        )
-    if math.isfinite(condition.low) and math.isfinite(condition.high):
-        raise BitaoError(f"A node has one threshold, and {text!r} has two.")
-    is_left = condition.low == -math.inf
-    second, w2 = (condition.features[1], condition.weights[1]) if len(condition.features) == 2 else (-1, 0.0)
-    threshold = condition.high if is_left else condition.low
-    missing_left = condition.missing == is_left
-    return Line(
-        condition.features[0], second, condition.weights[0], w2, threshold, missing_left, condition.stand_ins
-    )
-
-
-def _cases_node(condition: ByCase, text: str) -> Cases:
-    """The rows of `x >= t` go right, as in a plain line; those of `x < t` or of a set go left."""
-    bounds = [then for _, then in condition.cases if isinstance(then, Bounds)]
-    lines = [then for then in bounds if math.isfinite(then.low) or math.isfinite(then.high)]
-    faces = {math.isfinite(then.high) for then in lines}
-    if len(faces) > 1:
-        raise BitaoError(f"The cases of {text!r} must all face one way: write each with <, or each with >=.")
-    is_left = all(faces)
-    cases = []
-    for when, then in condition.cases:
-        node = _plain_node(then, text)
-        if isinstance(node, Line) and then not in lines:
-            node = Line(node.feature1, threshold=node.threshold if is_left else -node.threshold)
-        cases.append(Case(_plain_node(when, text), node))
-    first = condition.cases[0][0]
-    if isinstance(first, Bounds) and first.high == math.inf:
-        cases.reverse()
-    return Cases(
-        (*cases[:-1], Case(None, cases[-1].split)), condition.missing == is_left, condition.stand_ins
-    )
 
 
 class RuleReader:
@@ -184,7 +115,7 @@ class RuleReader:
         conditions = [self.clause()]
         while self.words("and"):
             conditions.append(self.clause())
-            both = _joined(conditions[-2], conditions[-1], self.schema, either=False)
+            both = joined(conditions[-2], conditions[-1], self.schema, either=False)
             if both and self.take(r",\s*or\s+missing\b"):
                 conditions[-2:] = [replace(both, missing=True)]
             elif both and self.peek(r"\["):
@@ -200,7 +131,7 @@ class RuleReader:
         first = self.then()
         condition = self.by_case(first) if isinstance(first, bool) or self.peek(r"if\b") else first
         if self.take(r"or\s+(?!\s|(?:missing|unseen)\b)"):
-            if not (either := _joined(condition, self.condition(), self.schema, either=True)):
+            if not (either := joined(condition, self.condition(), self.schema, either=True)):
                 self.fail("'or' joins two conditions, each on one feature.")
             condition = either
             self.excludes_missing |= bool(self.take(r",\s*with\s+neither\s+missing\b"))

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.stats import rankdata, skew
 
 from bitao.columns import TextColumn
-from bitao.data.files.training import TypedTable
+from bitao.data.files.typed_table import TypedTable
 from bitao.errors import Message, Option
 from bitao.formatting import shown
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.columns import Column, TextColumn
-from bitao.data.files.training import TypedTable
+from bitao.data.files.typed_table import TypedTable
 from bitao.errors import Message, Option
 from bitao.formatting import shown
 
