@@ -126,6 +126,24 @@ def test_other_models_whatever_their_event(models, rows):
     assert itself.auc_difference == bitao.Estimate(0, 0, 0)
 
 
+def test_many_classes_and_a_prior(models, rows):
+    grade, X = pd.cut(rows.price, [-99, -1, 1, 99], labels=["c", "a", "b"]).astype(str), rows[FEATURES]
+    tree, linear = bitao.BivariateTreeClassifier(**QUICK).fit(X, grade), LogisticRegression().fit(X, grade)
+    found = bitao.evaluate(tree, X, grade, against=linear)
+    assert found.against.differences["accuracy"].value == pytest.approx(
+        tree.score(X, grade) - linear.score(X, grade)
+    )
+    assert "was trained on these rows, which flatters it" in repr(found)
+    with pytest.raises(bitao.DataError, match="more than two classes"):
+        bitao.evaluate(tree, rows, grade, against="points")
+    rare = bitao.evaluate(models["status"], rows, rows.status, prior=0.02, against="points")
+    assert rare.against.ours["auc"].value == pytest.approx(rare.measures["auc"].value)
+    assert [one.ours.value for one in rare.against.swaps] == pytest.approx(
+        [one.rate.value for one in rare.cutoffs]
+    )
+    assert rare.cutoffs[-1].rate.value < 0.02
+
+
 def test_counts_are_rows_and_groups_are_not(models, rows):
     def compared(rows, **more):
         return bitao.evaluate(models["status"], rows, rows.status, against="points", **more).against

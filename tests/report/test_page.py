@@ -124,7 +124,7 @@ PAGES = {
     "survival": survival,
     "rates": rates,
     "missing values": lambda: report_of(with_missing_values()),
-    "long scorecard": lambda: report_of((random_scorecard(0, 8),)),
+    "long scorecard": lambda: report_of((random_scorecard(0, 5),)),
     "scorecard": lambda: report_of(scorecard_case()),
     "monitor": lambda: (None, monitor_page(drifting(months=(*MARKUP[:2], *LONG[:2])))),
 }
@@ -406,9 +406,9 @@ def test_a_scorecard_that_fits_on_a_page_is_printed_on_one(show, tmp_path):
         page.execute_script(f"document.getElementById('summary').style.paddingTop = '{height}px'")
         print_on_a4(page, tmp_path / "report.pdf")
         printed = subprocess.check_output(["pdftotext", "-layout", tmp_path / "report.pdf", "-"], text=True)
-        assert len(re.findall(r"Line +If +Points", printed)) == 1  # The heading repeats on each of its pages.
-        (sheet,) = (sheet for sheet in printed.split("\f") if re.search(r"Line +If +Points", sheet))
-        assert re.search(rf"^ *{len(texts(page, '.points .test'))} ", sheet, re.MULTILINE)
+        # The heading repeats on each of the card's pages.
+        (sheet,) = (sheet for sheet in printed.split("\f") if "Characteristic and bin" in sheet)
+        assert re.search(rf"^ *{len(texts(page, '.points tbody th'))}\. ", sheet, re.MULTILINE)
 
 
 @pytest.mark.slow

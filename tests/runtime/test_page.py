@@ -165,6 +165,11 @@ def server(tmp_path_factory):
     random_model(1, 12, classes=None).save(folder / "prices.json")
     random_scorecard(1).save(folder / "points.json")
     replace(LOANS, target=replace(LOANS.target, event=1)).save(folder / "sound.json")
+    (card := random_scorecard(1)).leaf_values[0][:] = 0
+    card.save(folder / "zeros.json")
+    replace(LOANS, schema=Schema((income, replace(debt, boolean=True), job, age))).save(
+        folder / "truths.json"
+    )
     save(savings_model(), folder / "savings.json")
     shutil.copy(ROOT / "models" / "rates.json", folder)
     with pytest.MonkeyPatch.context() as patch:
@@ -362,7 +367,13 @@ def test_each_kind_of_model_is_answered_in_its_own_words(page):
     page.open("points")
     page.submit("1", "9")
     page.shows("#points", "Total")
+    page.open("zeros")
+    page.submit("1", "9")
+    page.shows("#points", "No points for")
     assert "0" not in page.text("#points b").split("|")
+    page.open("truths")
+    page.submit("100", "true", "fixed")
+    page.shows("#path", "debt = true")
 
 
 def test_the_selector_the_form_and_the_answer_keep_in_step(page, server):

@@ -166,12 +166,17 @@ function fill(id, items) {
 
 const aside = (text) => element("div", { className: "aside" }, text);
 
+// A condition, and under it the row's values unless they say the same.
+const stepParts = ({ words, detail }) => [element("div", {}, words), ...(detail === words ? [] : [aside(detail)])];
+
 // The bin of each of a scorecard's characteristics that applies to the row.
 function pointLines({ conditions, start, points: total }) {
   const line = (points, ...parts) => [element("b", {}, points), element("div", {}, ...parts)];
-  const lines = conditions.map(({ words, detail, points }) =>
-    line(points > 0 ? `+${points}` : points, element("div", {}, words), aside(detail)),
-  );
+  const lines = conditions
+    .filter(({ points }) => points)
+    .map((step) => line(step.points > 0 ? `+${step.points}` : step.points, ...stepParts(step)));
+  const idle = conditions.filter(({ points }) => !points).map(({ words }) => words);
+  if (idle.length) lines.push(line("", aside(`No points for ${idle.join("; ")}.`)));
   return [line(start, "Start"), ...lines, line(total, "Total")];
 }
 
@@ -179,7 +184,7 @@ function showAnswer(answer) {
   const hasPoints = answer.points != null;
   [byId("answer").textContent, byId("evidence").textContent] = answer.summary.split("\n");
   byId("warning").textContent = answer.warning;
-  fill("path", hasPoints ? [] : answer.conditions.map(({ words, detail }) => [words, aside(detail)]));
+  fill("path", hasPoints ? [] : answer.conditions.map(stepParts));
   fill("points", hasPoints ? pointLines(answer) : []);
   byId("support-title").textContent = `Reasons for ${answer.prediction}`;
   fill("support", answer.support);

@@ -28,6 +28,7 @@ def cutoffs(model: Ensemble, scored: ScoredRows) -> tuple[Cutoff, ...]:
     """Of a model of two classes."""
     if model.target.event is None:
         return ()
+    assert scored.label is not None
     is_event = scored.label == model.target.event
     return tuple(
         Cutoff(

@@ -190,11 +190,11 @@ def monitor_counts(
 def _shift(check: _Check, now: NDArray[Any], n_tests: int, threshold: float) -> Shift:
     expected = check.training if check.expected is None else check.expected
     size, chance = shifts.psi(expected, now), shifts.p_value(expected, now, check.order)
-    shares = [tuple((rows / (rows.sum() or 1)).tolist()) for rows in (check.training, now)]
+    before, after = (tuple((rows / (rows.sum() or 1)).tolist()) for rows in (check.training, now))
     # The half rows that keep the index finite would make a shift of two equal shares.
-    size = 0.0 if np.allclose(shares[0], shares[1], rtol=0, atol=1e-12) else size
+    size = 0.0 if np.allclose(before, after, rtol=0, atol=1e-12) else size
     drifted = shifts.is_alarm(size, chance, n_tests, threshold)
-    return Shift(check.name, check.kind, size, chance, drifted, tuple(check.labels), *shares)
+    return Shift(check.name, check.kind, size, chance, drifted, tuple(check.labels), before, after)
 
 
 def _checks(model: Ensemble, counted: BinCounts) -> Iterator[_Check]:

@@ -38,8 +38,10 @@ class SideColumns:
         found = []
         for role, position in self.roles.items():
             strays = surveys[position].strays() if position in surveys else []
-            if role in (*_AMOUNTS, "against") and strays:
+            if role in _AMOUNTS and strays:
                 refuse_word(cells, position, strays[0])
+            if role == "against" and strays:
+                refuse_word(cells, position, strays[0], " Give an old score, or its grades, as numbers.")
             if role in (*_AMOUNTS, "against", "time") and not strays:
                 found.append(position)
         return found

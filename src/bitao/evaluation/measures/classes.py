@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.evaluation.measures.base import Figures, Measures
-from bitao.evaluation.measures.ranking import area, mean_area, widest_gap
+from bitao.evaluation.measures.ranking import area, ks_statistic, mean_area
 from bitao.evaluation.measures.risks import decision_curve, risk_figures
 from bitao.evaluation.sample import Figure, linear, reweighted
 from bitao.evaluation.scored import ScoredRows
@@ -54,9 +54,10 @@ class TwoClassMeasures(ClassMeasures):
         }
 
     def ranking(self, scored: ScoredRows) -> Figures:
+        assert scored.label is not None
         risk, is_event = self.predicted(scored), scored.label == self.task.target.event
         auc = area(scored.sample, risk, is_event, ~is_event, scored.fold_codes)
-        return {"auc": auc, "gini": linear(auc, 2, -1), "ks": widest_gap(scored.sample, risk, is_event)}
+        return {"auc": auc, "gini": linear(auc, 2, -1), "ks": ks_statistic(scored.sample, risk, is_event)}
 
     def details(self, scored: ScoredRows) -> dict[str, Any]:
         assert scored.label is not None

@@ -56,7 +56,7 @@ def mean_area(
     return _share_of_pairs(sample, float(np.mean(areas)), influence / len(areas), step / len(areas))
 
 
-def widest_gap(sample: WeightedSample, score: NDArray[Any], is_event: NDArray[np.bool_]) -> Figure:
+def ks_statistic(sample: WeightedSample, score: NDArray[Any], is_event: NDArray[np.bool_]) -> Figure:
     """Kolmogorov and Smirnov's statistic: the most that the classes' shares under one score differ."""
     rank = _ranks(score)
     events, others = (np.bincount(rank, sample.each(side)).cumsum() for side in (is_event, ~is_event))

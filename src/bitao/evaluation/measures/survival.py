@@ -32,6 +32,7 @@ class SurvivalMeasures(Measures):
         return found | {key: reweighted(figure, known.factor) for key, figure in expected.items()}
 
     def ranking(self, scored: ScoredRows) -> Figures:
+        assert scored.label is not None
         assert scored.duration is not None
         risk, seen = scored.prediction, scored.label == 1
         return {"c_index": concordance(scored.sample, risk, seen, scored.duration, scored.fold_codes)}

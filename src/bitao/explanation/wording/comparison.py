@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from bitao.explanation.wording.evaluation import calibration_kind, measure_title
+from bitao.explanation.wording.evaluation import calibration_kind, calibration_subject, measure_title
 from bitao.formatting import (
     capitalised,
     counted,
@@ -69,7 +69,9 @@ def basis(evaluation: EvaluationRecord) -> str:
     doubt = "That could be chance: it ranks these rows no better than a guess."
     reading = "Only its order is compared."
     if against.is_prediction:
-        reading = f"It is read as {'the' if against.rises else '1 minus the'} {subject} itself."
+        reading = (
+            f"It is read as {'the' if against.rises else '1 minus the'} {calibration_subject(evaluation)}."
+        )
     return sentences(rows, direction, "" if against.direction_is_clear else doubt, reading)
 
 
@@ -95,7 +97,7 @@ def cutoff_table(evaluation: EvaluationRecord) -> TextTable:
     header = ["risk under", "accepted", f"{event} among accepted", f"{event} caught", ""]
     note = (
         f"A row is accepted if its {_subject(evaluation)} is under the cut-off. "
-        f"Caught is the share of all {event} rows that are not accepted."
+        f"Caught is the share of all {event} rows that are not accepted.{_if_wanted(evaluation)}"
     )
     return TextTable("Cut-offs", ["points"] * has_points + header, rows, note)
 
@@ -133,7 +135,7 @@ def _swaps(evaluation: EvaluationRecord) -> TextTable:
     note = (
         f"Each accepts the same share of {'the exposure' if kind == 'mean' else 'the rows'}, from the lowest "
         f"{subject} up. Rows swapped in are accepted only by the model, and rows swapped out only by {name}. "
-        "The model gains where those swapped in have the lower rate."
+        f"The model gains where those swapped in have the lower rate.{_if_wanted(evaluation)}"
     )
     what = f"rate of {level_text(evaluation.event)}" if evaluation.classes and evaluation.event else subject
     return TextTable(f"At equal acceptance: the observed {what} among the accepted", header, rows, note)
@@ -154,6 +156,15 @@ def _groups(evaluation: EvaluationRecord) -> TextTable:
     ]
     header = [by, "rows", "the model", against.name, "difference, paired"]
     return TextTable(f"{capitalised(measure_name(key))}, by {by}", header, rows)
+
+
+def _if_wanted(evaluation: EvaluationRecord) -> str:
+    """An event that most rows have is often the favourable class, which nobody would turn away."""
+    if not (evaluation.event and evaluation.classes and evaluation.confusion):
+        return ""
+    if 2 * sum(evaluation.confusion[evaluation.classes.index(evaluation.event)]) <= evaluation.rows:
+        return ""
+    return f' If {level_text(evaluation.event)} is the outcome that you want, read "accepted" as "refused".'
 
 
 def _rate(kind: str, estimate: Estimate) -> str:
