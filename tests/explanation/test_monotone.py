@@ -4,9 +4,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bitao.explanation import crossings
-from bitao.report import html_report
 from bitao.errors import BitaoError
+from bitao.explanation import crossings
 from bitao.explanation.effects import effects, find_violation, violations
 from bitao.explanation.regions import Regions
 from bitao.model.links import LeafLink, StepLink
@@ -14,6 +13,7 @@ from bitao.model.schema import Feature, Schema
 from bitao.model.splits import Case, Cases, IsMissing, Leaf, LevelSet, Line
 from bitao.model.target import Predictions
 from bitao.model.tree import Tree
+from bitao.report import html_report
 from support.trees import MIXED, counted_scorecard, model_of, numeric_schema, random_model, random_scorecard
 
 LEAF = Leaf()
