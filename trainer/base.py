@@ -183,7 +183,7 @@ class Estimator(CommonArguments, BaseEstimator):
         return self.blank_outcome().named(target_name or series_name(y)).read(inputs.flat_labels(y), exposure)
 
     def _outcome_to_fit(self, data: Dataset) -> Outcome:
-        return data.outcome.for_training()
+        return data.outcome.for_training(data.weight_or_ones)
 
     def _context(
         self, data: Dataset, progress: Progress | None = None, groups: Any = None

@@ -34,7 +34,9 @@ class SurvivalEstimator(Estimator):
         return self.blank_outcome().named(target_name).read(y, exposure)
 
     def _outcome_to_fit(self, data: Dataset) -> Outcome:
-        outcome = replace(data.outcome, horizon=self.blank_outcome().horizon).for_training()
+        outcome = replace(data.outcome, horizon=self.blank_outcome().horizon).for_training(
+            data.weight_or_ones
+        )
         assert outcome.duration is not None
         assert outcome.horizon is not None
         names = outcome.target.name, outcome.duration_name or "time"

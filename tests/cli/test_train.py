@@ -115,7 +115,9 @@ def test_column_flags_reach_the_model():
     assert "debt" not in features
     assert features["age"].missing_numbers == (19, 20)
     assert features["seniority"].levels is not None
-    assert features["home"].levels == ("other", "rent", "parents", "owner")
+    # A model lists the levels only of a column that it uses, so the order is read from its arguments.
+    assert features["home"].ordered
+    assert model.history.arguments["ordinal_features"] == {"home": ["other", "rent", "parents", "owner"]}
     assert model.provenance["arguments"]["class_weight"] == {"bad": 3}
 
 

@@ -350,6 +350,12 @@ def test_a_survival_model_names_its_event_and_refuses_a_new_status():
         bitao.evaluate(model, later, later[["claims", "years"]])
 
 
+def test_the_usual_horizon_is_the_median_time_of_the_rows_that_the_weights_stand_for():
+    rows = ROWS.assign(years=np.where(ROWS.claims, 1, 5) + ROWS.index % 4)
+    survival = fit("times", rows, sample_weight=rows.w).model_.statistics.survival
+    assert survival.horizon == np.median(rows.years.repeat(rows.w)) != np.median(rows.years)
+
+
 def test_a_refit_with_hardly_a_row_followed_to_the_horizon_is_refused():
     model = fit("times", ROWS).model_
     later = ROWS.assign(years=np.where(ROWS.index < 3, 1.0, 0.2))

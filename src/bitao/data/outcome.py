@@ -77,7 +77,7 @@ class Outcome:
         """This outcome with these rows, checked. `y` and `exposure` are as an estimator takes them."""
         raise NotImplementedError
 
-    def for_training(self) -> Self:
+    def for_training(self, weight: Reals) -> Self:
         """With all that depends on the rows settled by these alone: the classes, or the usual horizon."""
         return self
 
@@ -135,7 +135,7 @@ class ClassOutcome(Outcome):
         classes, labels = find_classes(y, target.name)
         return replace(self, target=Target(target.name, classes, 1 if len(classes) == 2 else None), y=labels)
 
-    def for_training(self) -> Self:
+    def for_training(self, weight: Reals) -> Self:
         name, classes = self.target.name, self.target.classes or ()
         if np.bincount(self.y, minlength=len(classes)).all():
             return replace(self, target=Target(name, classes, self.target.event))
@@ -246,11 +246,14 @@ class SurvivalOutcome(Outcome):
         named = self.named(self.target.name or event_name, duration=self.duration_name or duration_name)
         return replace(named, y=is_event, duration=duration, censored=censored)
 
-    def for_training(self) -> Self:
+    def for_training(self, weight: Reals) -> Self:
         if self.horizon is not None:
             return self
         assert self.duration is not None
-        if not (median := np.median(self.duration)) > 0:
+        order = np.argsort(self.duration)
+        below = np.cumsum(weight[order] / weight.max())
+        middle = [below.searchsorted(below[-1] / 2, "left"), below.searchsorted(below[-1] / 2, "right")]
+        if not (median := self.duration[order[middle]].mean()) > 0:
             raise DataError("Most of the times are 0, so give the ", Option("horizon"), ".")
         return replace(self, horizon=float(min(float(f"{median:.2g}"), self.duration.max())))
 
