@@ -2,9 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from numbers import Integral
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -20,6 +19,17 @@ from bitao.trainer.teach.denoise import Denoised, denoise
 from bitao.trainer.teach.recipe import Recipe
 
 Progress = Callable[[str, int, int], None]
+T = TypeVar("T")
+
+
+class _Kept(Generic[T]):
+    """A `cached_property` without Python 3.11's lock, under which fits on different threads take turns."""
+
+    def __init__(self, find: Callable[[Any], T]) -> None:
+        self._find = find
+
+    def __get__(self, instance: Any, _: type) -> T:
+        return vars(instance).setdefault(self._find.__name__, self._find(instance))
 
 
 @dataclass(eq=False)
@@ -70,7 +80,7 @@ class TrainingContext:
             self, given=replace(encode_data(self.data, X), encoded=given.encoded), settings=settings
         )
 
-    @cached_property
+    @_Kept
     def _groups(self) -> Groups:
         """The user's groups; or else, where rows were copied, each row with its copies."""
         if self.groups is None:
@@ -80,14 +90,14 @@ class TrainingContext:
             warn_of_few_groups(groups)
         return groups
 
-    @cached_property
+    @_Kept
     def folds(self) -> list[Fold]:
         groups = self._groups if isinstance(self.cv, Integral | None) else self.groups
         # A cut-off wants every event, and the user's groups may differ from each other.
         wants_all = self.wants_cutoff or self.groups is not None
         return make_folds(self.cv, self.given, groups, self.settings, wants_all)
 
-    @cached_property
+    @_Kept
     def denoised(self) -> Denoised | None:
         if not self.settings.denoise:
             return None
@@ -95,7 +105,7 @@ class TrainingContext:
         needs_folds = not isinstance(self.settings.denoise, Recipe) or self.wants_cutoff
         return denoise(self.given, self.settings, self.folds if needs_folds else [], self._groups, self.job)
 
-    @cached_property
+    @_Kept
     def columns(self) -> tuple[ColumnSummary, ...]:
         rows = slice(None) if self.given.weight.all() else self.given.weight > 0
         encoded = self.given.encoded

@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import count
 from typing import TypeVar
 
 import joblib
@@ -63,8 +64,10 @@ class Job:
         """Work side by side in this process, and give the results in order."""
         job = replace(self, n_sharing=self.n_sharing * len(works))
 
+        ended = count(1)
+
         def leave(_: Future[T]) -> None:
-            job.n_sharing[0] = self.n_sharing[0] * sum(not future.done() for future in futures)
+            job.n_sharing[0] = self.n_sharing[0] * (len(works) - next(ended))
 
         pool = ThreadPoolExecutor(self.n_threads)
         try:

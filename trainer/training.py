@@ -37,6 +37,9 @@ from bitao.trainer.teach.teacher import agreement, taught
 from bitao.trainer.tuning import select as tuning
 from bitao.trainer.tuning.losses import SYNTHETIC_SHRINKAGE, USUAL_CLASS_SHRINKAGE
 
+# Growth, TAO, and the restarts with the finishing.
+_FITTING_STEPS = 3
+
 
 class Training:
     def __init__(self, context: TrainingContext) -> None:
@@ -73,7 +76,7 @@ class Training:
             model = self._fit_size()
         else:
             model = self._fit_alpha(0.0 if alpha == "auto" else float(alpha))
-        self.context.progress("Fitting the tree", 1, 1)
+        self._report(_FITTING_STEPS)
         if model.is_classifier and len(set(model.predicted_labels)) == 1:
             message = f"Every leaf predicts the same class, {model.predicted_labels[0]!r}."
             if model.tree.n_leaves > 1 and model.target.event is not None and not self.context.wants_cutoff:
@@ -126,6 +129,9 @@ class Training:
             validation_loss=np.array(means) if means else None,
         )
 
+    def _report(self, done: int) -> None:
+        self.context.progress("Fitting the tree", done, _FITTING_STEPS)
+
     def _lambdas(self, alphas: Any) -> Any:
         """No split can gain more than the whole loss, so a higher penalty changes nothing."""
         return np.minimum(alphas, 1 / min(self.settings.bivariate_cost, 1)) * self._stump.loss
@@ -161,7 +167,7 @@ class Training:
 
     def _fit_alpha(self, alpha: float) -> Model:
         validation, settings = self._validate_alpha(alpha), self.settings
-        self.context.progress("Fitting the tree", 0, 1)
+        self._report(0)
         most, worth = settings.max_leaves, 0.0
         if most != UNLIMITED and settings.augments and not isinstance(settings.init, Tree):
             supported, worth = self._pilot(alpha)
@@ -175,7 +181,7 @@ class Training:
         alphas = alpha_grid(self._distillation.real)
         validation = self._validate(alphas)
         assert validation is not None
-        self.context.progress("Fitting the tree", 0, 1)
+        self._report(0)
         size = validation.sizes[validation.choose(self._size_rule, self.context.min_sensitivity)]
         # The least alpha that gives this size is what the best split left out would have gained.
         worth, most = alphas[np.argmax(validation.sizes <= size)], round(size)
@@ -234,7 +240,9 @@ class Training:
             self._problem.varied(max_leaves=max_leaves, line_penalty=penalty), lambda_, worth
         )
         grown = self.job.run(lambda _: start_tree(problem, lambda_))
+        self._report(1)
         tree = self.job.run(lambda _: next(along(problem, grown, [lambda_])))
+        self._report(2)
         if self.settings.use_tao:
             tree = best_of_restarts(problem, tree, lambda_, min(grown.n_leaves, max_leaves))
         if (

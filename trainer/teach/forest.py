@@ -33,8 +33,9 @@ def forest_votes(
         job.check()
         return classes
 
-    votes, each = np.zeros((len(asked), settings.n_classes)), np.arange(len(asked))
+    votes, firsts = np.zeros(len(asked) * settings.n_classes), np.arange(len(asked)) * settings.n_classes
     seeds = np.random.default_rng(settings.seed).integers(2**31 - 1, size=n_trees).tolist()
     for classes in job.on_threads([partial(vote, seed) for seed in seeds]):
-        votes[each, classes] += 1
-    return votes / n_trees
+        np.add.at(votes, firsts + classes, 1.0)
+    votes /= n_trees
+    return votes.reshape(len(asked), settings.n_classes)

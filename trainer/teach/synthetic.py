@@ -1,5 +1,6 @@
 """Synthetic rows, scattered between real rows and their near neighbours."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ from bitao.trainer.losses.loss import Reals
 from bitao.trainer.prepare.rows import Rows
 from bitao.trainer.prepare.settings import Settings
 from bitao.trainer.tuning import teach as tuning
+
+_BLOCK_CELLS = 40_000
 
 
 class SyntheticRows(NamedTuple):
@@ -24,14 +27,26 @@ class Standardiser:
 
     def __init__(self, X: Reals) -> None:
         # Powers of two change no digit, and keep the squares of very large or small values finite.
-        self._powers = np.frexp(np.nan_to_num(np.fmax.reduce(np.abs(X))))[1]
-        present = np.ma.masked_invalid(np.ldexp(X, -self._powers))
-        self._mean, spread = present.mean(axis=0).filled(0), present.std(axis=0).filled(0)
+        self._scale = np.ldexp(1.0, -np.frexp(np.nan_to_num(np.fmax.reduce(np.abs(X))))[1].clip(-1000))
+        scaled, is_present = X * self._scale, ~np.isnan(X)
+        n_present = np.maximum(is_present.sum(axis=0), 1)
+        self._mean = scaled.sum(axis=0, where=is_present) / n_present
+        spread = np.sqrt(((scaled - self._mean) ** 2).sum(axis=0, where=is_present) / n_present)
         self._spread = np.where(spread > 0, spread, 1)
 
     def __call__(self, X: Reals) -> NDArray[np.float32]:
-        standardised = (np.ldexp(X, -self._powers) - self._mean) / self._spread
-        return np.arcsinh(standardised.astype(np.float32))
+        points = np.empty(X.shape, np.float32)
+        for block in _blocks(*X.shape):
+            z = ((X[block] * self._scale - self._mean) / self._spread).astype(np.float32)
+            # Nearly arcsinh, but faster, and with the same bits on every processor.
+            points[block] = z / np.sqrt(np.sqrt(1 + z * z))
+        return points
+
+
+def _blocks(n_rows: int, n_columns: int) -> list[slice]:
+    """Spans of rows that stay in the cache through several passes."""
+    size = _BLOCK_CELLS // n_columns + 1
+    return [slice(start, start + size) for start in range(0, n_rows, size)]
 
 
 def within_bounds(
@@ -51,14 +66,24 @@ def synthetic_rows(
     shares = rows.weight.cumsum() / rows.weight.sum()
     source = np.searchsorted(shares, (np.arange(n_rows) + 0.5) / n_rows)
     near = _neighbours(points, job)
-    own, other = X[source], X[near[source, rng.integers(near.shape[1], size=n_rows)]]
-    along = rng.uniform(0, 0.5, (n_rows, 1)) + tuning.SCATTER * rng.standard_normal(own.shape, np.float32)
-    with np.errstate(over="ignore", invalid="ignore"):
-        mixed = np.clip(own + along * (other - own), np.fmin.reduce(X), np.fmax.reduce(X))
-    mixed = np.where(traits.step == 1, np.rint(mixed), mixed)
+    neighbour = near[source, rng.integers(near.shape[1], size=n_rows)]
+    made, lowest, highest = np.empty((n_rows, X.shape[1])), np.fmin.reduce(X), np.fmax.reduce(X)
     is_kept = [not feature.is_numeric for feature in settings.schema] | ~np.isnan(traits.halfway)
-    weight = np.full(n_rows, rows.weight.sum() / rows.count.sum())
-    return SyntheticRows(np.where(is_kept | np.isnan(mixed), own, mixed), source, weight)
+    is_whole = np.flatnonzero(traits.step == 1)
+
+    def scatter(block: slice, job: Job) -> None:
+        job.check()
+        rng, own = np.random.default_rng([settings.seed, block.stop]), X.take(source[block], axis=0)
+        along = tuning.SCATTER * rng.standard_normal(own.shape, np.float32)
+        along += 0.5 * rng.random((len(own), 1), np.float32)
+        with np.errstate(over="ignore", invalid="ignore"):
+            mixed = own + along * (X.take(neighbour[block], axis=0) - own)
+        mixed = np.minimum(np.maximum(mixed, lowest), highest)
+        mixed[:, is_whole] = np.rint(mixed[:, is_whole])
+        made[block] = np.where(is_kept | np.isnan(mixed), own, mixed)
+
+    list(job.on_threads([partial(scatter, block) for block in _blocks(*made.shape)]))
+    return SyntheticRows(made, source, np.full(n_rows, rows.weight.sum() / rows.count.sum()))
 
 
 def _neighbours(points: NDArray[np.float32], job: Job) -> NDArray[np.intp]:

@@ -1,5 +1,6 @@
 """The bins in which a model remembers a column, so that later rows can be compared with training."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,15 +19,22 @@ def binned(values: NDArray[Any]) -> tuple[tuple[float, ...], tuple[int, ...]]:
     if not len(ordered):
         return (), ()
     marks = ordered[np.arange(1, BINS) * len(ordered) // BINS]
-    starts, ends = np.searchsorted(ordered, marks), np.searchsorted(ordered, marks, "right")
-    places = np.union1d(starts, ends[(ends - starts) * BINS >= len(ordered)])
-    places = places[(places > 0) & (places < len(ordered))]
+    starts, ends = (ordered.searchsorted(marks, side).tolist() for side in ("left", "right"))
+    n_rows = len(ordered)
+    places = {
+        *starts,
+        *(end for start, end in zip(starts, ends, strict=True) if (end - start) * BINS >= n_rows),
+    }
     # A cut may move past a fiftieth of the rows to be short.
-    slack = len(ordered) // (5 * BINS)
-    lows, highs = np.maximum(places - 1 - slack, 0), np.minimum(places + slack, len(ordered) - 1)
-    cuts = np.unique([_short(*three) for three in ordered[np.array([lows, highs, places]).T].tolist()])
-    rows = np.diff(np.searchsorted(ordered, cuts), prepend=0, append=len(ordered))
-    return tuple(cuts.tolist()), tuple(rows.tolist())
+    slack, at = n_rows // (5 * BINS), ordered.item
+    cuts = sorted(
+        {
+            _short(at(max(place - 1 - slack, 0)), at(min(place + slack, n_rows - 1)), at(place))
+            for place in places - {0, n_rows}
+        }
+    )
+    edges = pairwise([0, *ordered.searchsorted(cuts).tolist(), n_rows])
+    return tuple(cuts), tuple(end - start for start, end in edges)
 
 
 def _short(low: float, high: float, near: float) -> float:

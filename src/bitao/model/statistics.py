@@ -118,12 +118,13 @@ def summarise_column(feature: Feature, encoded: NDArray[np.float64]) -> ColumnSu
 
 
 def _decimals(values: NDArray[np.float64]) -> int | None:
-    def have(decimals: int, some: NDArray[np.float64]) -> bool:
-        with np.errstate(over="ignore"):
-            return bool((np.round(some, decimals) == some).all())
+    def fit(powers: Any, some: NDArray[np.float64]) -> Any:
+        return (np.rint(some * powers) / powers == some).all(axis=-1)
 
-    # The first rows rule most counts out at little cost.
-    return next((n for n in range(1, 10) if have(n, values[:100]) and have(n, values)), None)
+    with np.errstate(over="ignore"):
+        # The first rows rule most counts out at little cost.
+        likely = 1 + np.flatnonzero(fit(10.0 ** np.arange(1, 10)[:, None], values[:100]))
+        return next((n for n in likely.tolist() if fit(10.0**n, values)), None)
 
 
 def moments(y: Any, exposure: Any = None) -> dict[str, Any]:
