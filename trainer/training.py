@@ -28,7 +28,7 @@ from bitao.trainer.search.sized import pilot, with_pairs_at
 from bitao.trainer.search.start import start_tree
 from bitao.trainer.search.working_tree import WorkingTree
 from bitao.trainer.select.path import along, alpha_grid, pruned_along, whole_path
-from bitao.trainer.select.size import least_rows, line_penalty, size_rule
+from bitao.trainer.select.size import evidence_unit, least_rows, size_rule
 from bitao.trainer.select.validation import Validation, cross_validate
 from bitao.trainer.teach.distillation import Distillation
 from bitao.trainer.teach.margins import margin_rows, n_margin_rows
@@ -48,10 +48,12 @@ class Training:
         noisy = self.job.run(
             partial(is_noisy, context.given.rows, denoised.whole if denoised else None, context.settings)
         )
+        self._evidence_unit = evidence_unit(context)
         self.settings = replace(
             context.settings,
             min_samples_leaf=least_rows(context, noisy),
-            line_penalty=line_penalty(context, noisy),
+            line_penalty=(tuning.NOISY_LINE_EVIDENCE if noisy else tuning.LINE_EVIDENCE)
+            * self._evidence_unit,
             is_noisy=noisy,
         )
         labels = (denoised.whole.y, denoised.recipe) if denoised else None
@@ -89,7 +91,7 @@ class Training:
     def path(self) -> RegularisationPath:
         problem, validation = (
             self._problem,
-            self._validate(alpha_grid(self._distillation.real), is_whole=True),
+            self._validate(alpha_grid(self._distillation.real), runs_tao=True),
         )
         self.context.progress("Following the path", 0, 1)
         found = self.job.run(lambda _: whole_path(problem, start_tree(problem, 0)))
@@ -140,13 +142,13 @@ class Training:
         return self._lambdas(alphas) * self.job.run(lambda _: self._distillation.loss_scale)
 
     def _validate(
-        self, alphas: NDArray[np.float64], is_whole: bool = False, settings: Settings | None = None
+        self, alphas: NDArray[np.float64], runs_tao: bool = False, settings: Settings | None = None
     ) -> Validation | None:
         """None when there are too few rows to hold any out."""
         context = self.context
         if context.folds:
             return cross_validate(
-                context, settings or self.settings, context.folds, alphas, self._size_rule, is_whole
+                context, settings or self.settings, context.folds, alphas, self._size_rule, runs_tao
             )
         if context.wants_cutoff:
             raise DataError("There are too few rows to measure a cut-off out of fold.")
@@ -156,14 +158,12 @@ class Training:
         """What is left to choose at a given alpha: a cut-off, or the shrinkage of many classes."""
         context, alphas = self.context, np.array([alpha])
         if context.wants_cutoff:
-            return self._validate(alphas)
+            return self._validate(alphas, runs_tao=True)
         if self.settings.n_classes <= 2 or not self.settings.augments or not context.folds:
             return None
         held_out = np.cumsum([len(held) for _, held in context.folds])
         folds = context.folds[: np.searchsorted(held_out, tuning.SHRINKAGE_ROWS) + 1]
-        return cross_validate(
-            context, replace(self.settings, use_tao=False), folds, alphas, self._size_rule, False
-        )
+        return cross_validate(context, self.settings, folds, alphas, self._size_rule, runs_tao=False)
 
     def _fit_alpha(self, alpha: float) -> Model:
         validation, settings = self._validate_alpha(alpha), self.settings
@@ -179,7 +179,8 @@ class Training:
     def _fit_size(self) -> Model:
         """The folds pass on a size, not a penalty: with more rows the same penalty buys another tree."""
         alphas = alpha_grid(self._distillation.real)
-        validation = self._validate(alphas)
+        # TAO changes any other start too much for its sizes to say anything.
+        validation = self._validate(alphas, runs_tao=self.settings.init != "bivariate")
         assert validation is not None
         self._report(0)
         size = validation.sizes[validation.choose(self._size_rule, self.context.min_sensitivity)]
@@ -245,13 +246,10 @@ class Training:
         self._report(2)
         if self.settings.use_tao:
             tree = best_of_restarts(problem, tree, lambda_, min(grown.n_leaves, max_leaves))
-        if (
-            (denoised := self.context.denoised)
-            and self.settings.use_tao
-            and not self.settings.aims_at_classes
-        ):
-            real, noise = self._distillation.real, denoised.recipe.dispersion
-            tree = self.job.run(lambda _: plainer(problem, real, tree, noise))
+        if self.context.denoised and self.settings.use_tao and not self.settings.aims_at_classes:
+            tree = self.job.run(
+                lambda _: plainer(problem, self._distillation.real, tree, self._evidence_unit)
+            )
         return grown, tree
 
     def _steps(
@@ -297,7 +295,7 @@ class Training:
         distillation, denoised = self._distillation, self.context.denoised
         if distillation.has_synthetic_rows:
             tree = self._problem.assess(distillation.real.assess(tree.nodes).nodes)
-        tree = rounded(self._problem, tree, denoised.recipe.dispersion if denoised else 0.0)
+        tree = rounded(self._problem, tree, self._evidence_unit if denoised else 0.0)
         tree = self._problem.assess(with_missing_reviewed(distillation.real, tree).nodes)
         return monotone(distillation.real, distillation.leaves(tree, self._class_shrinkage(tree, validation)))
 

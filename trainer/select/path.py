@@ -1,7 +1,6 @@
 """The regularisation path: raise lambda, starting each tree from the last."""
 
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,15 +9,7 @@ from numpy.typing import NDArray
 from bitao.trainer.search.problem import Problem
 from bitao.trainer.search.tao import tao
 from bitao.trainer.search.working_tree import WorkingTree
-from bitao.trainer.tuning.select import (
-    EVERY_SIZE_UP_TO,
-    GRID_RATIO,
-    STEP_TOLERANCE,
-    TAO_EVERY,
-    TAO_FROM,
-    TAO_TO,
-    TOLERANCE,
-)
+from bitao.trainer.tuning.select import EVERY_SIZE_UP_TO, GRID_RATIO, STEP_TOLERANCE, TOLERANCE
 
 
 def settle(problem: Problem, tree: WorkingTree, lambda_: float, tolerance: float = TOLERANCE) -> WorkingTree:
@@ -49,26 +40,6 @@ def pruned_along(problem: Problem, grown: WorkingTree, lambdas: Iterable[float])
         tree = problem.prune(trees[-1] if is_nested else grown, lambda_)
         trees.append(trees[-1] if np.array_equal(tree.own_loss, trees[-1].own_loss) else tree)
     return trees[1:]
-
-
-def around(
-    problem: Problem,
-    grown: WorkingTree,
-    pruned: list[WorkingTree],
-    lambdas: NDArray[np.float64],
-    step: int,
-    is_whole: bool,
-) -> list[WorkingTree]:
-    """`pruned` has a tree for each lambda. TAO improves a few of them near `step`, or all from there on."""
-    first = int(np.searchsorted(lambdas, TAO_FROM * lambdas[step]))
-    if is_whole:
-        return pruned[:first] + list(along(problem, grown, lambdas[first:]))
-    starts = range(first, np.searchsorted(lambdas, TAO_TO * lambdas[step], "right"), TAO_EVERY)
-    trees = pruned[:first]
-    for start, end in pairwise([*starts, len(lambdas)]):
-        tree = settle(problem, grown if start == first else trees[-1], lambdas[start], STEP_TOLERANCE)
-        trees += [tree, *pruned_along(problem, tree, lambdas[start + 1 : end])]
-    return trees
 
 
 def alpha_grid(problem: Problem) -> NDArray[np.float64]:

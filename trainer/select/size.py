@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.trainer.context import TrainingContext
+from bitao.trainer.losses import LOSSES
 from bitao.trainer.losses.loss import Reals
 from bitao.trainer.prepare.settings import UNLIMITED
 from bitao.trainer.search.working_tree import WorkingTree
@@ -86,9 +87,15 @@ def least_rows(context: TrainingContext, is_noisy: bool) -> int:
     return max(settings.min_samples_leaf, noisy, steady)
 
 
-def line_penalty(context: TrainingContext, is_noisy: bool) -> float:
-    """The loss that a free line must save over a split that is easier to read."""
-    evidence = tuning.NOISY_LINE_EVIDENCE if is_noisy else tuning.LINE_EVIDENCE
-    if context.denoised:
-        return evidence * context.denoised.recipe.dispersion
-    return evidence if context.settings.augments and context.settings.loss == "log" else 0.0
+def evidence_unit(context: TrainingContext) -> float:
+    """The loss that a unit of log likelihood comes to, when it is traded for easier reading; 0 if unknown.
+
+    Where the rows explain little in all, a whole unit would give away too much of that.
+    """
+    settings, denoised = context.settings, context.denoised
+    if not denoised:
+        return 1.0 if settings.augments and settings.loss == "log" else 0.0
+    loss, y, weight = LOSSES[settings.loss], denoised.whole.y, denoised.whole.weight
+    flat = np.full(len(y), loss.link(np.average(y, weights=weight)))
+    explained = (weight * (loss.score_losses(y, flat) - loss.score_losses(y, loss.link(y)))).sum()
+    return min(denoised.recipe.dispersion, tuning.MOST_UNIT_SHARE * max(float(explained), 0.0))

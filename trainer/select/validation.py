@@ -17,7 +17,7 @@ from bitao.trainer.search.start import start_tree
 from bitao.trainer.search.working_tree import WorkingTree
 from bitao.trainer.select.cutoff import HeldOut, enough_to_flag_by, standings
 from bitao.trainer.select.folds import Fold
-from bitao.trainer.select.path import around, pruned_along
+from bitao.trainer.select.path import along, pruned_along
 from bitao.trainer.select.size import SizeRule, standard_error
 from bitao.trainer.teach.distillation import Distillation
 from bitao.trainer.teach.recipe import Recipe
@@ -29,6 +29,7 @@ from bitao.trainer.tuning.select import (
     MOST_ROWS_COMPARED,
     MOST_ROWS_HELD_OUT,
     NOISE_ALLOWED,
+    TAO_FROM,
 )
 
 
@@ -124,9 +125,13 @@ def cross_validate(
     folds: list[Fold],
     alphas: NDArray[np.float64],
     rule: SizeRule,
-    is_whole: bool,
+    runs_tao: bool,
 ) -> Validation:
-    """On the first folds of the context. With `is_whole`, TAO follows the path to its end."""
+    """On the first folds of the context.
+
+    Without `runs_tao` the trees are only pruned. TAO lowers every size's loss about alike, so a choice of
+    size can do without it.
+    """
     denoised, parts = context.denoised, []
     works = [
         partial(
@@ -138,7 +143,7 @@ def cross_validate(
             alphas,
             rule,
             context.wants_cutoff,
-            is_whole,
+            runs_tao,
         )
         for number, fold in enumerate(folds)
     ]
@@ -162,7 +167,7 @@ def _run_fold(
     alphas: NDArray[np.float64],
     rule: SizeRule,
     keep_risk: bool,
-    is_whole: bool,
+    runs_tao: bool,
     job: Job,
 ) -> Validation:
     held = given.part(fold[1][:: len(fold[1]) // MOST_ROWS_HELD_OUT + 1])
@@ -199,8 +204,10 @@ def _run_fold(
         return _shrunk_losses(real, tree, rows, weight) if settings.n_classes > 2 else np.empty(0)
 
     grown = start_tree(problem, lambdas[0], is_enough if len(alphas) > 1 else None)
-    best, pruned = best_pruning(grown)
-    trees = around(problem, grown, pruned, lambdas, best, is_whole)
+    best, trees = best_pruning(grown)
+    if runs_tao:
+        first = int(np.searchsorted(lambdas, TAO_FROM * lambdas[best]))
+        trees = trees[:first] + list(along(problem, grown, lambdas[first:]))
     scores = np.array(
         [_scores(distillation, fitted(tree), rows) if keep_risk else np.empty((3, 0)) for tree in trees]
     )

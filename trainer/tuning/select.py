@@ -12,9 +12,8 @@ TOLERANCE, STEP_TOLERANCE = 5e-3, 3e-2
 GRID_RATIO = 1.35
 # Above so many leaves, nobody picks between sizes that differ by one.
 EVERY_SIZE_UP_TO = 64
-# In a fold, TAO works between these multiples of the lambda that suits the greedy tree best, at one alpha in
-# so many. The other trees are pruned from those.
-TAO_FROM, TAO_TO, TAO_EVERY = 0.7, 5.0, 3
+# In a fold of the path, TAO starts at this multiple of the lambda that suits the greedy tree best.
+TAO_FROM = 0.7
 # Growth stops at this multiple of the best size so far, which shows what a larger tree would gain.
 GROWN_PAST = 2
 # A smaller tree is preferred while it is worse than the best by no more standard errors than this.
@@ -32,7 +31,7 @@ CLEAN_ERRORS, MOST_GAIN_FORGONE = 0.45, 0.01
 # On noisy labels the nth leaf stays if it adds n times this share of what the best tree gains: at the 14th,
 # under 0.001 of AUC. A rising bar keeps the size steady where the held-out loss is nearly flat.
 # So does any leaf without which the loss would be worse than the best by so many standard errors.
-LEAF_SHARE, NOISY_ERRORS = 0.00032, 1.7
+LEAF_SHARE, NOISY_ERRORS = 0.00035, 1.7
 # A page of rules. Denoised trees get half, since more would mostly copy the smooth model's fine detail.
 # A leaf names one class, so many classes need more.
 READABLE_LEAVES, LEAVES_PER_CLASS = 32, 6
@@ -41,7 +40,7 @@ READABLE_LEAVES, LEAVES_PER_CLASS = 32, 6
 DOUBLING_PENALTY = 0.005
 # The folds have no synthetic rows. With those that give margins, or with a teacher's, a tree can support so
 # many times their leaves.
-MARGIN_LEAVES, TAUGHT_LEAVES = 1.3, 3.5
+MARGIN_LEAVES, TAUGHT_LEAVES = 1.2, 3.5
 # Few rows justify few leaves by themselves, and that is where a teacher helps most.
 FEWEST_TAUGHT_LEAVES = 16
 # To choose the shrinkage alone, folds are run until they hold out so many rows.
@@ -65,3 +64,5 @@ LINE_EVIDENCE, NOISY_LINE_EVIDENCE = 2.0, 6.0
 # Except between clean classes, it must also win this share of what a split is worth,
 # since on many rows any small effect is evidence.
 LINE_SPLITS = 0.5
+# For such a trade, a unit of log likelihood is at most this share of all that the smooth model explains.
+MOST_UNIT_SHARE = 0.005
