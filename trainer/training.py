@@ -295,7 +295,8 @@ class Training:
         distillation, denoised = self._distillation, self.context.denoised
         if distillation.has_synthetic_rows:
             tree = self._problem.assess(distillation.real.assess(tree.nodes).nodes)
-        tree = rounded(self._problem, tree, self._evidence_unit if denoised else 0.0)
+        noise = self._evidence_unit * distillation.loss_scale if denoised else 0.0
+        tree = rounded(self._problem, tree, noise)
         tree = self._problem.assess(with_missing_reviewed(distillation.real, tree).nodes)
         return monotone(distillation.real, distillation.leaves(tree, self._class_shrinkage(tree, validation)))
 

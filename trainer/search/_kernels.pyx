@@ -215,7 +215,7 @@ cdef class Kernels:
             penalty=&penalty[0], leaf_size=&leaf_size[0], leaf=&leaf[0], other_leaf=&other_leaf[0],
             went_left=&went_left[0], preference=&preference[0], lambda_=shared.lambda_,
             bivariate_cost=shared.bivariate_cost, line_penalty=self.data.line_penalty, significance=shared.significance,
-            stated=NULL, step=&step[0], slack=shared.slack,
+            stated=NULL, step=&step[0], slack=shared.slack, ratio_slack=shared.ratio_slack,
         )
         if stated is not None:
             state.stated = &stated[0]

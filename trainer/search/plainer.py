@@ -17,7 +17,8 @@ from bitao.trainer.tuning import search as tuning
 
 def plainer(problem: Problem, real: Problem, tree: WorkingTree, noise: float) -> WorkingTree:
     """`problem` has the denoised labels. `noise` is the loss that a unit of log likelihood comes to."""
-    without_lines, real_loss = problem.varied(line_penalty=problem.stump.loss), real.assess(tree.nodes).loss
+    without_lines = problem.varied(line_penalty=tuning.PROHIBITIVE_COST * problem.stump.loss)
+    real_loss = real.assess(tree.nodes).loss
     # From the last node up, so that a split whose sides swap renumbers none that are still to come.
     for index in np.flatnonzero(~tree.is_leaf)[::-1].tolist():
         if tree.is_free_line[index]:

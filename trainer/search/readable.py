@@ -12,7 +12,7 @@ from bitao.trainer.search.problem import Problem
 from bitao.trainer.search.records import feature_types, to_tree, with_cases_merged
 from bitao.trainer.search.tao import TaoPass
 from bitao.trainer.search.working_tree import WorkingTree
-from bitao.trainer.tuning.search import ROUNDING_EVIDENCE, ROUNDING_SLACK
+from bitao.trainer.tuning.search import RATIO_EVIDENCE, ROUNDING_EVIDENCE, ROUNDING_SLACK
 
 
 def rounded(problem: Problem, working: WorkingTree, noise: float = 0.0) -> WorkingTree:
@@ -24,6 +24,7 @@ def rounded(problem: Problem, working: WorkingTree, noise: float = 0.0) -> Worki
     settings, rounding = problem.settings, TaoPass(problem, working, 0.0)
     rounding.stated = stated = working.nodes["threshold"].copy()
     rounding.slack = max(ROUNDING_SLACK * working.loss / working.n_leaves, ROUNDING_EVIDENCE * noise)
+    rounding.ratio_slack = RATIO_EVIDENCE * noise
     # The paper's searches are there to be compared with, and a given tree without TAO is to be kept.
     if settings.search != "fast" or (isinstance(settings.init, Tree) and not settings.use_tao):
         rounding.slack = -1.0

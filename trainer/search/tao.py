@@ -22,7 +22,7 @@ class TaoPass:
         self.preference, self.traits = np.empty(len(self.leaf)), problem.settings.traits
         self.stated: NDArray[np.float64] | None = None
         self.reviews = False
-        self.slack = 0.0
+        self.slack = self.ratio_slack = 0.0
 
     def over(self, problem: Problem, tree: WorkingTree, only: NDArray[np.intp] | None = None) -> Nodes:
         """The tree's nodes after a visit to each decision node, or `only` to some, deepest level first."""

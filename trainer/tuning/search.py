@@ -81,6 +81,8 @@ ROUNDING_SLACK = 0.001
 ROUNDING_EVIDENCE = 0.3
 # People think in ratios, so one is worth so many times a round number's loss, and a move of so many bands.
 RATIO_LENIENCY, RATIO_BANDS = 1.5, 3.0
+# On denoised labels it may cost so much log likelihood: a smooth model bends a true ratio by about that.
+RATIO_EVIDENCE = 3.0
 
 # A stand-in imitates its split on about so many of the node's rows: in the search, and in the end.
 IMITATED_ROWS, FINAL_IMITATED_ROWS = 512, 4096

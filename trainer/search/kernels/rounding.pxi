@@ -146,6 +146,8 @@ cdef void consider(Rounding* r, Proposal proposal, double leniency, bint is_near
         return
     allowed = leniency * max(min(tuned.ROUNDING_ERRORS * sqrt(squares), tuned.ROUNDING_REGRET * rows.regret),
                              r.state.slack)
+    if proposal.threshold == 0 and r.w2 and r.middle:
+        allowed = max(allowed, r.state.ratio_slack * leniency / tuned.RATIO_LENIENCY)
     if proposal.rise < r.best.rise and (
         proposal.rise < 0 or (is_near and proposal.rise <= allowed) or (is_last and not real)
     ):

@@ -19,6 +19,7 @@ cdef struct Pass:
     double* stated            # [nodes]: each line's threshold as it is to print
     const double* step        # As bitao.trainer.search.traits.Traits.
     double slack              # A rise in the loss that any node may cause. If negative, no row may move.
+    double ratio_slack        # The rise that a ratio may cause, since real labels could not show it.
 
 
 cdef inline double loss_at(const Data* data, const Pass* state, int32_t leaf, int32_t row) noexcept nogil:
