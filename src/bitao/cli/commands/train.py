@@ -1,5 +1,6 @@
 """`bitao train` and `bitao path`."""
 
+import gc
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from enum import StrEnum
@@ -77,8 +78,9 @@ def train(
         penalty = alpha if alpha == "auto" else float(alpha)
     except ValueError:
         raise BitaoError(f"--alpha is auto or a number from 0, not {alpha!r}.") from None
-    from bitao import trainer
-    from bitao.cli.printing import account
+    with _without_collecting():
+        from bitao import trainer
+        from bitao.cli.printing import account
     from bitao.model.storage.modelfile import save
 
     with ExitStack() as stack:
@@ -131,8 +133,9 @@ def path(
         raise BitaoError("--leaves picks the tree to save: name a file for it with -o.")
     if output is not None:
         _check_output(output)
-    from bitao import trainer
-    from bitao.cli.printing import account
+    with _without_collecting():
+        from bitao import trainer
+        from bitao.cli.printing import account
     from bitao.data.files import csv_text
     from bitao.explanation.listing import listing_of
     from bitao.model.storage.modelfile import save
@@ -154,6 +157,16 @@ def path(
             model = (steps.best if leaves is None else steps.at_most(leaves)).model
             save(model, output)
             notice(f"Saved {output}: {listing_of(model).size_text()}, fitted on all rows.")
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """scikit-learn loads a tenth sooner if Python does not keep searching it for garbage."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 @contextmanager
