@@ -54,6 +54,9 @@ CAREFUL = Effort(65536, 600, 3, 12, 0.7, 8, 4, 40, 3, 0.0)
 ROUGH = Effort(2048, 300, 2, 4, 0.3, 4, 3, 24, 2, 0.05)
 # A wide table's sample has fewer rows, to bound each thread's memory.
 MOST_CELLS_SEARCHED = 1 << 23
+# So many columns, the best alone, are paired with every other. The rest are paired only where they correlate
+# by this chi-squared, or a wide table's time would grow as the square of its columns.
+LEADING_COLUMNS, CORRELATION_EVIDENCE = 64, 16.0
 # Cases and their thresholds adapt to each other, so their chance gain is this multiple of each level's own.
 CASES_CHANCE = 1.3
 # In TAO, cases on a new pair must gain as much as so many average rows: a few that all agree prove little.

@@ -87,38 +87,94 @@ cdef void project_targets(Work* work, Batch* sample) noexcept nogil:
             residual[c] /= size
 
 
+cdef float explained_by_pair(Work* work, int n_channels, int first, int second, float product) noexcept nogil:
+    """By least squares, given the dot product of the two columns."""
+    cdef const float* x = work.explained.data() + first * n_channels
+    cdef const float* y = work.explained.data() + second * n_channels
+    cdef float linear = 0, extra = 0
+    cdef float correlation = product / sqrt(max(work.covariance[first] * work.covariance[second], <float>1e-30))
+    cdef int c
+    for c in range(n_channels):
+        linear += x[c] * x[c]
+        extra += (y[c] - correlation * x[c]) * (y[c] - correlation * x[c])
+    linear += extra / max(1 - correlation * correlation, <float>1e-5)
+    return linear
+
+
+cdef inline bint may_pair(const Data* data, const Work* work, int first, int second) noexcept nogil:
+    return data.pairable[work.columns[first].feature * data.n_features + work.columns[second].feature]
+
+
+cdef inline int count_bits(uint64_t bits) noexcept nogil:
+    bits -= (bits >> 1) & 0x5555555555555555ULL
+    bits = (bits & 0x3333333333333333ULL) + ((bits >> 2) & 0x3333333333333333ULL)
+    return (((bits + (bits >> 4)) & 0x0F0F0F0F0F0F0F0FULL) * 0x0101010101010101ULL) >> 56
+
+
+cdef void add_correlated_pairs(const Data* data, Work* work, Batch* sample, const vector[uint8_t]& is_leader) noexcept nogil:
+    """Two weak features can be strong together only if they move together, as their signs on 64 rows show."""
+    cdef int n = work.columns.size(), n_rows = min(sample.targets.n_rows, 64), first, second, i, j
+    cdef const float* centred = work.centred.data()
+    cdef vector[int] weak, n_high
+    cdef vector[uint64_t] signs
+    cdef uint64_t own
+    cdef float product, excess, least = min(tuned.CORRELATION_EVIDENCE / n_rows, 0.8)
+    for first in range(n):
+        own = 0
+        for i in range(0 if is_leader[first] else n_rows):
+            own |= <uint64_t>(centred[first * sample.length + i * sample.targets.n_rows // n_rows] > 0) << i
+        if own:
+            weak.push_back(first)
+            signs.push_back(own)
+            n_high.push_back(count_bits(own))
+    for i in range(<int>weak.size()):
+        for j in range(i):
+            first, second, excess = weak[i], weak[j], n_rows * count_bits(signs[i] & signs[j]) - n_high[i] * n_high[j]
+            if excess * excess > least * (n_high[i] * (n_rows - n_high[i]) * n_high[j] * (n_rows - n_high[j])) and (
+                may_pair(data, work, first, second)
+            ):
+                dot_each(centred + first * sample.length, centred + second * sample.length, 1, sample.length, &product)
+                work.ranked.push_back(Keyed(
+                    explained_by_pair(work, sample.targets.n_channels, first, second, product), first * n + second))
+
+
+cdef void add_leaders_pairs(const Data* data, Work* work, Batch* sample, const vector[uint8_t]& is_leader) noexcept nogil:
+    cdef int n = work.columns.size(), first, second, n_others
+    cdef vector[float] dots = vector[float](n)
+    for first in range(n):
+        n_others = 0 if not is_leader[first] else n if n > tuned.LEADING_COLUMNS else first
+        dot_each(work.centred.data() + first * sample.length, work.centred.data(), n_others, sample.length,
+                 dots.data())
+        for second in range(n_others):
+            if (second < first or not is_leader[second]) and may_pair(data, work, first, second):
+                work.ranked.push_back(Keyed(
+                    explained_by_pair(work, sample.targets.n_channels, first, second, dots[second]), first * n + second))
+
+
 cdef void rank_pairs(const Data* data, Work* work, Batch* sample, size_t wanted) noexcept nogil:
     """Keep the pairs that explain most by least squares, or whose features do well alone.
 
     Least squares is what finds two features that say little alone and much together.
     """
-    cdef int n = work.columns.size(), n_channels = sample.targets.n_channels, first, second, c
-    cdef float correlation, linear, extra, most_linear = 1e-30, most_alone = 1e-30, least_alone = INFINITY
-    cdef float one, other
-    cdef const float* x
-    cdef const float* y
-    cdef vector[float] dots = vector[float](n)
+    cdef int n = work.columns.size(), column
+    cdef float most_linear = 1e-30, most_alone = 1e-30, least_alone = INFINITY, one, other
+    cdef vector[uint8_t] is_leader = vector[uint8_t](n)
     cdef size_t index
-    project_targets(work, sample)
     work.ranked.clear()
-    for first in range(n):
-        most_alone = max(most_alone, work.columns[first].score)
-        least_alone = min(least_alone, work.columns[first].score)
-        dot_each(work.centred.data() + first * sample.length, work.centred.data(), first, sample.length,
-                 dots.data())
-        x = work.explained.data() + first * n_channels
-        for second in range(first):
-            if not data.pairable[work.columns[first].feature * data.n_features + work.columns[second].feature]:
-                continue
-            y = work.explained.data() + second * n_channels
-            correlation = dots[second] / sqrt(max(work.covariance[first] * work.covariance[second], <float>1e-30))
-            linear = extra = 0
-            for c in range(n_channels):
-                linear += x[c] * x[c]
-                extra += (y[c] - correlation * x[c]) * (y[c] - correlation * x[c])
-            linear += extra / max(1 - correlation * correlation, <float>1e-5)
-            most_linear = max(most_linear, linear)
-            work.ranked.push_back(Keyed(linear, first * n + second))
+    for column in range(n):
+        most_alone = max(most_alone, work.columns[column].score)
+        least_alone = min(least_alone, work.columns[column].score)
+        work.ranked.push_back(Keyed(-work.columns[column].score, column))
+    if n > tuned.LEADING_COLUMNS:
+        keep_first(&work.ranked, tuned.LEADING_COLUMNS)
+    for index in range(work.ranked.size()):
+        is_leader[work.ranked[index].second] = True
+    work.ranked.clear()
+    project_targets(work, sample)
+    add_leaders_pairs(data, work, sample, is_leader)
+    add_correlated_pairs(data, work, sample, is_leader)
+    for index in range(work.ranked.size()):
+        most_linear = max(most_linear, <float>work.ranked[index].first)
     for index in range(work.ranked.size()):
         one = work.columns[work.ranked[index].second // n].score - least_alone
         other = work.columns[work.ranked[index].second % n].score - least_alone
