@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import bitao
+from bitao.data.files import read_training
 from bitao.data.missing_codes import likely_codes
 from support.cli import bitao as run
 
@@ -113,3 +114,10 @@ def test_every_command_skips_the_rows_whose_target_was_declared_missing(y, tmp_p
     assert "--missing" not in run(*train, "--missing", "*=-200").err
     for source in (["t.csv"], ["--database", "sqlite:///t.db", "--table", "t"]):
         assert json.loads(run("evaluate", "m.json", *source, "--format", "json").out)["rows"] == 360
+
+
+@pytest.mark.parametrize("role", ["weight", "duration"])
+@pytest.mark.parametrize("column", ["*", "side"])
+def test_a_declared_code_is_no_weight_or_duration(role, column):
+    with pytest.raises(bitao.DataError, match=f"row 2: the {role} is a code for a missing value"):
+        read_training(b"x,side,y\n1,2,0\n2,999,1\n3,4,0\n", "y", missing={column: ["999"]}, **{role: "side"})

@@ -14,6 +14,7 @@ from bitao.data.files.formats.cells import Cells
 from bitao.data.files.formats.header import Names
 from bitao.data.files.typing.spellings import missing_among
 from bitao.data.files.typing.survey import Survey, refuse_word
+from bitao.data.missing_codes import holds_declared
 from bitao.data.outcome import Outcome
 from bitao.errors import DataError, Option
 from bitao.formatting import shown
@@ -62,6 +63,19 @@ class SideColumns:
         counts = self.values(fetched, numbers, None)["count"] if drawn is None else drawn
         rows = written_out(counts, len(fetched), self.names["count"])
         return {key: column[rows] for key, column in fetched.items()}, numbers[rows]
+
+    def refuse_codes(
+        self, values: Mapping[str, Any], numbers: NDArray[np.int64], declared: Mapping[int, list[str]]
+    ) -> None:
+        """No row can do without its weight, exposure or duration, so a code there must not pass for one."""
+        for role in (role for role in self.amounts if role != "count"):
+            if (is_coded := holds_declared(values[role], declared.get(self.roles[role], ()))).any():
+                raise DataError(
+                    f"Column {shown(self.names[role])}, row {numbers[is_coded.argmax()]}: the {role} is a "
+                    "code for a missing value. Leave such rows out or, if it is real, give ",
+                    Option("missing"),
+                    " only the columns that use the code.",
+                )
 
     def values(
         self, fetched: dict[Any, Column], numbers: NDArray[np.int64], target: Column | None

@@ -295,6 +295,7 @@ class _ColumnTyper:
         }
         self.notices += code_notices(suspects, "missing", are_all_rows=not is_sample)
         sides = self.sides.values(fetched, numbers, labels)
+        self.sides.refuse_codes(sides, numbers, self.declared)
         booleans = frozenset(names.label(position) for position in features if self._is_truth(position))
         columns = Columns(by_name, len(numbers), booleans=booleans, orders=orders, examined=True)
         account = missing_values, skipped, self.notices, numbers
