@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 from bitao.explanation.wording.labels import Labels, checked_labels
 from bitao.explanation.wording.stand_ins import NotedStandIns
-from bitao.formatting import level_text, name_text, number_text, value_text, words_text
+from bitao.formatting import level_text, listed, name_text, number_text, value_text, words_text
 from bitao.model.conditions import (
     Bounds,
     ByCase,
@@ -144,10 +144,10 @@ class Wording:
             return f"{self.column(feature.name)} is a level never seen in training"
         # "Not in" takes in unseen levels, so only the side that they take may say it.
         negated = condition.unseen and bool(outside) and (feature.partial or len(outside) < len(inside))
-        listed = outside if negated else inside
-        if len(listed) == 1:
-            return f"{self.column(feature.name)} {'!=' if negated else '='} {listed[0]}"
-        return f"{self.column(feature.name)} {'not in' if negated else 'in'} {self.level_set(listed)}"
+        named = outside if negated else inside
+        if len(named) == 1:
+            return f"{self.column(feature.name)} {'!=' if negated else '='} {named[0]}"
+        return f"{self.column(feature.name)} {'not in' if negated else 'in'} {self.level_set(named)}"
 
     def level_set(self, levels: list[str]) -> str:
         return f"{{{', '.join(levels)}}}"
@@ -263,7 +263,7 @@ class Wording:
             return None
         names = dict.fromkeys(self._name(ratio.features[1]) for ratio in ratios)
         return (
-            f"Training saw only positive values of {' and '.join(names)}. For zero or less, multiply "
+            f"Training saw only positive values of {listed(names)}. For zero or less, multiply "
             "instead of dividing: read a / b < 2 as a < 2*b."
         )
 
