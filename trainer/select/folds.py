@@ -119,30 +119,33 @@ def _deal(
     rows = np.flatnonzero(given.weight)
     if given.place is not None:
         rows = rows[np.argsort(given.place[rows], kind="stable")]
-    cards, card_of, sizes = rows, np.arange(len(rows)), None
+    cards, card_of, sizes = rows, np.arange(len(rows)), np.ones(len(rows), np.intp)
     if groups is not None:
         _, first, card_of, sizes = np.unique(
             groups[rows], return_index=True, return_inverse=True, return_counts=True
         )
         if len(cards := rows[first]) < 2:
             raise BitaoError("All rows are in one group, so none can be held out.")
-    order = np.random.default_rng(seed).permutation(len(cards))
-    if sizes is not None:
-        order = order[np.argsort(-sizes[order], kind="stable")]
-    if is_classifier:
-        order = order[np.argsort(given.labels[cards[order]], kind="stable")]
-    dealt, fold_of = np.empty(len(cards), np.int32), np.full(len(given.labels), -1, np.int32)
-    dealt[order] = np.arange(len(cards)) % n_folds
-    fold_of[rows] = dealt[card_of]
+    shuffled = np.argsort(np.random.default_rng(seed).permutation(len(cards)))
+    classes = given.labels[cards] if is_classifier else np.zeros(len(cards))
+    fold_of = np.full(len(given.labels), -1, np.int32)
+    fold_of[rows] = _ranks(classes, -sizes, shuffled)[card_of] % n_folds
     return fold_of
 
 
 def _turns(groups: Groups, strata: NDArray[np.intp], rng: Any) -> NDArray[np.intp]:
-    """Each row's group's place when they are shuffled, and then stood class by class to be dealt round."""
+    """Each row's group's turn to be dealt, class by class.
+
+    Unlike in `_deal`, large groups do not go first: a score's folds would then be the same for every seed.
+    """
     groups = np.arange(len(strata)) if groups is None else groups
     _, codes, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    order = np.lexsort((rng.random(len(sizes)), np.bincount(codes, strata) / sizes))
-    return np.argsort(order)[codes]
+    return _ranks(np.bincount(codes, strata) / sizes, rng.random(len(sizes)))[codes]
+
+
+def _ranks(*keys: NDArray[Any]) -> NDArray[np.intp]:
+    """Each item's place in the order of the first key, with ties settled by the next."""
+    return np.argsort(np.lexsort(keys[::-1]))
 
 
 def _time_folds(time: NDArray[np.float64], groups: Groups, n_folds: int, seed: int) -> list[Fold]:
