@@ -14,7 +14,7 @@ from bitao.trainer.losses.loss import Reals
 from bitao.trainer.scorecard.design import Codes, Design, sums_by
 from bitao.trainer.scorecard.segments import Binner, Histogram
 from bitao.trainer.scorecard.smooth import SmoothFit, TermPrior, adapted_values, best_values
-from bitao.trainer.scorecard.terms import Amounts, Pair, Term, TermMaker
+from bitao.trainer.scorecard.terms import Amounts, CardTerm, Pair, TermMaker
 from bitao.trainer.tuning import scorecard as tuning
 
 # The rows that each fold trains on, and those that it holds out.
@@ -41,7 +41,7 @@ class _Candidate(NamedTuple):
     choices: int
     first: int
     second: int
-    joined: Callable[[], Term | None]
+    joined: Callable[[], CardTerm | None]
 
 
 class PairSearch:
@@ -57,7 +57,7 @@ class PairSearch:
         ]
         self._columns = usable[: tuning.MOST_PAIRED_COLUMNS]
 
-    def terms(self, most: int, folds: Callable[[], Folds]) -> list[Term]:
+    def terms(self, most: int, folds: Callable[[], Folds]) -> list[CardTerm]:
         """The best first. Each is judged beside those before it, so that one effect is not found twice."""
         joined = []
         for candidates in (self._ratios(), self._pairs()):
@@ -67,7 +67,7 @@ class PairSearch:
                 if one.promise > tuning.PROMISE * bar and (term := one.joined()):
                     joined.append((term, one.first, one.second, bar))
         trials = [self._trial(*one, folds()) for one in joined]
-        found: list[Term] = []
+        found: list[CardTerm] = []
         for place in sorted(range(len(joined)), key=lambda place: -trials[place][0]):
             term, (gain, change) = joined[place][0], trials[place]
             if gain and len(found) < most and all({*term.features} != {*one.features} for one in found):
@@ -82,7 +82,9 @@ class PairSearch:
         least = max(tuning.CLEAR_PAIR + math.log(tries), tuning.PAIR_BINS * self._smooth.bin_penalty)
         return self._rules.strictness * least
 
-    def _trial(self, term: Term, first: int, second: int, bar: float, folds: Folds) -> tuple[float, Reals]:
+    def _trial(
+        self, term: CardTerm, first: int, second: int, bar: float, folds: Folds
+    ) -> tuple[float, Reals]:
         """The gain on held-out rows, or 0 if it is not clear; and the change that it makes to the scores."""
         smooth, curvature = self._smooth, self._smooth.curvature
         terms, now = (
@@ -186,7 +188,7 @@ class PairSearch:
                 joined = partial(self._pair, first, second, moment, curvature, side)
                 yield _Candidate(promise, _choices(terms[outer], terms[inner]), first, second, joined)
 
-    def _pair(self, first: int, second: int, moment: Reals, curvature: Reals, side: Reals) -> Term | None:
+    def _pair(self, first: int, second: int, moment: Reals, curvature: Reals, side: Reals) -> CardTerm | None:
         """The first's cells are grouped by how their residuals differ between the two sides of the second."""
         outer, span = self._smooth.terms[first], self._smooth.design.spans[first]
         contrast = side - (curvature @ side).sum() / curvature.sum()
@@ -209,7 +211,7 @@ class PairSearch:
         return Pair(outer, found.bins, rarity, self._smooth.terms[second])
 
 
-def _choices(*terms: Term) -> int:
+def _choices(*terms: CardTerm) -> int:
     """Neighbouring cuts of numbers are so alike that few of them count. Every grouping of levels does."""
     cuts = [2 ** (term.n_cells - 1) - 1 if term.positions is None else term.n_cells - 1 for term in terms]
     return int(max(min(math.prod(cuts), tuning.PAIR_CHOICES), *cuts))
@@ -222,7 +224,7 @@ def _rough_cells(values: Reals) -> Codes:
     return np.searchsorted(np.append(cuts, np.inf), values, "right")
 
 
-def _best_quarters(moment: Reals, curvature: Reals, outer: Term, inner: Term) -> tuple[float, Reals]:
+def _best_quarters(moment: Reals, curvature: Reals, outer: CardTerm, inner: CardTerm) -> tuple[float, Reals]:
     """The gain, and for each of the inner term's cells whether it is past its cut."""
     orders = [np.arange(size) for size in moment.shape]
     unordered = [term.positions is None and term.n_cells > 2 for term in (outer, inner)]

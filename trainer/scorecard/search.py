@@ -18,7 +18,7 @@ from bitao.trainer.scorecard.pairs import Folds, PairRules, PairSearch
 from bitao.trainer.scorecard.segments import Binner, Histogram
 from bitao.trainer.scorecard.selection import Binning, Limits, Selection
 from bitao.trainer.scorecard.smooth import SmoothFit, fit_smooth
-from bitao.trainer.scorecard.terms import Term, TermMaker
+from bitao.trainer.scorecard.terms import CardTerm, TermMaker
 from bitao.trainer.tuning import scorecard as tuning
 
 
@@ -73,7 +73,7 @@ class CardSearch:
         assert smooth is not None
         return smooth
 
-    def _promise(self, term: Term, gradient: Reals, curvature: Reals, weight: Reals) -> float:
+    def _promise(self, term: CardTerm, gradient: Reals, curvature: Reals, weight: Reals) -> float:
         """The gain of its best three bins, and of those that stand apart. Levels pay for being sorted."""
         histogram = Histogram(
             *(sums_by(term.codes, part, term.size) for part in (gradient, curvature, weight))

@@ -16,7 +16,7 @@ from bitao.trainer.losses.loss import Reals
 from bitao.trainer.scorecard.effects import Order, order_of
 from bitao.trainer.scorecard.segments import Binner, Histogram, Segments
 from bitao.trainer.scorecard.smooth import SmoothFit
-from bitao.trainer.scorecard.terms import Term
+from bitao.trainer.scorecard.terms import CardTerm
 from bitao.trainer.tuning import scorecard as tuning
 
 MOST_CHARACTERISTICS_OF_A_COLUMN = 2
@@ -34,7 +34,7 @@ class Limits:
 class Binning:
     """A term with the bins of each of its runs."""
 
-    term: Term
+    term: CardTerm
     runs: list[Segments]
 
     @cached_property
@@ -87,7 +87,7 @@ class _Member:
         return max(self.binning.starts[-1] - 1, 1)
 
 
-def _repeats(term: Term, other: Term) -> bool:
+def _repeats(term: CardTerm, other: CardTerm) -> bool:
     """Whether a term is a column that a pair already bins. Its effect would be told in two places."""
     return other.n_runs > 1 and term.features == other.features[1:]
 

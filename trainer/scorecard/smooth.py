@@ -17,7 +17,7 @@ from bitao.trainer.losses.loss import Reals
 from bitao.trainer.scorecard.design import Design, without_constant
 from bitao.trainer.scorecard.observed import Observed
 from bitao.trainer.scorecard.segments import Binner, Histogram
-from bitao.trainer.scorecard.terms import Term
+from bitao.trainer.scorecard.terms import CardTerm
 from bitao.trainer.tuning import scorecard as tuning
 
 # The precision that holds a cell at neutral.
@@ -27,7 +27,7 @@ _HELD = 1e12
 class TermPrior:
     """`precision` is over a term's cells. It starts vague, and `adapt` fits it to the evidence."""
 
-    def __init__(self, term: Term, weight: Reals, learn_missing: bool, may_step: bool = True) -> None:
+    def __init__(self, term: CardTerm, weight: Reals, learn_missing: bool, may_step: bool = True) -> None:
         self._n = term.n_ordinary
         self._may_differ = weight[self._n :] >= tuning.LEAST_ROWS_APART
         self._may_differ[-1] &= learn_missing
@@ -83,7 +83,7 @@ class TermPrior:
         self.precision[n:, n:] = np.diag(np.where(differs, tuning.APART_DEVIATION**-2, _HELD))
 
 
-def _shapes(term: Term, weight: Reals) -> Reals:
+def _shapes(term: CardTerm, weight: Reals) -> Reals:
     """`[shapes, cells, cells]` covariances, from nearly straight to rough. Each has a mean of 0."""
     share = _shares(weight)
     in_run = share.reshape(term.n_runs, -1).sum(axis=0)
@@ -140,7 +140,7 @@ def adapted_values(
 class SmoothFit:
     """`values`, `gram` and `weight` are over the design. The last three arrays have an entry for each row."""
 
-    terms: Sequence[Term]
+    terms: Sequence[CardTerm]
     priors: Sequence[TermPrior]
     design: Design
     values: Reals
@@ -172,7 +172,7 @@ class SmoothFit:
 
 
 def fit_smooth(
-    terms: Sequence[Term], observed: Observed, learn_missing: bool, start: SmoothFit | None = None
+    terms: Sequence[CardTerm], observed: Observed, learn_missing: bool, start: SmoothFit | None = None
 ) -> SmoothFit:
     """A `start` on the same rows lends its scores, and the priors of the terms that it shares."""
     design = Design([term.codes for term in terms], [term.size for term in terms], len(observed))

@@ -19,7 +19,7 @@ from bitao.trainer.scorecard.design import Codes, sums_by
 from bitao.trainer.tuning import scorecard as tuning
 
 
-class Term:
+class CardTerm:
     """Its cells are `n_runs` runs of `n_cells`, each binned by itself; then special codes; then missing."""
 
     features: tuple[int, ...]
@@ -63,7 +63,7 @@ class Term:
 
 
 @dataclass(frozen=True, eq=False)
-class Amounts(Term):
+class Amounts(CardTerm):
     """A number, cut at short decimals."""
 
     features: tuple[int, ...]
@@ -159,7 +159,7 @@ class Ratio(Amounts):
 
 
 @dataclass(frozen=True, eq=False)
-class Categories(Term):
+class Categories(CardTerm):
     """Levels. Those with too few rows for a cell share the last; in an order, they join the one before."""
 
     features: tuple[int, ...]
@@ -191,10 +191,10 @@ class Categories(Term):
         return bin_trees.level_groups(self.features[0], groups, int(np.abs(values).argmin()))
 
 
-class Pair(Term):
+class Pair(CardTerm):
     """One column, binned apart within each of a few groups of another."""
 
-    def __init__(self, outer: Term, groups: Codes, group_values: Reals, inner: Term) -> None:
+    def __init__(self, outer: CardTerm, groups: Codes, group_values: Reals, inner: CardTerm) -> None:
         self._outer_splits, self._inner = outer.splits(groups, group_values), inner
         self.features, self.n_runs = outer.features + inner.features, len(group_values)
         self.n_cells, self.positions, self.direction = inner.n_cells, inner.positions, inner.direction
@@ -224,7 +224,7 @@ class TermMaker:
     def _n_cells(self) -> int:
         return int(np.clip(self.weight.sum() // tuning.ROWS_PER_CELL, *tuning.CELLS))
 
-    def column(self, feature: int) -> Term:
+    def column(self, feature: int) -> CardTerm:
         x, way, own = self.encoded[:, feature].copy(), self.directions.get(feature, 0), self.schema[feature]
         if not own.is_numeric:
             return Categories.of(x, self.weight, self.schema, feature, way)

@@ -161,7 +161,7 @@ class ScorecardTraining:
         events = np.bincount(place[rows], (self._weight * is_event)[rows], len(span))
         return place, probabilities[:, target.event], events.astype(np.float64)
 
-    def _cutoff(self, cards: list[Card], rows: Rows) -> cutoffs.Cutoff:
+    def _cutoff(self, cards: list[Card], rows: Rows) -> cutoffs.MeasuredCutoff:
         context, parts = self._context, []
         for card, (training, held_out) in zip(cards[1:], context.folds, strict=True):
             (place, risk, events), held = self._risks(card, training), held_out[self._weight[held_out] > 0]

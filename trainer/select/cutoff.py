@@ -21,7 +21,7 @@ Reals = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
-class Cutoff:
+class MeasuredCutoff:
     """Out-of-fold figures. Rates are weighted; the rest count rows."""
 
     value: float
@@ -73,7 +73,7 @@ def standings(risk: Reals, events: Reals, held_risk: Reals, is_event: NDArray[np
 
 def choose_cutoff(
     held: HeldOut, risk: Reals, events: Reals, cutoff: float | None, min_sensitivity: float | None
-) -> Cutoff:
+) -> MeasuredCutoff:
     """The cut-off for a model with these training `risk`s and `events`: the one given, or one deep enough."""
     if min_sensitivity is None:
         return _measured(held, held.standing[0] >= (cutoff or 0), cutoff or 0.0)
@@ -126,11 +126,11 @@ def _lowest_needed(score: Reals, events: Reals, share: float) -> float:
     return float(score[order[np.searchsorted(caught, share * caught[-1] * (1 - 1e-12))]])
 
 
-def _measured(held: HeldOut, flagged: NDArray[np.bool_], value: float) -> Cutoff:
+def _measured(held: HeldOut, flagged: NDArray[np.bool_], value: float) -> MeasuredCutoff:
     right, sides = flagged == held.is_event, (held.is_event, ~held.is_event)
     rates = [float(np.average(right[side], weights=held.weight[side])) for side in sides]
     counts = [round(held.count[rows].sum()) for rows in (*sides, *(right & side for side in sides))]
-    return Cutoff(float(value), rates[0], rates[1], *counts)
+    return MeasuredCutoff(float(value), rates[0], rates[1], *counts)
 
 
 def with_cutoff(model: Model, value: float) -> Model:

@@ -16,7 +16,7 @@ from bitao.model.conditions import Levels
 from bitao.model.schema import UNSEEN, Schema
 from bitao.model.splits import Line, Node
 from bitao.model.statistics import ColumnSummary
-from bitao.trainer.scorecard.typed.grammar import Clause, Comparison, Subject
+from bitao.trainer.scorecard.typed.grammar import Clause, NumberClause, Subject
 
 # A tree in preorder, with the position of a typed bin in the place of each leaf.
 Sketch = list[Node | int]
@@ -83,7 +83,7 @@ class NumberAxis(BinAxis):
     def __init__(
         self,
         subject: Subject,
-        clauses: Sequence[Comparison],
+        clauses: Sequence[NumberClause],
         schema: Schema,
         columns: Sequence[ColumnSummary],
     ) -> None:
@@ -105,11 +105,10 @@ class NumberAxis(BinAxis):
             return True
         if len(self.subject) == 2 or not first.whole:
             return False
-        is_flag = {first.minimum, first.maximum} <= {0, 1}
-        return (is_flag and low >= 1) or (math.isfinite(high - low) and math.floor(low) + 1 >= high)
+        return (first.is_flag and low >= 1) or (math.isfinite(high - low) and math.floor(low) + 1 >= high)
 
     def holds(self, clause: Clause) -> Mask:
-        assert isinstance(clause, Comparison)
+        assert isinstance(clause, NumberClause)
         return _COMPARE[clause.symbol](np.arange(self.size), 2 * self._marks.index(clause.number) + 1)
 
     def text(self, cells: Sequence[int]) -> str:

@@ -30,13 +30,13 @@ _FLAGS = {**TRUTH_VALUES, "yes": 1.0, "no": 0.0}
 _END = r"(?=\s*(?:\Z|or\b))"
 
 
-class Comparison(NamedTuple):
+class NumberClause(NamedTuple):
     subject: Subject
     symbol: str
     number: float
 
 
-Clause = Comparison | Levels
+Clause = NumberClause | Levels
 
 
 class ParsedBin(NamedTuple):
@@ -137,7 +137,7 @@ class _BinReader(RuleReader):
         ends = [lower] if lower else []
         if not lower or self.peek(_COMPARISON):
             ends.append((self._symbol(), self._value()))
-        return [Comparison(subject, *end) for end in ends]
+        return [NumberClause(subject, *end) for end in ends]
 
     def _symbol(self) -> str:
         symbol = self.take(_COMPARISON)

@@ -15,7 +15,7 @@ from bitao.model.splits import IsMissing, Leaf
 from bitao.model.statistics import ColumnSummary
 from bitao.model.tree import Tree
 from bitao.trainer.scorecard.typed.axes import BinAxis, LevelAxis, Mask, NumberAxis, Sketch
-from bitao.trainer.scorecard.typed.grammar import Clause, Comparison, ParsedBin, parse_bin, subject_of
+from bitao.trainer.scorecard.typed.grammar import Clause, NumberClause, ParsedBin, parse_bin, subject_of
 from bitao.trainer.scorecard.typed.sheet import TypedCharacteristic
 
 NO_BIN = -1
@@ -81,7 +81,7 @@ class Partition:
 
     def _single(self, option: list[Clause]) -> float | None:
         """The number of an option that is just `x = 3`, in a characteristic of one column."""
-        if len(self._features) == len(option) == 1 and isinstance(only := option[0], Comparison):
+        if len(self._features) == len(option) == 1 and isinstance(only := option[0], NumberClause):
             return only.number if only.symbol == "=" else None
         return None
 
@@ -97,7 +97,7 @@ class Partition:
         if not schema[subject[0]].is_numeric:
             return LevelAxis(subject[0], schema, self._columns[subject[0]])
         own = [
-            c for _, option in options for c in option if isinstance(c, Comparison) and c.subject == subject
+            c for _, option in options for c in option if isinstance(c, NumberClause) and c.subject == subject
         ]
         return NumberAxis(subject, own, schema, self._columns)
 
