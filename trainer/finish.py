@@ -62,7 +62,7 @@ def finish(
         events = model.statistics.class_weight[tree.leaf_nodes, settings.target.event]
         held = validation.held_out(working.n_leaves)
         found = cutoffs.choose_cutoff(held, model.risks, events, context.cutoff, context.min_sensitivity)
-        model, training["cutoff"] = cutoffs.with_cutoff(model, found.value), asdict(found)
+        model, training["cutoff"] = model.with_cutoff(found.value), asdict(found)
     if (horizon := context.data.outcome.horizon) is not None:
         model, training["horizon"] = _with_curves(model, context, horizon, reached, counted_in), horizon
     return without_idle_levels(replace(model, provenance=context.provenance(training)))

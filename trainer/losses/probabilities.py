@@ -6,9 +6,8 @@ Arrays are `[nodes, classes]`, and `counts` holds the classes' weights.
 import numpy as np
 from numpy.typing import NDArray
 
+from bitao.trainer.losses.loss import Reals
 from bitao.trainer.tuning.losses import CHANCE_ERRORS
-
-Reals = NDArray[np.float64]
 
 
 def keeping_classes(probabilities: Reals, classes: NDArray[np.intp], counts: Reals) -> Reals:

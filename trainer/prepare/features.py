@@ -41,6 +41,13 @@ def column_name(key: str | int, names: Sequence[str], argument: str) -> str:
     )
 
 
+def column_names(keys: Any, names: Sequence[str], argument: str) -> list[str]:
+    """Those of an argument that takes one column, several or None."""
+    if keys is None:
+        return []
+    return [column_name(key, names, argument) for key in ([keys] if isinstance(keys, str | int) else keys)]
+
+
 def infer_schema(
     columns: Columns,
     *,

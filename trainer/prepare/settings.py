@@ -13,7 +13,7 @@ from bitao.model.schema import Schema
 from bitao.model.target import Target
 from bitao.model.tree import Tree
 from bitao.trainer.losses import LOSSES
-from bitao.trainer.prepare.features import column_name
+from bitao.trainer.prepare.features import column_name, column_names
 from bitao.trainer.prepare.inputs import starting_tree
 from bitao.trainer.prepare.rows import EncodedData
 from bitao.trainer.search.traits import Traits, find_traits
@@ -71,6 +71,13 @@ class Settings:
         return len(self.target.classes or ())
 
     @property
+    def kernel_directions(self) -> NDArray[np.int8]:
+        """Each feature's direction, or 0. The kernels take the second class's probability as the risk."""
+        directions = np.zeros(len(self.schema), np.int8)
+        directions[list(self.directions)] = list(self.directions.values())
+        return -directions if self.target.event == 0 else directions
+
+    @property
     def aims_at_classes(self) -> bool:
         """Whether the search seeks each row's right class. Noisy labels are better served by risks."""
         return self.augments and self.n_classes > 0 and not self.is_noisy
@@ -90,7 +97,8 @@ def resolve(
     if loss == "auto":
         loss = "squared" if target.classes is None else "zero_one" if target.event is None else "log"
     directions = resolve_directions(arguments["monotonic_cst"], schema, target, orders_levels)
-    alone, pair_levels = _names(arguments["unpaired"], schema), bool(arguments["pair_levels"])
+    alone = column_names(arguments["unpaired"], schema.names, "unpaired")
+    pair_levels = bool(arguments["pair_levels"])
     pairs = arguments["pairs"]
     pairs = None if pairs is None else _named_pairs(pairs, "pair", alone, schema, pair_levels)
     ratios = _named_pairs(arguments["ratios"], "ratio", alone, schema, takes_text=False)
@@ -195,11 +203,6 @@ def resolve_directions(
     if directions and target.classes is not None and target.event is None:
         raise BitaoError("Monotone constraints need two classes or a regression.")
     return dict(sorted(directions.items()))
-
-
-def _names(unpaired: Any, schema: Schema) -> list[str]:
-    keys: Any = [unpaired] if isinstance(unpaired, str | int) else () if unpaired is None else unpaired
-    return [column_name(key, schema.names, "unpaired") for key in keys]
 
 
 def _named_pairs(

@@ -21,7 +21,7 @@ from bitao.trainer.finish import warn_of_short_follow_up
 from bitao.trainer.jobs import Job, one_blas_thread
 from bitao.trainer.losses import LOSSES
 from bitao.trainer.losses.loss import Reals
-from bitao.trainer.prepare.features import column_name
+from bitao.trainer.prepare.features import column_name, column_names
 from bitao.trainer.prepare.settings import UNLIMITED
 from bitao.trainer.scorecard.fitting import Card, PointsRules, counted
 from bitao.trainer.scorecard.observed import Observed
@@ -96,9 +96,8 @@ class ScorecardTraining:
         )
 
     def _required(self) -> frozenset[int]:
-        asked, names = self._arguments["required_features"], self._schema.names
-        keys: Any = [asked] if isinstance(asked, str | int) else () if asked is None else asked
-        required = frozenset(names.index(column_name(key, names, "required_features")) for key in keys)
+        names = column_names(self._arguments["required_features"], self._schema.names, "required_features")
+        required = frozenset(map(self._schema.index, names))
         for cap in ("max_characteristics", "max_tests"):
             if len(required) > (self._arguments[cap] or UNLIMITED):
                 raise BitaoError(

@@ -40,19 +40,14 @@ class Problem:
         is_guarded = settings.search == "fast" and not (is_soft or settings.error_weight)
         self.significance = loss.significance if is_guarded else 0.0
         self.pairing = pairing(settings, bivariate)
-        schema = settings.schema
-        directions = np.zeros(len(schema), np.int8)
-        # The kernels take the second class's probability as the risk.
-        sign = -1 if settings.target.event == 0 else 1
-        directions[list(settings.directions)] = [sign * way for way in settings.directions.values()]
         self.kernels = _kernels.Kernels(
             rows.X,
             rows.y,
             rows.weight,
             rows.count,
-            types=feature_types(schema),
+            types=feature_types(settings.schema),
             has_missing=settings.has_missing,
-            directions=directions,
+            directions=settings.kernel_directions,
             pairable=self.pairing.lines,
             casable=self.pairing.cases,
             effort=effort._asdict(),

@@ -14,10 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bitao.errors import DataError
-from bitao.faces import Model
+from bitao.trainer.losses.loss import Reals
 from bitao.trainer.tuning.score import SENSITIVITY_MARGIN, SPECIFICITY_SPARED
-
-Reals = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -131,7 +129,3 @@ def _measured(held: HeldOut, flagged: NDArray[np.bool_], value: float) -> Measur
     rates = [float(np.average(right[side], weights=held.weight[side])) for side in sides]
     counts = [round(held.count[rows].sum()) for rows in (*sides, *(right & side for side in sides))]
     return MeasuredCutoff(float(value), rates[0], rates[1], *counts)
-
-
-def with_cutoff(model: Model, value: float) -> Model:
-    return model.with_cutoff(value)

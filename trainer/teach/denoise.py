@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bitao.trainer.jobs import Job, one_blas_thread
+from bitao.trainer.losses.loss import Reals
 from bitao.trainer.memory import require_memory
 from bitao.trainer.prepare.rows import EncodedData, Rows
 from bitao.trainer.prepare.settings import Settings
 from bitao.trainer.select.folds import Fold, Groups
-from bitao.trainer.teach.members import BYTES_PER_CELL, Reals
+from bitao.trainer.teach.members import BYTES_PER_CELL
 from bitao.trainer.teach.recipe import Recipe
 from bitao.trainer.teach.recipe_search import RecipeSearch
 from bitao.trainer.teach.smooth import SmoothModel

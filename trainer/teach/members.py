@@ -13,11 +13,11 @@ from scipy import optimize, sparse
 
 from bitao.trainer.jobs import Job
 from bitao.trainer.losses import Loss
+from bitao.trainer.losses.loss import Reals
 from bitao.trainer.prepare.settings import Settings
 from bitao.trainer.search import _kernels
 from bitao.trainer.tuning import teach as tuning
 
-Reals = NDArray[np.float64]
 BYTES_PER_CELL = 24
 N_BINS = 64  # As in kernels/boosting.pxi. Bin 0 holds the missing values.
 
@@ -57,9 +57,7 @@ def binned(X: Reals, weight: Reals, settings: Settings) -> Binned:
         sizes = np.bincount(number)
         values.append(distinct[sizes.cumsum() - sizes // 2 - 1])
     has_order = np.array([f.is_numeric or f.ordered for f in settings.schema], np.uint8)
-    directions, sign = np.zeros(X.shape[1], np.int8), -1 if settings.target.event == 0 else 1
-    directions[list(settings.directions)] = [sign * way for way in settings.directions.values()]
-    return Binned(bins, has_order, directions, values)
+    return Binned(bins, has_order, settings.kernel_directions, values)
 
 
 class Additive:

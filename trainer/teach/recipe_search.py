@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from scipy import optimize
 
 from bitao.trainer.jobs import Job
+from bitao.trainer.losses.loss import Reals
 from bitao.trainer.select.folds import Groups
-from bitao.trainer.teach.members import Additive, Boosted, Reals
+from bitao.trainer.teach.members import Additive, Boosted
 from bitao.trainer.teach.recipe import Recipe
 from bitao.trainer.teach.smooth import SmoothModel
 from bitao.trainer.tuning import teach as tuning

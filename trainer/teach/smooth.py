@@ -7,11 +7,12 @@ import numpy as np
 
 from bitao.trainer.jobs import Job
 from bitao.trainer.losses import LOSSES
+from bitao.trainer.losses.loss import Reals
 from bitao.trainer.prepare.rows import Rows
 from bitao.trainer.prepare.settings import Settings
 from bitao.trainer.search.grow import Grower
 from bitao.trainer.search.problem import Problem
-from bitao.trainer.teach.members import Additive, Boosted, Fit, Reals, binned
+from bitao.trainer.teach.members import Additive, Boosted, Fit, binned
 from bitao.trainer.teach.recipe import Recipe
 from bitao.trainer.tuning import teach as tuning
 from bitao.trainer.tuning.search import ROUGH

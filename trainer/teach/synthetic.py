@@ -22,12 +22,16 @@ class SyntheticRows(NamedTuple):
     weight: Reals
 
 
+def powers_of_two(X: Reals) -> NDArray[np.int32]:
+    """Each column's. Dividing by it changes no digit, and keeps the squares of extreme values finite."""
+    return np.frexp(np.nan_to_num(np.fmax.reduce(np.abs(X))))[1]
+
+
 class Standardiser:
     """Standardises columns and compresses their tails, so that distances and thresholds have no unit."""
 
     def __init__(self, X: Reals) -> None:
-        # Powers of two change no digit, and keep the squares of very large or small values finite.
-        self._scale = np.ldexp(1.0, -np.frexp(np.nan_to_num(np.fmax.reduce(np.abs(X))))[1].clip(-1000))
+        self._scale = np.ldexp(1.0, -powers_of_two(X).clip(-1000))
         scaled, is_present = X * self._scale, ~np.isnan(X)
         n_present = np.maximum(is_present.sum(axis=0), 1)
         self._mean = scaled.sum(axis=0, where=is_present) / n_present

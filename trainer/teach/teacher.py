@@ -31,7 +31,13 @@ from bitao.trainer.prepare.settings import Settings
 from bitao.trainer.teach.forest import forest_votes
 from bitao.trainer.teach.margins import by_margin, with_own_class
 from bitao.trainer.teach.network import Network
-from bitao.trainer.teach.synthetic import Standardiser, SyntheticRows, synthetic_rows, within_bounds
+from bitao.trainer.teach.synthetic import (
+    Standardiser,
+    SyntheticRows,
+    powers_of_two,
+    synthetic_rows,
+    within_bounds,
+)
 from bitao.trainer.tuning import teach as tuning
 
 _NOT_FITTED = (
@@ -220,8 +226,7 @@ def _forest_and_boosting(settings: Settings) -> Any:
 def _plain_numbers(X: Reals, settings: Settings) -> Any:
     """A fitted transformer to standardised numbers without missing values, which any estimator can take."""
     is_level = np.array([not feature.is_numeric for feature in settings.schema])
-    # Powers of two change no digit, and keep the squares of very large or small values finite.
-    powers = np.frexp(np.nan_to_num(np.fmax.reduce(np.abs(X[:, ~is_level]))))[1]
+    powers = powers_of_two(X[:, ~is_level])
     numbers = make_pipeline(
         FunctionTransformer(lambda values: np.ldexp(values, -powers)),
         SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True),
