@@ -51,7 +51,7 @@ def running(artefact: Artefact) -> Iterator[Runner]:
 
     def whole(sample: Probes) -> Probes:
         """A block of these takes the graph's other branch, which has no stand-ins."""
-        return sample[~np.isnan(sample.encoded[:, features]).any(axis=1)]
+        return sample[np.isnan(sample.encoded[:, features]).sum(axis=1) == 0]
 
     features = sorted(stood_for(Program(outputs.model)))
     second_trial = SecondTrial("a batch without missing values", whole) if features else None

@@ -167,7 +167,8 @@ class HeldOutScorer:
         trial = Trial(model, judged, schema, encoded, _fit_weight(model, rows), folds)
         # Warnings would speak of models that are not kept.
         with warnings.catch_warnings(action="ignore", category=BitaoWarning):
-            by_fold, doubts = [trial.predict(model, rows.columns.take(held)) for _, held in folds], {}
+            by_fold = [trial.predict(model, rows.columns.take(held)) for _, held in folds]
+            doubts: dict[str, float] = {}
             scored = trial.pooled(by_fold)
             alike = [partial(self._made_alike, model, rows, fitted) for fitted, _ in folds if refit]
             others, baselines = self._fit_others(
@@ -200,7 +201,7 @@ class HeldOutScorer:
         n_at_once = n_threads if trial.encoded.size <= MOST_CELLS_SIDE_BY_SIDE else 1
         n_jobs = n_threads // max(min(n_at_once, len(models) + len(learners)), 1)
         baselines = [partial(trial.of_baseline, learner, key, sensitivity) for learner in learners]
-        works = [*(partial(make, n_jobs) for make in models), *baselines]
+        works: list[Callable[[], Any]] = [*(partial(make, n_jobs) for make in models), *baselines]
         # Last first, since boosting takes longest.
         found: list[Any] = side_by_side(works[::-1], n_at_once, partial(self._report, "Scoring"))[::-1]
         return found[: len(models)], found[len(models) :]

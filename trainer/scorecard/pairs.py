@@ -128,7 +128,9 @@ class PairSearch:
             smooth.values[smooth.design.spans[first]] @ alike @ smooth.values[smooth.design.spans[second]]
         )
         totals[1:] -= (
-            tuning.BINNING_LOSS * min(overlap, 0) * np.mean(np.any([held for _, held in folds], axis=0))
+            tuning.BINNING_LOSS
+            * min(float(overlap), 0)
+            * np.mean(np.any([held for _, held in folds], axis=0))
         )
         is_clear = (totals > bar) & (totals > tuning.PAIR_ERRORS * errors)
         return float(np.max(totals * is_clear)), design.scores(values).take(place) - now

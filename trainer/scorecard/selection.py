@@ -189,7 +189,7 @@ class Selection:
         member = self._card[index]
         values = member.basis @ self._coefficients[self._places[index]]
         is_reversed = values @ self._wanted[self._spans[index]] < 0 and not member.binning.term.direction
-        return member.cost + tuning.CLEAR_REVERSAL * is_reversed
+        return member.cost + tuning.CLEAR_REVERSAL * bool(is_reversed)
 
     def _losses(self) -> dict[int, float]:
         """What it would cost to take out each term that may go, once the others have made up for it."""
