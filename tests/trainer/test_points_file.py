@@ -222,6 +222,11 @@ def test_the_file_may_be_saved_as_excel_saves_it(card, file, encoding):
     assert edit(card, X, Y, points=file(text, encoding)).model.fingerprint == card.fingerprint
 
 
+def test_capitals_in_a_name_do_not_start_another_characteristic(card, file):
+    text = TYPED.replace("age,age < 65", "Age,age < 65")
+    assert edit(card, X, Y, points=file(text)).model.fingerprint == card.fingerprint
+
+
 def test_rows_typed_in_an_editor_may_leave_off_the_counts(card, file):
     text = card.rules().format("points") + "flag,flag = 0,4\nflag,flag = 1,-4\n"
     assert (edit(card, X, Y, points=file(text)).model.points(X) == card.points(X) + 4 - 8 * X.flag).all()

@@ -39,7 +39,7 @@ def edit_points(parent: Ensemble, data: Dataset, path: Source, prior: PriorChoic
     """The card that the file describes, on the parent's scale."""
     if parent.is_single_tree:
         raise BitaoError(Option("points"), " changes a scorecard, and this model is a tree.")
-    sheet, data = read_sheet(path), data.without_weightless_rows()
+    sheet, data = read_sheet(path, parent.schema.names), data.without_weightless_rows()
     model = with_levels_of(parent, data.columns)
     with warnings.catch_warnings(action="ignore", category=BitaoWarning):  # Encoding will say it all.
         columns = column_summaries(model, data, model.used_indices)

@@ -34,7 +34,7 @@ class PublishedTraining(ScorecardTraining):
 
     def __init__(self, context: TrainingContext, arguments: dict[str, Any], scale: Link | None) -> None:
         super().__init__(context, arguments | {"denoise": False}, scale)
-        self._sheet = read_sheet(arguments["points_file"])
+        self._sheet = read_sheet(arguments["points_file"], self._schema.names)
         if not self._sheet.characteristics:
             raise DataError(f"{self._sheet.source} has no characteristic.")
         self._schema, self._parts = typed_trees(self._sheet, self._schema, context.columns)

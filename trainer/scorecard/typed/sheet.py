@@ -1,6 +1,8 @@
 """A file of points, read into characteristics whose bins are still text."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -46,13 +48,13 @@ class PointsFile(NamedTuple):
     start: TypedBin | None
 
 
-def read_sheet(path: Source) -> PointsFile:
+def read_sheet(path: Source, columns: Sequence[str]) -> PointsFile:
     """A row with no characteristic belongs to the one above. `rows` and `rate` may be left off."""
     source, rows = read_rows(path, COLUMNS, "Files of points", required=COLUMNS[:3], pad_rows=True)
     if len(rows) > MOST_ROWS:
         raise DataError(f"{source} has {len(rows):,} rows, and a scorecard can have {MOST_ROWS:,} bins.")
     found: dict[str, TypedCharacteristic] = {}
-    start, above = None, ""
+    start, above, alike = None, "", Counter(map(str.casefold, columns))
     for number, cells in rows:
         # An apostrophe is how a spreadsheet marks text that is no formula.
         name, text, points = (cell.removeprefix("'").strip() for cell in cells[:3])
@@ -69,7 +71,9 @@ def read_sheet(path: Source) -> PointsFile:
             raise DataError(f"{place} has no characteristic.")
         if not text:
             raise DataError(f"{place} has no bin. To strike a bin, delete its whole row.")
-        found.setdefault(above, TypedCharacteristic(source, above)).bins.append(one)
+        # Capitals tell two characteristics apart only where they tell two columns apart.
+        key = above if alike[above.casefold()] > 1 else above.casefold()
+        found.setdefault(key, TypedCharacteristic(source, above)).bins.append(one)
     return PointsFile(source, list(found.values()), start)
 
 
