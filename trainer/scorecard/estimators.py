@@ -107,6 +107,7 @@ class ScorecardClassifier(Classifier, _Scorecard):
         At `base_score` the odds against the event are `base_odds` to 1, and so many more points double them.
     max_points : int, optional
         In place of that scale: small whole points from 0 that rise with risk, and no total above this.
+        The card may then have ratios, but other pairs only from a list in `pairs`.
     max_tests : int, optional
         The most boundaries between bins, on the whole card.
     max_depth : int, optional

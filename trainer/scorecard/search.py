@@ -31,10 +31,13 @@ class CardSearch:
     ratios: tuple[tuple[int, int], ...]
     denoise: bool
     seed: int
+    # The rows are a weighted sample, so their weights overstate the evidence.
+    is_drawn: bool
 
     def card(self, encoded: Reals, observed: Observed, folds: Callable[[], Folds], job: Job) -> Card:
         """`folds` is asked for only if some pair looks promising."""
         rows, factor, worth = _sample(observed, self.seed)
+        worth *= _evidence_of_a_weight(observed) if self.is_drawn else 1
         sample, least = observed.take(rows, factor * worth), self.limits.least_weight * worth
         limits, pair_rules = (
             replace(self.limits, least_weight=least),
@@ -115,6 +118,12 @@ class CardSearch:
         ]
         order = np.argsort(np.negative(moved), kind="stable")
         return card._replace(trees=[trees[at] for at in order], points=[card.points[at] for at in order])
+
+
+def _evidence_of_a_weight(observed: Observed) -> float:
+    """The variance that a mean would have if weights were repeats, over the variance that it has."""
+    squares = observed.exposed * (observed.y - np.average(observed.y, weights=observed.exposed)) ** 2 + 1e-100
+    return float(squares.sum() / (squares @ observed.weight))
 
 
 def _sample(observed: Observed, seed: int) -> tuple[NDArray[np.intp] | slice, Reals | float, float]:

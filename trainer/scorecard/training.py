@@ -89,10 +89,18 @@ class ScorecardTraining:
         as_pair = (
             may_join & (settings.pair_levels | np.outer(is_amount, is_amount)) & (settings.max_depth > 1)
         )
+        # Nobody adds up a table of two columns in their head, so a short score has one only if asked.
+        as_pair &= budget is None or arguments["pairs"] is not None
         strictness = settings.bivariate_cost / tuning.USUAL_BIVARIATE_COST
         pair_rules = PairRules(may_join, as_pair, strictness, least, learn_missing)
         return CardSearch(
-            rules, limits, pair_rules, settings.ratios, bool(arguments["denoise"]), settings.seed
+            rules,
+            limits,
+            pair_rules,
+            settings.ratios,
+            bool(arguments["denoise"]),
+            settings.seed,
+            self._context.data.is_drawn,
         )
 
     def _required(self) -> frozenset[int]:

@@ -42,7 +42,7 @@ CHARACTERISTIC_BINS, DIGIT_COST, TURN_BINS = 1.0, 0.3, 1.0
 # A turn must also gain this much.
 CLEAR_TURN = 2.0
 # A characteristic whose points run against its own event rates must gain this much more.
-CLEAR_REVERSAL = 4.0
+CLEAR_REVERSAL = 8.0
 # At each step so many terms are binned. The card first grows so many past its size.
 TERMS_TRIED, SPARE_CHARACTERISTICS = 2, 2
 

@@ -45,6 +45,8 @@ class Dataset:
     side_names: Mapping[str, str] = field(default_factory=dict)
     # Why each of its source's other columns is not a feature.
     skipped: Mapping[str, str] = field(default_factory=dict)
+    # The rows were drawn from a larger table, so even whole weights are not repeats.
+    is_drawn: bool = False
 
     def __post_init__(self) -> None:
         n_rows, n_labels = self.columns.n_rows, len(self.outcome)

@@ -51,7 +51,7 @@ class TypedTable:
         """These rows, with the target read as this outcome."""
         names, outcome = {"target": self.target_name} | self.side_names, outcome.named(self.target_name)
         data = dataset_of(self.columns, outcome, self.target, self.sides, names, self.numbers)
-        return replace(data, skipped=self.skipped)
+        return replace(data, skipped=self.skipped, is_drawn=self.sample is not None)
 
     @property
     def n_all(self) -> int:
