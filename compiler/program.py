@@ -10,6 +10,7 @@ from typing import Any
 from bitao.compiler.lowering import Chain, Walk, chained
 from bitao.compiler.ranking import Ranking
 from bitao.compiler.stamp import stamp
+from bitao.explanation.listing import listing_of
 from bitao.explanation.outputs import Outputs
 from bitao.explanation.reasons import ReasonCodes
 from bitao.explanation.wording.labels import Labels
@@ -35,7 +36,8 @@ class Program:
         self.schema, self.trees = model.schema, model.trees or (Tree([Leaf()]),)
         self.leaf_values = [values.tolist() for values in model.leaf_values] or [[0]]
         self.base, self.totals = int(model.base), model.totals
-        self.title = f"A {model.kind} of {counted(model.n_splits, 'split')}"
+        size = counted(model.n_splits, "split") if model.is_single_tree else listing_of(model).size_text()
+        self.title = f"A {model.kind} of {size}"
         table = self.outputs.reason_table
         self.ranking = None if table is None else Ranking(table)
 

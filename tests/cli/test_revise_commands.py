@@ -125,7 +125,7 @@ def test_edit_lists_and_changes_a_scorecards_nodes():
     points = [node["points"] for node in nodes if node["leaf"] is not None]
     assert points == np.concatenate(card.leaf_values).tolist()
     done = run(f"edit card.json old.csv --split {nodes[-1]['node']} 'age < 30' -o out.json")
-    assert f"After (conditions: {load('out.json').n_tests})" in done.out
+    assert f"After (bins: {len(load('out.json').rules())})" in done.out
     assert "age" in load("out.json").used_features
     assert load("out.json").n_splits == card.n_splits + 1
 

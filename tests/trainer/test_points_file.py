@@ -130,7 +130,7 @@ def test_typed_changes_move_just_their_rows(card, file):
     assert (revision.model.points(X) == expected).all()
     assert revision.changes[:3] == (
         "Struck months.",
-        "Changed the bins of age, which now has 4.",
+        "Changed the bins of age, which now has 3 bins and one for missing values.",
         "Set the points of 1 bin of job.",
     )
     assert "leave the start blank" in revision.changes[3]
@@ -208,7 +208,9 @@ def test_a_faulty_file_is_refused_by_row(card, file, old, new, message):
 
 def test_typed_points_must_keep_a_monotone_effect(file):
     card = bitao.ScorecardClassifier(points_file=file(TYPED), monotonic_cst={"age": 1}, pos_label=1).fit(X, Y)
-    with pytest.raises(BitaoError, match=r"Rows 3 and 4 .*may only rise with 'age'"):
+    with pytest.raises(
+        BitaoError, match=r"Rows 3 and 4 .*risk must not fall as 'age' rises, so the points must not rise"
+    ):
         edit(card, X, Y, points=file(TYPED.replace("75,-30", "75,0")))
 
 
@@ -294,6 +296,35 @@ def test_intercept_only_moves_the_level_and_no_ranking(kind):
     assert after[later].mean() == pytest.approx(Y[later].mean(), abs=0.005)
     assert pd.Series(before).rank().equals(pd.Series(after).rank())
     assert [own.tolist() for own in new.leaf_values] == [own.tolist() for own in model.leaf_values]
+
+
+@pytest.mark.parametrize("kind", KINDS[:2])
+def test_a_cutoff_in_points_moves_only_the_decisions(kind):
+    card, _ = trained(kind)
+    total = int(np.median(card.points(X)))
+    new = loads(dumps(edit(card, X[:500], Y[:500], cutoff_points=total).model))
+    assert (new.predict_proba(X) == card.predict_proba(X)).all()
+    assert ((new.predict(X) == 1) == ((card.points(X) >= total) == (kind == "bedside"))).all()
+    assert (new.history.parent, new.history.training.rows) == (card.fingerprint, N)
+    assert new.reasons(X[:50], 2) == card.with_cutoff(new.target.cutoff).reasons(X[:50], 2)
+    with pytest.raises(BitaoError, match="must be a whole number from"):
+        edit(card, X, Y, cutoff_points=5000)
+
+
+def test_a_trees_cutoff_moves_only_its_decisions(tmp_path):
+    tree = bitao.BivariateTreeClassifier(max_leaves=4, n_jobs=1).fit(X, Y).model_
+    tree.save(old := tmp_path / "old.json")
+    X.assign(bad=Y)[:300].to_csv(data := tmp_path / "rows.csv", index=False)
+    assert run("edit", old, data, "--cutoff", 0.2, "-o", tmp_path / "new.json").code == 0
+    new, risk = bitao.load(tmp_path / "new.json"), tree.predict_proba(X)[:, 1]
+    assert (new.predict_proba(X)[:, 1] == risk).all()
+    assert (new.predict(X) == (risk >= 0.2)).all()
+
+
+def test_striking_a_required_column_is_said(file):
+    card = bitao.ScorecardClassifier(required_features=["flag"], n_jobs=1).fit(X, Y).model_
+    text = "".join(line for line in card.rules().format("points").splitlines(True) if "flag" not in line)
+    assert "Struck flag, which training was told to require." in edit(card, X, Y, points=file(text)).changes
 
 
 def test_a_file_may_name_levels_that_the_model_does_not_list(file):

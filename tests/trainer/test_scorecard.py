@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -92,11 +93,13 @@ def test_a_clear_trough_is_kept():
 def test_points_run_against_their_own_event_rates_only_on_clear_evidence(monkeypatch):
     # It rises with debt, and so with risk; but beside debt, more of it is safer.
     rows = X.assign(d=X.debt + (X.d - 50) / 2)
-    slight, strong = (labels(SCORE - (X.d - 50) / scale) for scale in (40, 15))
+    slight, strong = (labels(SCORE - (X.d - 50) / scale) for scale in (40, 12))
     assert "d" not in by_name(card_of(slight, X=rows))
     kept = by_name(card_of(strong, X=rows))["d"].bins[:-1]
     assert kept[0].points < kept[-1].points
     assert kept[0].rate < kept[-1].rate
+    notes = (" ".join(card_of(y, X=rows).rules().notes()) for y in (strong, slight))
+    assert ["The points of d run against" in text for text in notes] == [True, False]
     monkeypatch.setattr(tuning, "CLEAR_REVERSAL", 0)
     assert "d" in by_name(card_of(slight, X=rows))
 
@@ -172,6 +175,12 @@ def test_pairs_obey_the_choices():
     assert [one.name for one in pairs_of(card_of(RATIO, pairs=[], ratios=[("debt", "income")]))] == [
         "debt / income"
     ]
+
+
+def test_a_short_score_has_ratios_but_other_pairs_only_if_asked():
+    assert pairs_of(card_of(RATIO, max_points=20))
+    assert not pairs_of(card_of(CASES, max_points=20))
+    assert pairs_of(card_of(CASES, max_points=20, pairs=[("job", "d")]))
 
 
 def test_a_column_is_in_at_most_two_characteristics():
@@ -299,6 +308,18 @@ def test_weights_are_repeats_and_neither_threads_nor_order_change_anything(card)
     assert card_of(Y[::-1], X=X[::-1]).points(X).tolist() == card.points(X).tolist()
 
 
+def test_the_weights_of_a_drawn_sample_are_no_evidence():
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(len(X), 12))).add_prefix("noise")
+    estimator = ScorecardClassifier(pos_label="bad", random_state=0, n_jobs=1)
+    weight = np.where(np.arange(len(X)) % 2, 30, 1)
+    data = estimator.dataset(pd.concat([X, noise], axis=1), Y, weight)
+    as_repeats, as_drawn = (
+        len(set(noise) & set(estimator.fit_dataset(one).model_.used_features))
+        for one in (data, replace(data, is_drawn=True))
+    )
+    assert as_repeats > 3 > as_drawn
+
+
 def test_a_long_table_is_sampled_and_a_wide_one_screened(monkeypatch):
     monkeypatch.setattr(tuning, "MOST_ROWS", 1500)
     noise = pd.DataFrame(np.random.default_rng(0).normal(size=(8000, 40))).add_prefix("noise")
@@ -314,6 +335,9 @@ def test_a_refit_keeps_the_bins_and_renews_the_points(card):
     new = loads(dumps(revision.model))
     assert [tree.nodes for tree in new.trees] == [tree.nodes for tree in card.trees]
     assert new.predict_proba(later)[:, 0].mean() == pytest.approx((y == "bad").mean(), abs=0.005)
+    was, now = (by_name(one)["job"].bins[0] for one in (card, new))
+    assert (f"{was.points} to {now.points} for {was.text}" in str(revision)) == (was.points != now.points)
+    assert f"The start goes from {card.base} to {new.base}." in revision.changes
     assert revision.changed == (new.predict(later) != card.predict(later)).sum() > 0
     assert (new.history.parent, new.statistics.rows[0]) == (card.fingerprint, 6000)
     assert np.corrcoef(refit(card, X, Y).model.points(X), card.points(X))[0, 1] > 0.98

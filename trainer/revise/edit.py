@@ -20,6 +20,7 @@ from bitao.model.schema import Schema
 from bitao.model.splits import Kind, Leaf, LevelSet, Line, Node
 from bitao.model.tree import Tree
 from bitao.trainer.listed_levels import with_levels_of
+from bitao.trainer.revise.cutoff import edit_cutoff
 from bitao.trainer.revise.leaves import renewed
 from bitao.trainer.revise.nodes import NodeName, NumberedNode, find_node
 from bitao.trainer.revise.pairs import check_pair
@@ -41,6 +42,8 @@ def edit(
     prune: Pruned = (),
     split: Splits = (),
     points: Source | None = None,
+    cutoff: float | None = None,
+    cutoff_points: int | None = None,
     sample_weight: Any = None,
     counts: Any = None,
     exposure: Any = None,
@@ -54,12 +57,25 @@ def edit(
     a root removes its tree, and all the points are fitted again.
 
     `points` is a file that `rules().format("points")` wrote and a person changed. It gives the whole new
-    scorecard: typed points stay, and blank ones are fitted. The other arguments are as in `refit`.
+    scorecard: typed points stay, and blank ones are fitted.
+
+    `cutoff` sets the probability from which the event is predicted, and changes nothing else. A scorecard
+    can take `cutoff_points` instead: totals from this one upwards then get one class, and lower ones the
+    other. The other arguments are as in `refit`.
     """
     model = ensemble_of(model)
     sides = {"sample_weight": sample_weight, "counts": counts, "exposure": exposure}
     data = Dataset.for_model(model, X, y, all_features=True, **sides)
-    return edit_dataset(model, data, prune=prune, split=split, points=points, prior=prior)
+    return edit_dataset(
+        model,
+        data,
+        prune=prune,
+        split=split,
+        points=points,
+        cutoff=cutoff,
+        cutoff_points=cutoff_points,
+        prior=prior,
+    )
 
 
 def edit_dataset(
@@ -69,9 +85,15 @@ def edit_dataset(
     prune: Pruned = (),
     split: Splits = (),
     points: Source | None = None,
+    cutoff: float | None = None,
+    cutoff_points: int | None = None,
     prior: PriorChoice = None,
 ) -> Revision:
     """As `edit`, for rows that have been read."""
+    if cutoff is not None or cutoff_points is not None:
+        if prune != () or split or points is not None:
+            raise BitaoError("Make the other changes first, and then set the cut-off in an edit of its own.")
+        return edit_cutoff(model, data, cutoff, cutoff_points, prior)
     if points is not None:
         if prune != () or split:
             raise BitaoError(Option("points"), " gives the whole card, so prune and split do not go with it.")

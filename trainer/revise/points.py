@@ -11,7 +11,7 @@ from bitao.data.files.options import Source
 from bitao.errors import BitaoError, BitaoWarning, DataError, Option
 from bitao.evaluation.priors import PriorChoice, prior_shares
 from bitao.formatting import counted
-from bitao.model.bin_trees import ratio_of
+from bitao.model.bin_trees import missing_first, ratio_of
 from bitao.model.characteristics import characteristics_of
 from bitao.model.ensemble import Ensemble
 from bitao.model.links import FactorLink, RiskLink
@@ -112,6 +112,12 @@ def _with_level(
     return card, notes
 
 
+def _bins_text(part: TypedTree) -> str:
+    """The first leaves of a typed tree are those of missing values."""
+    n_ordinary = len({*part.bin_of_leaf[len(missing_first(part.tree)) :].tolist()})
+    return counted(n_ordinary, "bin") + " and one for missing values" * (len(part.typed.bins) > n_ordinary)
+
+
 def _changes(parent: Ensemble, card: Card, parts: Sequence[TypedTree]) -> Iterator[str]:
     """A characteristic is known by its bins or, if those have changed, by its columns."""
     names, left = [one.name for one in characteristics_of(parent)], list(range(len(parent.trees)))
@@ -127,13 +133,16 @@ def _changes(parent: Ensemble, card: Card, parts: Sequence[TypedTree]) -> Iterat
             if origins[at] is None and (same := [old for old in left if is_same(old, part, points)]):
                 origins[at] = same[0]
                 left.remove(same[0])
-    yield from (f"Struck {names[old]}." for old in left)
+    required = parent.history.arguments.get("required_features") or ()
+    required = [required] if isinstance(required, str) else required
+    for old in left:
+        yield f"Struck {names[old]}{', which training was told to require' * (names[old] in required)}."
     for part, points, old in zip(parts, card.points, origins, strict=True):
         name, bins = part.typed.name, part.typed.bins
         if old is None:
-            yield f"Added {name}, with {counted(len(bins), 'bin')}."
+            yield f"Added {name}, with {_bins_text(part)}."
         elif parent.trees[old].nodes != part.tree.nodes:
-            yield f"Changed the bins of {name}, which now has {len(bins)}."
+            yield f"Changed the bins of {name}, which now has {_bins_text(part)}."
         else:
             differing = {*part.bin_of_leaf[parent.leaf_values[old] != points].tolist()}
             if n_typed := sum(at >= 0 and bins[at].points is not None for at in differing):

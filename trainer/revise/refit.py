@@ -1,17 +1,18 @@
 """New leaves from new rows, under the same splits."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 from bitao.data.databases.dataset import LabelledRows
 from bitao.data.dataset import Dataset
-from bitao.errors import BitaoError, BitaoWarning, DataError, Option
+from bitao.errors import BitaoWarning, DataError
 from bitao.evaluation.priors import PriorChoice, prior_shares
 from bitao.formatting import counted, level_text, listed, number_text, percent_text
+from bitao.model.characteristics import characteristics_of
 from bitao.model.ensemble import Ensemble, ensemble_of
-from bitao.model.target import Target
+from bitao.trainer.revise.cutoff import target_with_cutoff
 from bitao.trainer.revise.intercept import with_new_level
 from bitao.trainer.revise.leaves import MOST_LISTED, renewed
 from bitao.trainer.revise.revision import Revision, revision
@@ -33,7 +34,8 @@ def refit(
     """Renew every leaf, or a scorecard's points, from these rows. Splits, constraints and cut-off stay.
 
     `prior` corrects a case-control sample: it is the event's share of the population, or a mapping from
-    classes to their shares. The model's own prior holds unless this is False. `cutoff` sets a new cut-off.
+    classes to their shares. The model's own prior holds unless this is False. `cutoff` also sets a new
+    cut-off, which `edit` does alone.
     With `intercept_only`, only the level of risk moves, and rows rank as they did.
     `sample_weight`, `counts` and `exposure` are as in `bitao.evaluate`.
     """
@@ -52,7 +54,7 @@ def refit_dataset(
     intercept_only: bool = False,
 ) -> Revision:
     """As `refit`, for rows in memory or in a database."""
-    target, totals = _with_cutoff(model, cutoff), leaf_totals(model, data, prior_shares(model, prior))
+    target, totals = target_with_cutoff(model, cutoff), leaf_totals(model, data, prior_shares(model, prior))
     if cutoff is None and (cutoff := _cutoff_under_prior(totals)) is not None:
         target = replace(target, cutoff=cutoff)
     if absent := totals.absent_classes:
@@ -70,6 +72,7 @@ def refit_dataset(
         new, notes = renewed(totals, target, columns)
         what = counted(model.tree.n_leaves, "leaf") if model.is_single_tree else "the points"
         done = f"Renewed {what} from {counted(totals.n_rows, 'row')}."
+        notes = [*_changed_points(model, new), *notes]
     return revision("refit", data, totals, new, [done, *_changes(totals, cutoff), *notes])
 
 
@@ -97,18 +100,12 @@ def _cutoff_under_prior(totals: LeafTotals) -> float | None:
     return float(f"{cutoff * lift[event] / (cutoff * lift[event] + (1 - cutoff) * lift[1 - event]):.4g}")
 
 
-def _with_cutoff(model: Ensemble, cutoff: float | None) -> Target:
-    target = model.target
-    if cutoff is None:
-        return target
-    if target.event is None:
-        raise BitaoError("A cut-off needs a model of two classes.")
-    if model.event_is_unclear:
-        raise BitaoError(
-            "A cut-off is the probability of one class, and this model names none. Train it with ",
-            Option("pos_label"),
-            ".",
-        )
-    if not isinstance(cutoff, Real) or not 0 <= cutoff <= 1:
-        raise BitaoError(f"The cut-off is a probability from 0 to 1, not {cutoff!r}.")
-    return replace(target, cutoff=float(cutoff))
+def _changed_points(old: Ensemble, new: Ensemble) -> Iterator[str]:
+    if old.is_single_tree:
+        return
+    if old.base != new.base:
+        yield f"The start goes from {old.base} to {new.base}."
+    for one, points in zip(characteristics_of(old), new.leaf_values, strict=True):
+        now = [(own, points[own.leaves[0]]) for own in one.bins]
+        if moved := [f"{own.points} to {value} for {own.text}" for own, value in now if own.points != value]:
+            yield f"Points of {one.name}: {'; '.join(moved)}."

@@ -62,21 +62,25 @@ def revision(
     totals: LeafTotals,
     model: Ensemble,
     changes: list[str],
+    is_fitted: bool = True,
 ) -> Revision:
-    """Compare a model of `totals.trees` with its parent."""
+    """Compare a model of `totals.trees` with its parent. Unless it `is_fitted`, the rows only measure it."""
     parent, n_rows = totals.parent, totals.n_rows
     was = parent.predictions.prediction[totals.parent_index]
     now = model.predictions.prediction[model.prediction_index(totals.leaves)]
     if model.classes is not None and np.ptp(now) == 0 < np.ptp(was):
         message = f"Every {'leaf' if model.is_single_tree else 'row'} now predicts {model.classes[now[0]]!r}."
         if model.target.event is not None:
-            message += " Refit with another cut-off if some rows should differ."
+            message += " Set another cut-off if some rows should differ."
         warnings.warn(message, BitaoWarning, 4)
     changed, sentence = _changed_decisions(model.target, was, now, totals.counted.rows)
     record = {"action": action, "changes": [*changes, sentence], "rows": n_rows, "changed": changed}
     _check_follow_up(parent, model)
     model = without_idle_levels(model)
-    model = with_weighted_rows(replace(model, provenance=_provenance(totals, data, record)), data)
+    if is_fitted:
+        model = with_weighted_rows(replace(model, provenance=_provenance(totals, data, record)), data)
+    else:
+        model = replace(model, provenance=_provenance_of_a_cutoff(parent, record))
     prior = model.history.training.prior or False
     with warnings.catch_warnings(action="ignore", category=BitaoWarning):  # The totals have said it all.
         before, after = (evaluate_dataset(one, data, prior=prior) for one in (parent, model))
@@ -122,6 +126,13 @@ def _changed_decisions(
     commonest = np.argsort(-counts, kind="stable")
     moved = (f"{counts[i]:,} from {names[moves[i, 0]]} to {names[moves[i, 1]]}" for i in commonest)
     return changed, f"{text}: {listed(moved, MOST_LISTED)}."
+
+
+def _provenance_of_a_cutoff(parent: Ensemble, record: dict[str, Any]) -> dict[str, Any]:
+    """The parent's training still holds, but its scores were measured at another cut-off."""
+    kept = deepcopy({key: value for key, value in parent.provenance.items() if key != "scores"})
+    (kept.get("training") or {}).pop("cutoff", None)
+    return kept | {"parent": parent.fingerprint, "revision": record}
 
 
 def _provenance(totals: LeafTotals, data: LabelledRows, record: dict[str, Any]) -> dict[str, Any]:

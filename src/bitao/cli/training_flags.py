@@ -120,7 +120,10 @@ class TrainingFlags:
     max_leaves: Annotated[
         int | None, _size("N", "At most this many leaves. Each leaf is one rule.", min=1)
     ] = None
-    max_depth: Annotated[int | None, _size("N", "At most this many splits on a path.", min=1)] = None
+    max_depth: Annotated[
+        int | None,
+        _size("N", "At most this many splits on a path. With 1, a scorecard has no pairs but ratios.", min=1),
+    ] = None
     min_samples_leaf: Annotated[
         int, _size("N", "At least this many rows in a leaf. With 1, bitao chooses a minimum.", min=1)
     ] = 1

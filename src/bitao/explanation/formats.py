@@ -108,7 +108,7 @@ class Listing(Sequence[Entry]):
     @property
     @abstractmethod
     def size(self) -> int:
-        """What the model's cap on size counts."""
+        """The number of its leaves, or of its bins."""
 
     @abstractmethod
     def size_text(self) -> str:

@@ -7,6 +7,8 @@ from functools import cached_property
 from itertools import groupby
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from bitao.explanation.formats import Listing, PrintedSplit
 from bitao.explanation.reasons import ReasonTable
 from bitao.explanation.reasons.building import support_table
@@ -17,6 +19,7 @@ from bitao.explanation.wording.plain_table import aligned
 from bitao.formatting import (
     capitalised,
     counted,
+    listed,
     number_text,
     paragraphs,
     percent_text,
@@ -63,7 +66,7 @@ class PointsTable(Listing[PointsLine]):
     """Every row has the points of `start`, and those of one line of each characteristic."""
 
     model_noun, split_noun, band_noun = "scorecard", "characteristic", "band"
-    size_noun, leaf_heading = "condition", "points"
+    size_noun, leaf_heading = "bin", "points"
 
     def __init__(self, model: Ensemble, labels: Labels | None = None) -> None:
         super().__init__(model, labels)
@@ -129,9 +132,20 @@ class PointsTable(Listing[PointsLine]):
         return (" / " if one.is_ratio else " & ").join(map(self.wording.title, one.features)) or one.name
 
     def _summary(self, one: Characteristic) -> str:
-        points = "{} to {} points".format(*map(self.points_text, one.points_range))
+        low, high = map(self.points_text, one.points_range)
+        points = "0 or 1 point" if (low, high) == ("0", "1") else f"{low} to {high} points"
         value = one.information_value
         return points if value is None else f"{points}, information value {value:.3f}"
+
+    def _runs_against_its_rates(self, one: Characteristic) -> bool:
+        bins = [
+            (own.rows, own.points, own.rate) for own in one.bins if own.is_ordinary and own.rate is not None
+        ]
+        if len(bins) < 2:
+            return False
+        rows, points, rates = np.transpose(bins)
+        trend = rows @ ((points - points[0]) * (rates - np.average(rates, weights=rows)))
+        return bool(trend * self.model.link.risk_sign < 0)
 
     def _words(self, one: Characteristic, own: Bin) -> str:
         wording, names = self.wording, self.model.schema.names
@@ -190,11 +204,10 @@ class PointsTable(Listing[PointsLine]):
 
     @property
     def size(self) -> int:
-        return sum(one.n_tests for one in self.characteristics)
+        return len(self)
 
     def size_text(self) -> str:
-        n_bins = sum(len(one.bins) for one in self.characteristics)
-        return f"{counted(len(self.characteristics), 'characteristic')}, {counted(n_bins, 'bin')}"
+        return f"{counted(len(self.characteristics), 'characteristic')}, {counted(self.size, 'bin')}"
 
     def leaf_text(self, tree: int, leaf: int) -> str:
         points = self.model.leaf_values[tree][leaf]
@@ -230,7 +243,8 @@ class PointsTable(Listing[PointsLine]):
         ):
             notes.append(
                 f"If {' or '.join(divisors)} is zero or negative, multiply instead of dividing: read "
-                "a / b < 2 as a < 2*b. Take the first line whose upper limit holds, or else the last line."
+                "a / b < 2 as a < 2*b. Test only the upper limits, from the top, and take the first that "
+                "holds. If none does, take the highest range."
             )
         ranges = (
             part
@@ -241,8 +255,13 @@ class PointsTable(Listing[PointsLine]):
         )
         if any(self._only_value(condition) is not None for condition in ranges):
             notes.append(
-                "A line such as x = 2 also takes fractions up to the next whole number, such as 2.5. "
-                "A value outside all the lines takes the nearest line."
+                "In a column of whole numbers, round a fraction down. A value beyond a column's lowest or "
+                "highest line counts as that line."
+            )
+        if names := [self._title(one) for one in characteristics if self._runs_against_its_rates(one)]:
+            notes.append(
+                f"The points of {listed(names)} run against the figures of their own bins. They give the "
+                "effect when the other characteristics are held fixed."
             )
         notes.append(scales.scale_note(self.evidence))
         # Only a characteristic without a bin for missing values leaves anything unsaid.

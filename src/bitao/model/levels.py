@@ -157,6 +157,6 @@ class LevelNormaliser:
                 examples += ", ..."
             notices.append(
                 f"{column}: {counted(self._rows['unseen'], 'row')} with a level that training never saw "
-                f"({examples}) counted as missing."
+                f"({examples}). A tree counts it as missing, and a scorecard uses its bin for unseen levels."
             )
         return notices

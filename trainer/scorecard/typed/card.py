@@ -10,7 +10,7 @@ from bitao.explanation.points_file import cell_text
 from bitao.explanation.regions import Regions
 from bitao.model.bin_trees import leaf_groups
 from bitao.model.characteristics import Characteristic
-from bitao.model.links import MAX_POINTS, MAX_POINTS_RANGE
+from bitao.model.links import MAX_POINTS, MAX_POINTS_RANGE, StepLink
 from bitao.model.schema import Schema
 from bitao.model.statistics import ColumnSummary
 from bitao.model.tree import Tree
@@ -103,9 +103,13 @@ def check_directions(card: Card, parts: Sequence[TypedTree], rules: PointsRules)
             risks = (points * card.link.risk_sign).tolist()
             for leaves in Regions(part.tree, rules.schema).disorders(risks, {feature: way}):
                 place, name = part.typed.place(*part.bin_of_leaf[list(leaves)]), rules.schema.names[feature]
+                banned, in_points = (
+                    "fall" if sign > 0 else "rise" for sign in (way, way * card.link.risk_sign)
+                )
+                subject = "prediction" if isinstance(card.link, StepLink) else "risk"
                 raise DataError(
-                    f"{place}: in this model the prediction may only {'rise' if way > 0 else 'fall'} with "
-                    f"{name!r}, and these points go the other way."
+                    f"{place}: in this model the {subject} must not {banned} as {name!r} rises, so the "
+                    f"points must not {in_points}."
                 )
 
 

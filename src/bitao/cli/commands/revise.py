@@ -44,7 +44,7 @@ def refit(
     output: Annotated[Path, _NEW_MODEL],
     cutoff: Annotated[
         float | None,
-        typer.Option(metavar="P", help="Set a new cut-off: predict the event at this probability or more."),
+        typer.Option(metavar="P", help="Also set a new cut-off. To change only that, use `edit --cutoff`."),
     ] = None,
     intercept_only: Annotated[
         bool,
@@ -97,6 +97,16 @@ def edit(
             metavar="FILE", help="A scorecard's new bins and points, in the form of `rules --format points`."
         ),
     ] = None,
+    cutoff: Annotated[
+        float | None,
+        typer.Option(
+            metavar="P", help="Predict the event at this probability or more. Nothing else changes."
+        ),
+    ] = None,
+    cutoff_points: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Put a scorecard's cut-off between the totals N and N - 1."),
+    ] = None,
     output: Annotated[Path | None, _NEW_MODEL] = None,
     roles: Roles,
     prior: "PriorChoice",
@@ -114,16 +124,18 @@ def edit(
       bitao edit loans.json
       bitao edit loans.json loans.csv --split 0 "amount - 0.8*price < 0" --prune 5 -o edited.json
       bitao edit card.json loans.csv --points card.csv -o edited.json
+      bitao edit card.json loans.csv --cutoff-points 520 -o strict.json
     """
     from bitao import load
     from bitao.cli.printing.revision import node_records, print_nodes
     from bitao.trainer.revise.edit import edit_dataset
 
     model = load(model_path)
-    if not (prune or split or points):
+    if not (prune or split or points) and cutoff is None and cutoff_points is None:
         if output is not None:
             raise BitaoError(
-                "There is nothing to write: give --prune NODE, --split NODE CONDITION or --points FILE."
+                "There is nothing to write: give --prune NODE, --split NODE CONDITION, --points FILE or "
+                "--cutoff P."
             )
         if form == Format.json:
             print_json({"nodes": node_records(model)})
@@ -136,7 +148,16 @@ def edit(
         )
     rows = read_labelled(data, model, reading, all_features=True, **roles)
     conditions = list(zip(split[::2], split[1::2], strict=True)) if split else []
-    revision = edit_dataset(model, rows, prune=prune or (), split=conditions, points=points, prior=prior)
+    revision = edit_dataset(
+        model,
+        rows,
+        prune=prune or (),
+        split=conditions,
+        points=points,
+        cutoff=cutoff,
+        cutoff_points=cutoff_points,
+        prior=prior,
+    )
     _finish(revision, output, form)
 
 
