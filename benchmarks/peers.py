@@ -1,6 +1,7 @@
 """Our trees and their peers, fitted by the protocol."""
 
 import warnings
+from copy import copy
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +43,10 @@ def pruned_cart(trial: Trial) -> Any:
     training = X[trial.training], trial.y[trial.training]
     alphas = np.unique(np.maximum(cart(trial).cost_complexity_pruning_path(*training).ccp_alphas, 0))
     picks = np.unique(np.geomspace(1, len(alphas), 30).round().astype(int))
-    smallest_first = (cart(trial, ccp_alpha=alphas[-pick]).fit(*training) for pick in picks)
+    whole = cart(trial).fit(*training)
+    smallest_first = [copy(whole).set_params(ccp_alpha=alphas[-pick]) for pick in picks]
+    for tree in smallest_first:
+        tree._prune_tree()  # What `fit` ends with, which spares growing the same tree 30 times.
     return min(
         smallest_first, key=lambda tree: trial.error(tree.predict(X[trial.validation]), trial.validation)
     )

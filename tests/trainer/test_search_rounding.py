@@ -57,6 +57,14 @@ def test_a_sum_gets_weights_of_one():
     assert (line.w2, line.printed_threshold) == (1, 59)
 
 
+def test_a_sum_that_turns_at_zero_says_so():
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(3000, 2))
+        (line,) = lines(fitted(X, noisy(rng, X.sum(axis=1) > 0, 0.05)))
+        assert (line.w2, line.printed_threshold) == (1, 0)
+
+
 @pytest.mark.parametrize("search", ["fast", "exhaustive"])
 def test_whole_numbers_get_whole_thresholds(search):
     rng = np.random.default_rng(1)

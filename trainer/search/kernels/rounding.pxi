@@ -275,7 +275,7 @@ cdef void round_threshold(Rounding* r, Work* work) noexcept nogil:
         r.middle = 0
         round_ratio(r, is_required)
     elif r.w2:
-        round_ratio(r, False) or round_pair(r, 1, 3) or round_pair(r, 4, 15)
+        round_ratio(r, False) or round_pair(r, 0, 3) or round_pair(r, 4, 15)
     else:
         for digits in range(16):
             propose_thresholds(r, 0, digits, r.state.step[node.feature1 if r.case < 0 else node.feature2])
