@@ -31,7 +31,7 @@ CLEAN_ERRORS, MOST_GAIN_FORGONE = 0.45, 0.01
 # On noisy labels the nth leaf stays if it adds n times this share of what the best tree gains: at the 14th,
 # under 0.001 of AUC. A rising bar keeps the size steady where the held-out loss is nearly flat.
 # So does any leaf without which the loss would be worse than the best by so many standard errors.
-LEAF_SHARE, NOISY_ERRORS = 0.00035, 1.7
+LEAF_SHARE, NOISY_ERRORS = 0.00035, 1.1
 # A page of rules. Denoised trees get half, since more would mostly copy the smooth model's fine detail.
 # A leaf names one class, so many classes need more.
 READABLE_LEAVES, LEAVES_PER_CLASS = 32, 6
@@ -54,7 +54,7 @@ LEAST_NOISY_LEAF = 20
 # However heavy the tails, there must be room for a tree.
 MOST_LEAST_SHARE = 0.05
 # On noisy labels a second feature buys little, so its part of `bivariate_cost` counts so many times.
-NOISY_PAIR_FACTOR = 1.7
+NOISY_PAIR_FACTOR = 1.6
 # A tree of a chosen size is fitted at this share of the gain of its weakest split: one that only just pays
 # would be lost to any small change. Under a cap with no penalty, the share is only enough to break ties.
 CHOSEN_SIZE_PENALTY, CAPPED_PENALTY = 0.4, 0.02
