@@ -19,6 +19,7 @@ from bitao.trainer.finish import finish
 from bitao.trainer.jobs import Job
 from bitao.trainer.prepare.settings import UNLIMITED, Settings
 from bitao.trainer.results import PathStep, PhaseDiagram, RegularisationPath
+from bitao.trainer.search.grow import Grower
 from bitao.trainer.search.monotone import monotone
 from bitao.trainer.search.plainer import plainer
 from bitao.trainer.search.problem import Problem
@@ -27,6 +28,7 @@ from bitao.trainer.search.restarts import best_of_restarts
 from bitao.trainer.search.sized import pilot, with_pairs_at
 from bitao.trainer.search.start import start_tree
 from bitao.trainer.search.working_tree import WorkingTree
+from bitao.trainer.select.cutoff import coarse_leaves
 from bitao.trainer.select.path import along, alpha_grid, pruned_along, whole_path
 from bitao.trainer.select.size import evidence_unit, least_rows, size_rule
 from bitao.trainer.select.validation import Validation, cross_validate
@@ -194,6 +196,8 @@ class Training:
         if most >= self.settings.max_leaves:
             most, worth = self.settings.max_leaves, max(worth, self._pilot(0.0)[1])
         grown, best = self._search(tuning.CHOSEN_SIZE_PENALTY * worth, worth, most)
+        if (sensitivity := self.context.min_sensitivity) and 1 < best.n_leaves < self.settings.max_leaves:
+            best = self.job.run(partial(self._finer_at, best, sensitivity))
         lambdas = self._searched_lambdas(alphas)
 
         def finished(_: Job) -> Model:
@@ -209,6 +213,13 @@ class Training:
             return RegularisationPath(self._steps(alphas, trees, validation, chosen)).best.model
 
         return self.job.run(finished)
+
+    def _finer_at(self, tree: WorkingTree, sensitivity: float, _: Job) -> WorkingTree:
+        """With one more split, where the cut-off would have to flag all of a large leaf for a few events."""
+        tree = self._problem.assess(self._distillation.real.assess(tree.nodes).nodes)
+        risk, events, _others = self._distillation.real.leaf_risks(self._distillation.leaves(tree))
+        coarse = np.flatnonzero(tree.is_leaf)[coarse_leaves(risk, events, sensitivity)]
+        return Grower(self._problem, tree, 0, coarse).grow(tree.n_leaves + 1)
 
     def _pilot(self, alpha: float) -> tuple[int, float]:
         """The leaves that the rows support within the cap, and the alpha that the cap stands for."""

@@ -15,16 +15,18 @@ CANDIDATE = np.dtype(
 
 
 class Grower:
-    """Grows the leaves of a tree, and can go on from where it stopped."""
+    """Grows the leaves of a tree, or `only` some, and can go on from where it stopped."""
 
-    def __init__(self, problem: Problem, start: WorkingTree, lambda_: float) -> None:
+    def __init__(
+        self, problem: Problem, start: WorkingTree, lambda_: float, only: NDArray[np.intp] | None = None
+    ) -> None:
         self._problem, self._lambda, settings = problem, lambda_, problem.settings
         # The paper's growth takes the best gain, and leaves the penalty to pruning.
         self._pair_penalty = lambda_ * (settings.bivariate_cost - 1) if settings.search == "fast" else 0.0
         self._rows, self._spare, offsets = problem.grouped(start)
         self._nodes, self._n_nodes = start.nodes.copy(), len(start.nodes)
         self._candidates, self._splits = np.empty(0, CANDIDATE), np.empty(0, NODE)
-        leaves = np.flatnonzero(start.is_leaf)
+        leaves = np.flatnonzero(start.is_leaf) if only is None else only
         self._unsearched = (leaves, start.depth[leaves], offsets[leaves], offsets[leaves + 1])
         self.is_complete = False
 

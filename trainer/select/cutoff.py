@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from bitao.errors import DataError
 from bitao.trainer.losses.loss import Reals
 from bitao.trainer.tuning.score import SENSITIVITY_MARGIN, SPECIFICITY_SPARED
+from bitao.trainer.tuning.select import MOST_OVERSHOOT
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,12 @@ def choose_cutoff(
 def cutoff_catching(risk: Reals, events: Reals, share: float) -> float:
     """The cut-off that flags this share of the events, and as few rows as it can."""
     return _just_under(risk, _lowest_needed(risk, events, share))
+
+
+def coarse_leaves(risk: Reals, events: Reals, share: float) -> NDArray[np.bool_]:
+    """The last leaves that must be flagged to catch this share of the events, if they overshoot it by far."""
+    last = _lowest_needed(risk, events, share)
+    return (risk == last) & (events[risk >= last].sum() > (share + MOST_OVERSHOOT) * events.sum())
 
 
 def _just_under(risk: Reals, last: float) -> float:

@@ -70,6 +70,8 @@ OUTLIER_REACH = 5.0
 # The share of a cut's score that comes from its neighbours. A line's angle can fit noise too.
 COLUMN_BLUR, LINE_BLUR = 0.15, 0.8
 
+# A line gives way to the ratio of its two features, if that gains as much to within this share.
+RATIO_SHARE = 0.01
 # On the real labels, a free line must save the first log likelihood over the best plainer split, which is
 # about three standard errors. A case's own threshold is easier to read, and must save the second.
 REAL_LINE_EVIDENCE, REAL_CASE_EVIDENCE = 4.5, 1.0

@@ -66,3 +66,5 @@ LINE_EVIDENCE, NOISY_LINE_EVIDENCE = 2.0, 6.0
 LINE_SPLITS = 0.5
 # For such a trade, a unit of log likelihood is at most this share of all that the smooth model explains.
 MOST_UNIT_SHARE = 0.005
+# A leaf is split once more if flagging it passes a required sensitivity by this much.
+MOST_OVERSHOOT = 0.05

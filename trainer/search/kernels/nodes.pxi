@@ -33,7 +33,7 @@ cdef inline void keep_worthier(const Data* data, Work* work, Split* best, Split 
 
 cdef Split best_pair(const Data* data, Work* work, Batch* sample, const Split* single,
                      const Node* current) noexcept nogil:
-    cdef Split best = no_split(), found
+    cdef Split best = no_split(), found, ratio
     cdef int i
     for i in range(data.n_ratios):
         if not data.stop[0]:
@@ -41,9 +41,12 @@ cdef Split best_pair(const Data* data, Work* work, Batch* sample, const Split* s
             keep_worthier(data, work, &best, found)
     if data.bivariate and work.columns.size() > 1:
         found = try_all_lines(data, work) if data.exhaustive else best_line(data, work, sample, current)
-        keep_worthier(data, work, &best, found)
+        ratio = no_split()
         if data.line_penalty > 0 and is_free_line(&found.node) and found.gain > single.gain:
-            keep_worthier(data, work, &best, ratio_near(data, work, &found.node))
+            ratio = ratio_near(data, work, &found.node)
+            keep_worthier(data, work, &best, ratio)
+        if ratio.gain < (1 - tuned.RATIO_SHARE) * found.gain:
+            keep_worthier(data, work, &best, found)
     if data.casable != NULL:
         keep_worthier(data, work, &best, best_cases(data, work, sample, single, current))
     return best
