@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import accumulate, groupby
+from textwrap import wrap
 
 from bitao.compiler.lowering import Chain, Logic, Walk
 from bitao.compiler.sql.columns import level_constants, string
@@ -13,7 +14,7 @@ from bitao.model.target import ClassLabel
 
 # Beyond this, a CASE that tries each entry in turn would cost more than the tree.
 _MOST_TRIED = 32
-_ITEMS_IN_A_LINE = 4
+_ITEMS_IN_A_LINE, _LINE_WIDTH = 4, 90
 
 
 class Expressions(Logic):
@@ -165,7 +166,9 @@ class Expressions(Logic):
         if arrays.from_text and (
             kinds == {float} or (kinds == {int} and all(abs(int(n)) < 2**31 for n in entries))
         ):
-            return arrays.from_text.format(",".join(map(repr, entries)), "INT" if int in kinds else "DOUBLE")
+            numbers = BREAK.join(wrap(", ".join(map(repr, entries)), _LINE_WIDTH, break_on_hyphens=False))
+            text = numbers if BREAK not in numbers else f"{BREAK}{indented(numbers)}{BREAK}"
+            return arrays.from_text.format(text, "INT" if int in kinds else "DOUBLE")
         constants, parts = [self.constant(entry) for entry in entries], []
         for start in range(0, len(constants), size := arrays.most or len(constants)):
             part = constants[start : start + size]

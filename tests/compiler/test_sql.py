@@ -251,6 +251,12 @@ def test_a_scorecard_parses_in_a_dialect_that_is_not_run(dialect):
     assert names == ["points", "prediction", "p_bad", "p_good", "reason_1", "reason_2"]
 
 
+def test_a_scorecards_tables_are_wrapped():
+    _, _, _, *query = to_sql(random_scorecard(0, 5), dialect="duckdb").splitlines()
+    assert any("'[" in line for line in query)
+    assert max(map(len, query)) < 500
+
+
 def test_trino_gets_no_array_longer_than_it_takes():
     parsed = sqlglot.parse_one(to_sql(random_scorecard(0, 9), dialect="trino"), "trino")
     assert max(len(array.expressions) for array in parsed.find_all(sqlglot.exp.Array)) == 254
