@@ -164,8 +164,10 @@ def time_engine(engine: str, models: list[Model], rows: Matrix) -> tuple[str, li
 
             return run
 
-        times = [best_times({"bitao": job(model), "bare": job(bare(model))}, 4) for model in models]
-        return database.version, [own | {"smallest": times[0]["bitao"]} for own in times]
+        queried = [*models, *map(bare, models)]
+        times = list(best_times({str(at): job(model) for at, model in enumerate(queried)}, 6).values())
+        pairs = zip(times, times[len(models) :], strict=False)
+        return database.version, [{"bitao": own, "bare": other, "smallest": times[0]} for own, other in pairs]
 
 
 def line(title: str, times: list[Times], over: str, under: str) -> list[str]:
