@@ -28,6 +28,7 @@ from bitao.compiler.c.writer import CWriter
 from bitao.compiler.lowering import Chain
 from bitao.compiler.program import Program
 from bitao.compiler.verification.probes import Probes
+from bitao.formatting import number_text
 from bitao.model.conditions import Bounds
 from bitao.model.ensemble import Ensemble
 from bitao.model.splits import lines_of
@@ -80,8 +81,10 @@ class IntegerWriter(CWriter):
         if feature not in self.units.scales:
             return super().input_text(feature)
         scale, limit = self.units.scales[feature], self.units.limits[feature]
-        unit = "whole units" if scale == 1 else f"the value times {scale_text(scale)}"
-        return f"{unit}, from {-limit} to {limit}"
+        if scale == 1:
+            return f"whole units, from {-limit} to {limit}"
+        most = number_text(self.units.ranges[feature])
+        return f"the value times {scale_text(scale)}, from {-limit} to {limit}: values of -{most} to {most}"
 
     # The inputs that 32 bits are enough for
 

@@ -59,6 +59,7 @@ def running(artefact: Artefact) -> Iterator[Runner]:
                 version,
                 compiled.predict,
                 adapted=lambda rows: whole_rows(model, units, rows)[0],
+                ranges=units.ranges,
                 tolerance=tolerance,
             )
 

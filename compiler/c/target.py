@@ -36,7 +36,8 @@ class CTarget(ExportTarget):
         Flag("--integer", "C: integer inputs and no floating point, for microcontrollers."),
         Flag(
             "--scale",
-            "Integer C: an input is its value times N, such as temp=10 for tenths. Repeatable.",
+            "Integer C: an input is its value times N, such as temp=10 for tenths, or '*=10' for every "
+            "column. Repeatable.",
             list[str],
             "COLUMN=N",
             renamed="scales",
@@ -51,6 +52,7 @@ class CTarget(ExportTarget):
 
     def export(self, model: Ensemble, path: Path | None, **options: Any) -> Export:
         from bitao.compiler.c.source import to_c, to_c_header
+        from bitao.compiler.c.units import EVERY_COLUMN
 
         # C has a tree's rule unasked.
         if options.pop("rule", False) and not options.get("text", True):
@@ -62,11 +64,11 @@ class CTarget(ExportTarget):
             raise BitaoError("The header needs a file of its own.")
         companions = {header: to_c_header(model, **options).encode()} if header else {}
         content = to_c(model, **options).encode()
-        scales = (read_stamp(content) or {}).get("scales", ())
+        scales, given = (read_stamp(content) or {}).get("scales", ()), options.get("scales", ())
         chosen = [
             f"{name_text(name)} times {number_text(scale)}"
             for name, scale in scales
-            if scale != 1 and name not in options.get("scales", ())
+            if scale != 1 and name not in given and EVERY_COLUMN not in given
         ]
         notice = f"These inputs are scaled: {', '.join(chosen)}. --scale sets other units."
         return Export(content, path, companions, [notice] if chosen else [])

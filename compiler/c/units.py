@@ -17,7 +17,10 @@ from bitao.model.splits import lines_of
 from bitao.model.statistics import ColumnSummary
 
 MISSING, LARGEST = -(2**31), 2**31 - 1
-# For a column that had no fixed number of decimals.
+EVERY_COLUMN = "*"
+# A default scale lets values this many times training's largest fit 32 bits.
+_HEADROOM = 100
+# For a column that had no fixed number of decimals, or too many for that.
 _SIGNIFICANT_DIGITS = 6
 # The most that one rounding changes a double by, as a share of it, with a little to spare.
 _ROUNDING = Fraction(101, 100 * 2**53)
@@ -43,7 +46,10 @@ class Units:
         self.scales = {
             f: _default_scale(self._columns[f]) for f in model.used_indices if model.schema[f].is_numeric
         }
-        for name, scale in scales.items():
+        named = dict(scales)
+        if EVERY_COLUMN in named:
+            self.scales = dict.fromkeys(self.scales, _parsed_scale(EVERY_COLUMN, named.pop(EVERY_COLUMN)))
+        for name, scale in named.items():
             if not model.schema[index := model.schema.index(name)].is_numeric:
                 raise BitaoError(f"{name_text(name)} has levels, which are given as codes and take no scale.")
             self.scales[index] = _parsed_scale(name, scale)
@@ -70,6 +76,11 @@ class Units:
 
     def value(self, feature: int, whole: int) -> float:
         return float(whole / self.scales[feature])
+
+    @property
+    def ranges(self) -> dict[int, float]:
+        """The limits in the columns' own units."""
+        return {feature: self.value(feature, limit) for feature, limit in self.limits.items()}
 
     def _exactly(self, feature: int, value: float, limit: int) -> int | None:
         whole = round(Fraction(value) * self.scales[feature])
@@ -154,10 +165,9 @@ def _rounded_down(limit: int, least: int) -> int:
 
 def _default_scale(column: ColumnSummary) -> Fraction:
     decimals = 0 if column.whole else column.decimals
-    if decimals is not None and column.largest * 10**decimals <= LARGEST:
+    if decimals is not None and column.largest * 10**decimals * _HEADROOM <= LARGEST:
         return Fraction(10) ** decimals
-    digits = _SIGNIFICANT_DIGITS if decimals is None else len(str(LARGEST)) - 1
-    return Fraction(10) ** (digits - 1 - math.floor(math.log10(column.largest or 1.0)))
+    return Fraction(10) ** (_SIGNIFICANT_DIGITS - 1 - math.floor(math.log10(column.largest or 1.0)))
 
 
 def _parsed_scale(name: str, given: float | str) -> Fraction:

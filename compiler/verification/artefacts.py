@@ -1,8 +1,8 @@
 """An export's bytes and what its stamp says, alike for a fresh one and a user's file; and what runs it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from numpy.typing import NDArray
@@ -37,6 +37,8 @@ class Runner:
     _: KW_ONLY
     # For an export that cannot take every double: the nearest rows that it can, and then any of its own.
     adapted: Callable[[Probes], Probes] = lambda sample: sample
+    # For such an export: by feature, the size of the largest value that it takes.
+    ranges: Mapping[int, float] = field(default_factory=dict)
     second_trial: SecondTrial | None = None
     # For an export whose probabilities or values are rounded: by how much at most.
     tolerance: float = 0.0

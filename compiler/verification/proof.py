@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import Any
@@ -24,8 +24,9 @@ from bitao.explanation.effects import violations
 from bitao.explanation.outputs import Outputs
 from bitao.explanation.reasons import ReasonCodes
 from bitao.explanation.wording.labels import Labels
-from bitao.formatting import counted
-from bitao.model.ensemble import ensemble_of
+from bitao.formatting import counted, name_text, number_text
+from bitao.model.ensemble import Ensemble, ensemble_of
+from bitao.model.tree import leaves_in
 
 _BATCH_ROWS = 50_000
 _EXAMPLES = 3
@@ -82,6 +83,8 @@ def verify(
             results.append(replace(result, target=f"{server.engine} at {url.place}", required=True))
 
     report("Checking directions")
+    used = {model.schema.names[feature] for feature in model.used_indices}
+    directions = {name: way for name, way in model.monotonic_cst.items() if name in used}
     broken = {violation.feature: str(violation) for violation in violations(model)}
     # The leaves of all the trees, one after another.
     reached = [
@@ -96,7 +99,7 @@ def verify(
         len(reached),
         tuple(leaf for leaf, is_reached in enumerate(reached) if not is_reached),
         tuple(results),
-        tuple(DirectionResult(name, way, broken.get(name)) for name, way in model.monotonic_cst.items()),
+        tuple(DirectionResult(name, way, broken.get(name)) for name, way in directions.items()),
     )
 
 
@@ -144,7 +147,39 @@ class ExportTrial:
         except BitaoError as error:
             return replace(result, status="not run", note=str(error))
         result = replace(result, rows=len(sample), mismatches=count, examples=examples)
-        return result if count else replace(result, status="passed")
+        if count:
+            return result
+        if note := self._out_of_range(artefact.outputs.model, runner.ranges):
+            return replace(result, note=note)
+        return replace(result, status="passed", note=self._moved_by_rounding(artefact.outputs.model, sample))
+
+    def _out_of_range(self, model: Ensemble, ranges: Mapping[int, float]) -> str:
+        """What to say of the rows of data that the export could not be given."""
+        features, data = list(ranges), self.sample.encoded[self._n_made :]
+        rows, places = np.nonzero(np.abs(data[:, features]) > list(ranges.values()))
+        if not len(rows):
+            return ""
+        row, feature = rows[0], features[places[0]]
+        most = number_text(ranges[feature])
+        return (
+            f"It cannot take {counted(len(set(rows)), 'row')} of the data. Row {self._row_numbers[row]} has "
+            f"{name_text(model.schema.names[feature])} = {number_text(data[row, feature])}, outside its "
+            f"range of -{most} to {most}. Export with a smaller scale, or in doubles."
+        )
+
+    def _moved_by_rounding(self, model: Ensemble, adapted: Probes) -> str:
+        if adapted is self.sample:
+            return ""
+        given, taken = (
+            leaves_in(model.trees, one.encoded[self._n_made : len(self.sample)])
+            for one in (self.sample, adapted)
+        )
+        if not len(rows := np.flatnonzero((given != taken).any(axis=1))):
+            return ""
+        return (
+            f"Rounding to its units moves {counted(len(rows), 'row')} of the data to another leaf, first row "
+            f"{self._row_numbers[rows[0]]}. A larger scale keeps more digits."
+        )
 
     def _compare(
         self, artefact: Artefact, runner: Runner, sample: Probes

@@ -198,11 +198,30 @@ def test_64_bits_are_used_only_where_they_must_be():
 
 
 def test_the_default_unit_keeps_the_decimals_that_training_saw():
-    rows = np.array([[1, 0.5, 0.125, np.pi, 5e12], [70, 10, 3, 200, 1]])
-    nodes = [node for feature in range(5) for node in (Line(feature, threshold=2.0), Leaf())]
-    header = to_c_header(model_of(numeric_schema(5), Tree([*nodes, Leaf()]), encoded=rows), integer=True)
-    times = [f"the value times {scale}" for scale in (10, 1000, 1000, 0.0001)]
+    rows = np.array([[1, 0.5, 0.125, np.pi, 5e12, 0.1234567], [70, 10, 3, 200, 1, 143]])
+    nodes = [node for feature in range(6) for node in (Line(feature, threshold=2.0), Leaf())]
+    header = to_c_header(model_of(numeric_schema(6), Tree([*nodes, Leaf()]), encoded=rows), integer=True)
+    times = [f"the value times {scale}" for scale in (10, 1000, 1000, 1e-7, 1000)]
     assert re.findall(r"x\d: (.*), from", header) == ["whole units", *times]
+    assert "x5: the value times 1000, from -2147483647 to 2147483647: values of -2147483.647 to " in header
+
+
+def test_a_star_scales_every_column_that_is_not_named():
+    header = to_c_header(one_line(Line(0, 1, 1.0, 0.5, 41.0)), integer=True, scales={"x1": 4, "*": 128})
+    assert re.findall(r"x\d: the value times (\d+)", header) == ["128", "4"]
+
+
+def test_verify_tells_of_rows_that_the_units_cannot_hold(tmp_path):
+    model, path = one_line(Line(0, threshold=2.25)), tmp_path / "m.c"
+    path.write_text(to_c(model, integer=True, scales={"x0": 10}))
+    exact, rounded, large = (
+        verify(model, np.array([[1.0, 0], [x, 0], [x, 1e30]]), files=[path]) for x in (2.3, 2.25, -3e8)
+    )
+    assert (exact.passed, exact.results[0].note) == (True, "")
+    assert rounded.passed
+    assert "moves 2 rows of the data to another leaf, first row 2." in str(rounded)
+    assert not large.passed
+    assert "cannot take 2 rows of the data. Row 2 has x0 = -300000000, outside its range of " in str(large)
 
 
 @pytest.mark.parametrize("integer", [False, True])

@@ -237,6 +237,12 @@ def test_directions_are_checked():
         assert (found.passed, "BROKEN" not in str(found)) == (holds, holds)
 
 
+def test_a_direction_of_an_unused_column_is_not_listed():
+    model = model_of(numeric_schema(2), Tree([Line(0, threshold=1.0), Leaf(), Leaf()]), classes=None)
+    constrained = replace(model, provenance={"constraints": {"monotonic": {"x1": 1}}})
+    assert verify(constrained, targets=["sqlite"]).directions == ()
+
+
 def test_a_users_files_are_checked_as_they_are(tmp_path):
     codes = {"debt": "Too much debt"}
     onnx.save(to_onnx(MODEL, inputs="used", rule=True), tmp_path / "a.onnx")
