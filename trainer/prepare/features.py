@@ -9,6 +9,7 @@ from decimal import Decimal
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bitao.columns import Column, Columns, TextColumn, is_null, label_text
 from bitao.data.lookalikes import doubt_about
@@ -131,7 +132,7 @@ def _holds_long_codes(name: str, column: Column) -> bool:
     if column.dtype == object:
         long = [
             int(value)
-            for value in column
+            for value in _other_than_text(column)
             if isinstance(value, _WHOLE) and value == value and 2**53 < abs(value) < 1e300
         ]
     else:
@@ -190,12 +191,11 @@ def _holds_text(column: Column, missing_texts: list[str]) -> bool:
     if column.dtype != object:
         return False
     blanks = {"", *missing_texts}
-    is_text = [isinstance(value, str) and value.strip() not in blanks for value in column]
-    if not any(is_text):
+    is_text = (isinstance(value, str) and value.strip() not in blanks for value in column)
+    if (row := next((row for row, found in enumerate(is_text) if found), None)) is None:
         return False
-    n_numbers = sum(isinstance(value, int | float) and value == value for value in column)
-    if n_numbers > sum(is_text):  # One stray word must not turn a column of numbers into levels.
-        row = is_text.index(True)
+    n_numbers = sum(isinstance(value, int | float) and value == value for value in _other_than_text(column))
+    if n_numbers > 1 and n_numbers > 1 + sum(is_text):  # One stray word must not turn numbers into levels.
         raise DataError(
             f"row {row + 1} holds the text {column[row]!r} among numbers. List it in ",
             Option("missing_values"),
@@ -203,6 +203,11 @@ def _holds_text(column: Column, missing_texts: list[str]) -> bool:
             Option("categorical_features"),
         )
     return True
+
+
+def _other_than_text(column: NDArray[Any]) -> list[Any]:
+    """A quick pass that leaves few values of a text column to be looked at."""
+    return [value for value in column.tolist() if type(value) is not str]
 
 
 def _numeric(name: str, column: Column, missing_texts: list[str]) -> Feature:

@@ -59,10 +59,10 @@ def as_text_column(column: Column, level_of: Callable[[Any], str | None] = as_le
         texts = as_text_column(np.fromiter(distinct, object), level_of)
         return texts[inverse]
     code_of: dict[str | None, int] = {None: -1}
-    levels = (value if type(value) is str else level_of(value) for value in column)
-    codes = np.fromiter(
-        (code_of.setdefault(text, len(code_of) - 1) for text in levels), np.int32, len(column)
-    )
+    levels = [value if type(value) is str else level_of(value) for value in column.tolist()]
+    for text in dict.fromkeys(levels):
+        code_of.setdefault(text, len(code_of) - 1)
+    codes = np.fromiter(map(code_of.__getitem__, levels), np.int32, len(column))
     return TextColumn(codes, [text for text in code_of if text is not None])
 
 
