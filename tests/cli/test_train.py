@@ -46,7 +46,12 @@ def test_the_saved_tree_is_the_estimators_on_all_rows(loans):
         "id (an identifier)",
     ):
         assert said in out
-    for said in ("fitted on all 1,200 rows", "5 trees of 5 leaves", "all 1,200 rows, out of fold", "paired"):
+    for said in (
+        "fitted on all 1,200 rows",
+        "5 trees of 5 leaves",
+        "scored on all 1,200 rows",
+        "bitao minus",
+    ):
         assert said in out
     assert model.provenance["skipped"] == {"id": "an identifier"}
     labels = [score.label for score in model.history.scores]
@@ -101,7 +106,7 @@ def test_a_validators_tree():
     pairs = {frozenset(model.feature_names[f] for f in node.features) for node in model.tree.nodes}
     assert {pair for pair in pairs if len(pair) == 2} == {frozenset({"amount", "price"})}
     assert model.provenance["training"]["cutoff"]["sensitivity"] >= 0.8
-    assert "Cut-off bad from a probability of" in out
+    assert "Cut-off predicts bad at a probability of" in out
     assert out.lower().count("sensitivity") == 1
     assert "out of fold, sensitivity" in trained("--event bad --cutoff 0.2 --holdout 0")[1]
 

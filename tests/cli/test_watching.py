@@ -126,7 +126,9 @@ def test_monitor_needs_no_labels_and_fails_only_when_asked(stored, tmp_path):
         "rows.csv", index=False
     )
     command = "monitor", "m.json", "rows.csv", "--by", "day"
-    assert f"most in '2025-03': missing values in {name}" in " ".join(bitao(*command).out.split())
+    assert f"largest in '2025-03'. What moved there: missing values in {name}" in " ".join(
+        bitao(*command).out.split()
+    )
     assert [
         bitao(*command, "-o", "d.html").code,
         bitao(*command, "-o", "d.json", "--fail-on-drift").code,

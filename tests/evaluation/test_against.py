@@ -12,7 +12,9 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
 import bitao
+from bitao.explanation.wording.comparison import cutoff_table
 from bitao.report import html_report
+from bitao.report.scores import Scores
 from support.cli import bitao as run
 
 FEATURES = ["a", "b"]
@@ -72,8 +74,50 @@ def test_gini_ks_and_cutoffs(models, rows):
     for one in found.cutoffs:
         accepted = risk < one.risk
         expected = accepted.mean(), bad[accepted].mean(), 1 - accepted[bad].mean()
-        assert (one.accepted, one.rate.value, one.caught.value) == pytest.approx(expected)
+        assert (one.share, one.rate.value, one.caught.value) == pytest.approx(expected)
         assert one.is_own == np.array_equal(accepted, models["status"].predict(rows) == "good")
+
+
+@pytest.mark.parametrize("event", ["bad", "good"])
+@pytest.mark.parametrize("kind", ["tree", "scorecard"])
+def test_a_printed_cutoff_gives_its_own_line_whichever_class_is_the_event(rows, kind, event):
+    estimator = bitao.BivariateTreeClassifier(**QUICK, pos_label=event)
+    if kind == "scorecard":
+        estimator = bitao.ScorecardClassifier(pos_label=event, denoise=False, pairs=[], n_jobs=1)
+    model, some = estimator.fit(rows[FEATURES], rows.status).model_, rows[:150]
+    other = "good" if event == "bad" else "bad"
+    found = bitao.evaluate(model, some, some.status)
+    table = cutoff_table(found)
+    assert len(table.rows) > 2
+    for line, one in zip(table.rows, found.cutoffs, strict=True):
+        cells = dict(zip(table.header, line, strict=True))
+        cut = model.with_cutoff(float(cells["cut-off"]))
+        assert cells[f"predicted {other}"] == f"{(cut.predict(some) == other).mean():.1%}"
+        assert len(cells["cut-off"]) <= 6
+        (own,) = (again for again in bitao.evaluate(cut, some, some.status).cutoffs if again.is_own)
+        assert (own.risk, own.points, own.rows) == (one.risk, one.points, one.rows)
+        assert one.risk == 0.5 or not one.is_own or 0.5 in model.risks
+
+
+def test_a_model_that_reads_the_old_score_says_so(models, rows):
+    for column, is_used in (("a", True), ("points", False)):
+        found = bitao.evaluate(models["status"], rows, rows.status, against=column)
+        assert found.against.is_used_by_model is is_used
+        assert (f"The model uses {column} as a feature" in repr(found)) is is_used
+
+
+def test_a_report_has_no_figure_that_rests_on_a_groups_few_events(models, rows):
+    few = rows.index.isin([*rows.index[rows.status == "bad"][:3], *rows.index[rows.status == "good"][:6]])
+    by = np.where(few, "few", "many")
+    found = bitao.evaluate(models["status"], rows, rows.status, by=by, against="points")
+    shown = Scores.of(models["status"], found, density=True).now
+    hidden = [{key for key, one in group.measures.items() if one.value is None} for group in shown.groups]
+    assert hidden[0] >= {"sensitivity", "false_negative_rate", "auc", "gini", "ks"}
+    flagged = (models["status"].predict(rows[few]) == "bad").sum()
+    assert ("ppv" in hidden[0], "npv" in hidden[0]) == (flagged < 5, 9 - flagged < 5)
+    assert hidden[0].isdisjoint({"specificity", "accuracy", "observed_rate"})
+    assert not hidden[1]
+    assert [one.ours.value is None for one in shown.against.groups] == [True, False]
 
 
 def test_points_that_fall_with_risk_on_the_weighted_rows_that_have_them(models, rows):
@@ -93,11 +137,12 @@ def test_points_that_fall_with_risk_on_the_weighted_rows_that_have_them(models, 
     assert against.auc_difference.value == pytest.approx(ours - theirs)
     assert list(against.differences) == ["auc", "gini", "ks"]
     assert "The model is better than points" in repr(found)
-    assert "A higher points means a lower risk of bad." in repr(found)
+    assert "That is on the 750 rows with a value for points, of 800." in repr(found)
+    assert "A higher points means a lower probability of bad." in repr(found)
     assert bitao.Evaluation.from_dict(found.to_dict()) == found
     for one in against.swaps:  # Ties are shared out, so what is gained is what was swapped.
         gained = one.swapped * (one.rate_out.value - one.rate_in.value)
-        assert one.accepted * (one.theirs.value - one.ours.value) == pytest.approx(gained)
+        assert one.share * (one.theirs.value - one.ours.value) == pytest.approx(gained)
 
 
 @pytest.mark.parametrize("flipped", [False, True])
@@ -108,7 +153,7 @@ def test_a_probability_is_taken_at_its_word(models, rows, flipped):
     assert against.theirs["brier"].value == pytest.approx(metrics.brier_score_loss(bad, rows.pd))
     assert "accuracy" not in against.theirs
     for one in against.swaps:
-        n_rows = round(one.accepted * len(rows))
+        n_rows = round(one.share * len(rows))
         ours, theirs = risk <= np.sort(risk)[n_rows - 1], rows.pd.rank().to_numpy() <= n_rows
         assert one.rows_in == one.rows_out == (ours & ~theirs).sum()
         assert one.rate_in.value == pytest.approx(bad[ours & ~theirs].mean())

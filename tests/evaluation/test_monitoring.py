@@ -91,7 +91,7 @@ def test_what_moved_is_named_in_its_month(model, change, title):
         ("2025-03", True),
     ]
     assert shift_title(found.periods[2].shifts[0]) == title
-    assert f"most in '2025-03': {title}" in verdict(found)
+    assert f"largest in '2025-03'. What moved there: {title}" in verdict(found)
     assert json.loads(json.dumps(found.to_dict(), allow_nan=False))["drifted"] is True
     assert found.periods[0].predicted == pytest.approx(model.predict_proba(months[0])[:, 1].mean())
     assert found.periods[0].flagged == pytest.approx(model.predict(months[0]).mean())
@@ -115,7 +115,7 @@ def test_the_first_month_and_all_that_moved_in_it_are_named(model):
     for name in model.used_features:
         X[name] = X[name].mask((X["month"] == "Jan 2025") & (X.index % 3 == 0))
     found = monitor(model, X, by="month")
-    assert "first in 'Dec 2024', and most in 'Jan 2025'" in verdict(found)
+    assert "first shows in 'Dec 2024'. It is largest in 'Jan 2025'" in verdict(found)
     moved = [shift_title(shift) for shift in found.periods[2].shifts if shift.drifted]
     line = next(line for line in monitoring_text(found).splitlines() if line.startswith("Jan 2025"))
     assert len(moved) > 5

@@ -78,7 +78,7 @@ def test_there_is_one_score_with_its_source_and_its_baselines():
     assert re.search(
         r"From five folds\. The prediction was right for 83\.3%.*We lose\.", texts(page, "#summary")[0]
     )
-    assert texts(page, ".measures thead th") == ["Measure", "Ours", "Logistic model"]
+    assert texts(page, ".measures thead th") == ["Measure", "This model", "Logistic model"]
     assert "0.900 -0.030 (-0.050 to -0.010)" in texts(page, ".measures td")
     assert texts(page, "#results")[0].count("Sensitivity") == 1
     assert "sensitivity: 1" not in page.text
@@ -143,7 +143,9 @@ def test_a_survival_tree_has_a_curve_for_each_leaf_and_says_where_follow_up_is_s
     short = ~model.statistics.survival.enough[model.tree.leaf_nodes]
     assert [bool(figure.select(".caution")) for figure in page.select("#survival figure")] == short.tolist()
     assert 0 < len(texts(page, ".rules .answer .tag")) == short.sum()
-    assert {"C-index", "Brier score at 1", "Calibration slope at 1"} <= set(texts(page, ".measures th"))
+    assert {"C-index", "Brier score at time 1", "Calibration slope at time 1"} <= set(
+        texts(page, ".measures th")
+    )
     assert texts(page, "#results figcaption b") == ["Calibration.", "Decision curve."]
 
 
@@ -261,4 +263,4 @@ def test_a_scorecard_has_its_directions_and_is_held_to_the_required_ones():
     page = show(card.with_provenance(constraints={"monotonic": {name: 1}}))
     assert len([text for text in texts(page, ".features .direction") if text]) == len(found)
     assert texts(page, "#features .alarm") == ["breaks its constraint"]
-    assert "All else equal, the probability of bad" in texts(page, "#summary")[0]
+    assert "can raise or lower the probability of bad" in texts(page, "#summary")[0]

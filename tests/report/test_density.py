@@ -55,7 +55,7 @@ def test_a_lone_row_is_withheld():
         Scene.of(*stump(Line(0, 1, 1.0, 1.0, 9.0), encoded, 1 * (np.arange(101) < 100))), 0, LARGE
     )
     assert (len(shapes(chart, LOW)), shapes(chart, HIGH)) == (2, [])
-    assert chart.notes == ["Withheld: 1 row with too few others alike."]
+    assert chart.notes == ["Not drawn, for privacy: 1 isolated row."]
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ def test_survival_is_a_risk_by_the_horizon(tmp_path):
     y = pd.DataFrame({"death": times < censored, "years": np.minimum(times, censored)})
     model = BivariateSurvivalTree(horizon=2, **PLAIN).fit(X, y).model_
     explanation = model.explain(OLD, at_most=0.5)
-    assert explanation.summary.startswith("risk of death by 2 (years) = ")
+    assert explanation.summary.startswith("risk of death by 2 years = ")
     assert "Kaplan-Meier" in explanation.summary
     assert explanation.interval[0] < 1 - np.exp(-1.6) < explanation.interval[1]
     assert explanation.counterfactuals[0].prediction <= 0.5

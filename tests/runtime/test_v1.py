@@ -108,7 +108,8 @@ def test_a_gap_where_training_saw_none_is_noticed_alike_in_json_and_csv(client):
     rows = [ROW, ROW | {"debt": None}, ROW | {"debt": None, "age": None}]
     table = client.post(PREDICT, data=pd.DataFrame(rows).to_csv(index=False))
     notices = [
-        "Training saw no missing values in 'debt' (2 rows). The model's rules say how such rows are decided."
+        "Training saw no missing values in 'debt' (2 rows). "
+        "Those rows still get a prediction. `bitao rules` shows how a missing value is treated."
     ]
     assert client.post(PREDICT, json=rows).json["notices"] == notices
     assert json.loads(table.headers["Bitao-Notices"]) == notices

@@ -48,8 +48,8 @@ def of_baselines(model: Ensemble, baselines: Sequence[Evaluation], key: str, lin
     can_add = key in ("auc", "r2") and model.is_single_tree
     if can_add and linear in better and abs(better[linear].value or 0) >= CLEAR_LEAD:
         found.append(
-            "So many small effects add up here, which one tree cannot follow. A scorecard is likely to do "
-            "clearly better, and is as easy to read."
+            "This suggests many small effects that add up, which suits a tree badly. A scorecard is "
+            "likely to do clearly better, and is as easy to read."
         )
     return found if found or not baselines else [f"No baseline is clearly better in {name}."]
 

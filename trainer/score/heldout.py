@@ -227,8 +227,9 @@ class HeldOutScorer:
                 f"{rows}{which}, and scored on those."
             )
         return (
-            f"The score is from {len(folds)} {noun}s of {size}, each trained like the saved one but "
-            f"without one fold of the rows{which}, and scored on that fold: {rows}, out of fold."
+            f"These scores come from cross-validation: {len(folds)} {noun}s of {size} were trained like "
+            f"the saved one. Each was scored on rows that it had not seen{which}. "
+            f"Together they were scored on {rows}."
         )
 
     def _beside_baselines(

@@ -1,4 +1,4 @@
-"""Accepting the rows of lowest risk: what each cut-off gives, and whom another score would swap."""
+"""Taking the rows of lowest risk: what each cut-off gives, and whom another score would swap."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -30,18 +30,21 @@ def cutoffs(model: Ensemble, scored: ScoredRows) -> tuple[Cutoff, ...]:
         return ()
     assert scored.label is not None
     is_event = scored.label == model.target.event
-    return tuple(
-        Cutoff(
-            cut.risk,
-            _points(model, cut.risk),
-            cut.is_own,
-            int(scored.sample.rows[cut.accepted].sum()),
-            cut.share,
-            scored.sample.rate(is_event, cut.accepted).estimate,
-            scored.sample.rate(~cut.accepted, is_event).estimate,
+    found = []
+    for cut in _cuts(scored):
+        risk = _round_cutoff(model, cut)
+        found.append(
+            Cutoff(
+                risk,
+                _points(model, risk),
+                cut.is_own,
+                int(scored.sample.rows[cut.accepted].sum()),
+                cut.share,
+                scored.sample.rate(is_event, cut.accepted).estimate,
+                scored.sample.rate(~cut.accepted, is_event).estimate,
+            )
         )
-        for cut in _cuts(scored)
-    )
+    return tuple(found)
 
 
 def swaps(scored: ScoredRows, their_risk: Reals) -> tuple[Swap, ...]:
@@ -69,7 +72,7 @@ def swaps(scored: ScoredRows, their_risk: Reals) -> tuple[Swap, ...]:
         found.append(
             Swap(
                 is_own=cut.is_own,
-                accepted=cut.share,
+                share=cut.share,
                 ours=observed(ours),
                 theirs=observed(theirs),
                 swapped=float(mass @ taken),
@@ -96,6 +99,17 @@ def _cuts(scored: ScoredRows) -> list[_Cut]:
     if 0 <= own < len(shares):
         places.add(own)
     return [_Cut(float(risks[at + 1]), rank <= at, float(shares[at]), at == own) for at in sorted(places)]
+
+
+def _round_cutoff(model: Ensemble, cut: _Cut) -> float:
+    """The number of fewest digits between the model's two neighbouring risks, so that it prints exactly."""
+    risks, high = model.risks, cut.risk
+    if cut.is_own:  # No row may have the lowest risk that the model flags.
+        high = float(risks[model.predictions.prediction == model.target.event].min())
+    low = float(risks[risks < high].max(initial=0.0))
+    own = [model.target.cutoff or 0.5] * cut.is_own
+    rounded = (round((low + high) / 2, digits) for digits in range(1, 18))
+    return next((one for one in (*own, *rounded) if low < one <= high and one < 1), high)
 
 
 def _points(model: Ensemble, risk: float) -> str | None:

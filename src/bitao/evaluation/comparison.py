@@ -74,13 +74,16 @@ def compare(model: Ensemble, data: LabelledRows, rival: Rival, prior: PriorChoic
     def of_group(name: str, part: _Pair) -> GroupComparison:
         own, other = (side[headline] for side in figures(part))
         rows, difference = int(part.ours.sample.rows.sum()), part.ours.sample.difference(own, other)
-        return GroupComparison(name, rows, own.estimate, other.estimate, difference)
+        return GroupComparison(
+            name, rows, own.estimate, other.estimate, difference, part.ours.fewest_of_a_kind()
+        )
 
     by, rows = pair.ours.by, int(pair.ours.sample.rows.sum())
     has_risk = bool(measures.ranking(pair.ours))
     return Comparison(
         name=rival.name,
         kind="column" if isinstance(rival, OldScore) else "model",
+        is_used_by_model=isinstance(rival, OldScore) and rival.name in model.used_features,
         rises=rises is not False,
         direction_is_clear=is_clear,
         is_prediction=is_prediction,

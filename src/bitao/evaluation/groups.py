@@ -27,6 +27,8 @@ MOST_GROUPS = 1000
 MISSING = "(missing)"
 # A smaller group would often be the least flagged by chance alone.
 FEWEST_IN_REFERENCE = 30
+# These set one class against another, or events against the rest.
+_OF_EVERY_CLASS = ("auc", "gini", "ks", "c_index", "balanced_accuracy", "calibration_slope")
 _MONTHS = [name.casefold() for names in (calendar.month_name, calendar.month_abbr) for name in names[1:]]
 
 _TIME_UNITS = {"date", "day", "week", "month", "quarter", "year", "period"}
@@ -131,10 +133,11 @@ def of_groups(scored: ScoredRows) -> tuple[tuple[GroupFigures, ...], str | None]
     """Each group's figures; and with two classes, the least flagged group, which the ratios refer to."""
     assert scored.by is not None
     parts = scored.split(scored.by.codes).items()
-    groups = [
-        GroupFigures(scored.by.values[code], int(part.sample.rows.sum()), _of_group(part))
-        for code, part in parts
-    ]
+    groups = []
+    for code, part in parts:
+        figures = _of_group(part)
+        rests_on = {key: rows for key, rows in _rests_on(part).items() if key in figures}
+        groups.append(GroupFigures(scored.by.values[code], int(part.sample.rows.sum()), figures, rests_on))
     if scored.task.target.event is None:
         return tuple(groups), None
     large = [one for one in groups if one.rows >= FEWEST_IN_REFERENCE and one.name != MISSING] or groups
@@ -146,7 +149,12 @@ def of_groups(scored: ScoredRows) -> tuple[tuple[GroupFigures, ...], str | None]
             "unflagged_ratio": _ratio(one, least, "unflagged"),
             "ratio_to_most_flagged": _ratio(one, most, "flagged"),
         }
-        return replace(one, measures={"flagged": one.measures["flagged"]} | ratios | one.measures)
+        others = {"flagged_ratio": least, "unflagged_ratio": least, "ratio_to_most_flagged": most}
+        return replace(
+            one,
+            measures={"flagged": one.measures["flagged"]} | ratios | one.measures,
+            rests_on=one.rests_on | {key: min(one.rows, other.rows) for key, other in others.items()},
+        )
 
     return tuple(map(with_ratios, groups)), least.name
 
@@ -166,6 +174,22 @@ def _of_group(scored: ScoredRows) -> dict[str, Estimate]:
         | {f"observed_{kind}": measures.observed(scored)}
         | {key: figure.estimate for key, figure in figures.items()}
     )
+
+
+def _rests_on(scored: ScoredRows) -> dict[str, int]:
+    if (fewest := scored.fewest_of_a_kind()) is None:
+        return {}
+    found = dict.fromkeys(_OF_EVERY_CLASS, fewest)
+    if (event := scored.task.target.event) is not None:
+        is_event, is_flagged = scored.label == event, scored.prediction == event
+        among = {
+            **dict.fromkeys(("sensitivity", "false_negative_rate"), is_event),
+            **dict.fromkeys(("specificity", "false_positive_rate"), ~is_event),
+            "ppv": is_flagged,
+            "npv": ~is_flagged,
+        }
+        found |= {key: int(scored.sample.rows[some].sum()) for key, some in among.items()}
+    return found
 
 
 def _ratio(group: GroupFigures, reference: GroupFigures, key: str) -> Estimate:

@@ -179,8 +179,8 @@ def monitor_counts(
         notes += ("The training rows are weighted to the population of the model's prior.",)
     if not are_tested:
         notes += (
-            f"Training had the column {by!r}, and its groups were unlike each other then too. "
-            "So they are listed here, but drift is looked for only in all rows together.",
+            f"Training had the column {by!r}, and its groups already differed from each other. "
+            "So the groups are listed here, but only all the rows together are tested for drift.",
         )
     is_risk = event is not None or model.statistics.survival is not None
     about = by, float(threshold), int(model.band_rows.sum()), is_risk

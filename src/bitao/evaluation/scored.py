@@ -46,6 +46,13 @@ class ScoredRows:
     def fold_codes(self) -> NDArray[np.intp]:
         return np.zeros(len(self.sample), np.intp) if self.folds is None else self.folds
 
+    def fewest_of_a_kind(self) -> int | None:
+        """The rows of the rarest class that has any, or the events in time. A ranking rests on these."""
+        if self.label is None:
+            return None
+        rows = np.bincount(self.label.astype(np.intp), self.sample.rows, 2)
+        return int(rows[rows > 0].min() if self.duration is None else rows[1])
+
     def split(self, codes: NDArray[Any]) -> dict[int, Self]:
         """The cells of each code that occurs."""
         order = np.argsort(codes, kind="stable")

@@ -13,9 +13,9 @@ from bitao.formatting import counted, figure_text, grouped, listed, percent_text
 from bitao.results.evaluation import EvaluationRecord
 
 _SHAPES = {
-    "increasing": "never falls as {} rises",
-    "decreasing": "never rises as {} rises",
-    "mixed": "can move either way as {} rises",
+    "increasing": "An increase in {names} can only raise {risk}, or leave it as it is.",
+    "decreasing": "An increase in {names} can only lower {risk}, or leave it as it is.",
+    "mixed": "An increase in {names} can raise or lower {risk}.",
 }
 
 
@@ -88,13 +88,16 @@ def _training_rows(listing: Listing[Any]) -> str:
         return grouped(figure_text(evidence.kind, average(node)))
 
     def described(node: int) -> str:
-        return f"{figure(node)} {listing.band_place(nodes.index(node))} ({counted(int(rows[node]), 'row')})"
+        place = listing.band_place(nodes.index(node))
+        return f"{figure(node)}, for the {counted(int(rows[node]), 'row')} {place}"
 
     if totals := evidence.totals(0):
         text += f" ({grouped(', '.join(totals))})"
-    text += f", whose {evidence.average_name} was {figure(0)}."
+    text += f". Overall, the {evidence.average_name} was {figure(0)}."
     low, high = (pick(filter(rows.item, nodes), key=average, default=0) for pick in (min, max))
-    return text if low == high else f"{text} Among them it runs from {described(low)} to {described(high)}."
+    if low == high:
+        return text
+    return f"{text} The lowest was {described(low)}. The highest was {described(high)}."
 
 
 def _many_classes(evidence: Evidence) -> str:
@@ -107,8 +110,9 @@ def _many_classes(evidence: Evidence) -> str:
 
 
 def _directions(evidence: Evidence, effects: Sequence[Effect]) -> str:
-    clauses = []
+    said = []
     for shape, pattern in _SHAPES.items():
         if names := [evidence.wording.column(effect.feature) for effect in effects if effect.shape == shape]:
-            clauses.append(pattern.format(f"any of {listed(names)}" if len(names) > 1 else names[0]))
-    return f"All else equal, {evidence.risk_name} {'; it '.join(clauses)}." if clauses else ""
+            either = " or ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+            said.append(pattern.format(names=either, risk=evidence.risk_name))
+    return sentences(*said, "This is with all other values held the same.") if said else ""

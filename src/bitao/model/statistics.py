@@ -239,7 +239,7 @@ def new_missing_notices(schema: Schema, statistics: Statistics, missing: Mapping
         for index, rows in sorted(missing.items())
         if rows and not statistics.columns[index].missing
     ]
-    advice = "The model's rules say how such rows are decided."
+    advice = "Those rows still get a prediction. `bitao rules` shows how a missing value is treated."
     return [f"Training saw no missing values in {', '.join(new)}. {advice}"] if new else []
 
 

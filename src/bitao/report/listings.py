@@ -18,6 +18,25 @@ from bitao.report.scene import Scene
 from bitao.report.tree.cards import prediction_text
 from bitao.results.evaluation import EvaluationRecord, LeafFigures
 
+_FIT = {
+    "rows": "rows",
+    "count_lines": "lines in the table of counts",
+    "sampled_rows": "rows sampled to find the conditions",
+    "loss": "loss",
+    "alpha": "penalty on size (alpha)",
+    "smoothing": "smoothing of the leaves",
+    "least_leaf": "fewest rows allowed in a leaf or bin",
+    "teacher_agreement": "agreement with the teacher",
+    "prior": "shares of the classes in the population",
+    "weight": "column of weights",
+    "count": "column of counts",
+    "exposure": "column of exposures",
+    "duration": "column of durations",
+    "horizon": "horizon",
+    "censored": "values that mean censored",
+    "max_points": "most points in all",
+}
+
 
 class ReasonRow(NamedTuple):
     text: str
@@ -202,10 +221,19 @@ def settings(stored: dict[str, Any]) -> list[tuple[str, str]]:
 
 
 def fit(model: Ensemble) -> dict[str, Any]:
-    """All that training recorded. The cut-off's own figures are a score, and so belong with the results."""
-    return {
-        name: value for name, value in (model.provenance.get("training") or {}).items() if name != "cutoff"
-    }
+    """What training chose, in words. Its working figures stay in the model file."""
+    recorded = model.provenance.get("training") or {}
+    return {words: recorded[name] for name, words in _FIT.items() if name in recorded} | (
+        {"labels": "denoised before the search"} if "denoising" in recorded else {}
+    )
+
+
+def arguments(model: Ensemble) -> dict[str, Any]:
+    """As they were given, except that a default which leaves the choice to training says so."""
+    given, chosen = dict(model.history.arguments), model.history.training.least_leaf
+    if given.get("min_samples_leaf") == 1 and chosen not in (None, 1):
+        given["min_samples_leaf"] = f"automatic (training chose {chosen})"
+    return given
 
 
 def shape(model: Ensemble) -> list[tuple[str, str]]:

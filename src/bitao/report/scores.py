@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from bitao.intervals import Estimate, rate_interval
 from bitao.model.ensemble import Ensemble
 from bitao.report.decisions.counts import FEWEST_IN_A_CELL
-from bitao.results.evaluation import Comparison, EvaluationRecord
+from bitao.results.evaluation import Comparison, EvaluationRecord, GroupFigures
 
 
 @dataclass(frozen=True)
@@ -51,10 +51,7 @@ def _disclosed(score: EvaluationRecord) -> EvaluationRecord:
         return 0 < rows < FEWEST_IN_A_CELL
 
     leaves = (replace(one, now=Estimate()) if is_few(one.rows) else one for one in score.leaves)
-    groups = (
-        replace(one, measures=dict.fromkeys(one.measures, Estimate())) if is_few(one.rows) else one
-        for one in score.groups
-    )
+    groups = map(_group_disclosed, score.groups)
     calibration = (one for one in score.calibration if not is_few(one.rows))
     cutoffs = (one for one in score.cutoffs if not (is_few(one.rows) or is_few(score.rows - one.rows)))
     return replace(
@@ -67,6 +64,15 @@ def _disclosed(score: EvaluationRecord) -> EvaluationRecord:
     )
 
 
+def _group_disclosed(group: GroupFigures) -> GroupFigures:
+    """A group may be large enough while its events, which a sensitivity is a share of, are not."""
+    measures = {
+        key: figure if group.rests_on.get(key, group.rows) >= FEWEST_IN_A_CELL else Estimate()
+        for key, figure in group.measures.items()
+    }
+    return replace(group, measures=measures)
+
+
 def _comparison_disclosed(against: Comparison) -> Comparison:
     hidden = Estimate()
     swaps = (
@@ -74,10 +80,12 @@ def _comparison_disclosed(against: Comparison) -> Comparison:
         if min(one.rows_in, one.rows_out) < FEWEST_IN_A_CELL
         else one
         for one in against.swaps
-        if one.accepted * against.rows >= FEWEST_IN_A_CELL
+        if one.share * against.rows >= FEWEST_IN_A_CELL
     )
     groups = (
-        replace(one, ours=hidden, theirs=hidden, difference=hidden) if one.rows < FEWEST_IN_A_CELL else one
+        replace(one, ours=hidden, theirs=hidden, difference=hidden)
+        if (one.rests_on or one.rows) < FEWEST_IN_A_CELL
+        else one
         for one in against.groups
     )
     return replace(against, swaps=tuple(swaps), groups=tuple(groups))

@@ -44,6 +44,8 @@ class GroupFigures(Record, frozen=True):
     name: str
     rows: Count
     measures: dict[str, Estimate]
+    # For a measure that rests on only some of the rows, such as the events: how many.
+    rests_on: dict[str, Count] = msgspec.field(default_factory=dict)
 
 
 class LeafFigures(Record, frozen=True):
@@ -68,26 +70,27 @@ class LeafFigures(Record, frozen=True):
 
 
 class Cutoff(Record, frozen=True):
-    """Accepting the rows whose probability of the event is under `risk`."""
+    """The rows whose probability of the event is under `risk`, and so would be predicted the other class."""
 
+    # A round number, which gives these same rows as the model's cut-off.
     risk: float
-    # A scorecard's totals that are accepted, such as `520 or more`.
+    # A scorecard's totals for those rows, such as `520 or more`.
     points: str | None
     # Whether the model's own predictions part the rows here.
     is_own: bool
     rows: Count
-    accepted: float
-    # The event's rate among the accepted, and the share of all events that are not accepted.
+    share: float
+    # The event's rate among them, and the share of all events that are not among them.
     rate: Estimate
     caught: Estimate
 
 
 class Swap(Record, frozen=True):
-    """Two scores that accept the same share. Rows swapped in are accepted by ours alone."""
+    """Two scores each take the same share of rows, lowest risk first. Only ours takes those swapped in."""
 
     is_own: bool
-    accepted: float
-    # The observed rate among the rows that each accepts.
+    share: float
+    # The observed rate among the rows that each takes.
     ours: Estimate
     theirs: Estimate
     # The share of all that is swapped in, and so also out.
@@ -106,6 +109,8 @@ class GroupComparison(Record, frozen=True):
     ours: Estimate
     theirs: Estimate
     difference: Estimate
+    # The rows of the rarest class, or the events, if the measure rests on those.
+    rests_on: Count | None = None
 
 
 class Comparison(Record, frozen=True):
@@ -128,6 +133,8 @@ class Comparison(Record, frozen=True):
     auc_difference: Estimate | None = None
     swaps: tuple[Swap, ...] = ()
     groups: tuple[GroupComparison, ...] = ()
+    # Whether the model itself reads the old score, and so cannot replace it.
+    is_used_by_model: bool = False
 
 
 class EvaluationRecord(Record, frozen=True):

@@ -57,7 +57,7 @@ def of_table(table: TypedTable) -> str:
         task = f"time to an event in {name_text(table.target_name)}"
     if table.task == "classification":
         task += ": " + _some(
-            f"{level_text(name)} {percent_text(rows / n_rows)}" for name, rows in table.class_rows.items()
+            f"{level_text(name)} ({percent_text(rows / n_rows)})" for name, rows in table.class_rows.items()
         )
     lines.append(_entry("Task", task))
     for heading, is_text in (("Numbers", False), ("Levels", True)):
@@ -115,16 +115,17 @@ def _of_model(model: Ensemble, has_score: bool) -> Iterator[tuple[str, str]]:
         if (larger := training.larger) is not None:
             loss = LOSS_KINDS[training.loss or ""].label
             gain = f"{percent_text(larger.gain, 0)} less {loss} on held-out rows"
-            size += f". A tree of about {larger.leaves:,} leaves would have {gain}: --max-leaves allows it"
+            size += f". A tree of about {larger.leaves:,} leaves would have {gain}"
+            size += ". To allow one, pass --max-leaves"
         yield "Size", size
     if training.horizon is not None:
         choice = "" if model.history.arguments.get("horizon") else ". To choose, pass --horizon"
-        yield "Horizon", f"predicts the risk by {number_text(training.horizon)}{choice}"
+        yield "Horizon", f"predicts the risk of the event by time {number_text(training.horizon)}{choice}"
     if (event := _event_text(model)) is not None:
         yield "Event", event
     if (cutoff := training.cutoff) is not None and cutoff.value is not None:
         event = level_text(model.target.class_texts[model.target.event or 0])
-        text = f"{event} from a probability of {number_text(cutoff.value)}"
+        text = f"predicts {event} at a probability of {number_text(cutoff.value)} or more"
         # Beside a score, these would be a second answer to one question.
         rates = {
             "sensitivity": (cutoff.sensitivity, cutoff.events),
@@ -173,7 +174,9 @@ def _print_baselines(score: Evaluation, baselines: Sequence[Evaluation], has_cut
         for key in keys
         if key in one.differences
     )
-    print_table(["On the same rows", "", "its score", "bitao minus it, paired"], rows, right=[2])
+    print_table(
+        ["Other model, same rows", "measure", "other model", "bitao minus other model"], rows, right=[2]
+    )
 
 
 def print_path(steps: RegularisationPath) -> None:

@@ -100,7 +100,7 @@ def _print_confusion(evaluation: EvaluationRecord) -> None:
     names = [level_text(name) for name in evaluation.classes]
     by_actual = list(zip(names, evaluation.confusion, strict=True))
     if len(names) <= _WIDEST_MATRIX:
-        result("\nConfusion matrix, in rows")
+        result("\nConfusion matrix (numbers of rows)")
         rows = ([name, *(f"{count:,}" for count in counts)] for name, counts in by_actual)
         print_table(["actual \\ predicted", *names], rows, right=range(1, len(names) + 1))
         return
@@ -155,7 +155,7 @@ def _print_benefit(evaluation: EvaluationRecord) -> None:
     ]
     if rows:
         result("\nDecision curve: net benefit per row at each threshold of risk (acting on nobody gives 0)")
-        print_table(["from", "by the model", "on everyone"], rows, right=[0, 2])
+        print_table(["threshold", "using the model", "acting on everyone"], rows, right=[0, 2])
 
 
 def _print_leaves(evaluation: EvaluationRecord) -> None:
@@ -165,24 +165,31 @@ def _print_leaves(evaluation: EvaluationRecord) -> None:
     title, unit = ("Leaves", "leaf") if is_tree else ("Bands of points", "band")
     result(f"\n{title}, now and in training")
     noun = "risk" if evaluation.horizon is not None else "rate" if "deviance" in evaluation.measures else kind
-    header = [unit, "rows", "share", "in training", f"{noun} of", f"{noun} now", "in training", ""]
+    rated = [
+        _target_text(evaluation) if one.rate_class is None else level_text(one.rate_class)
+        for one in evaluation.leaves
+    ]
+    # With many classes, each leaf's rate is of the class that it predicts.
+    varies = len(set(rated)) > 1
+    figures = ["predicts", "share right now"] if varies else [f"{noun} of {rated[0]} now"]
+    header = [unit, "rows", "share now", "in training", *figures, "in training", ""]
     rows = (
         [
             one.band or str(one.leaf),
             f"{one.rows:,}",
             percent_text(one.share),
             percent_text(one.training_share),
-            _target_text(evaluation) if one.rate_class is None else level_text(one.rate_class),
+            *[name] * varies,
             measure_text(kind, one.now) if one.rows else "no rows",
             measure_text(kind, one.training) if one.training_rows else "no rows",
             "moved" if one.moved else "",
         ]
-        for one in evaluation.leaves
+        for one, name in zip(evaluation.leaves, rated, strict=True)
     )
     print_table(header, rows, right=range(4))
     if any(one.moved for one in evaluation.leaves):
-        result(f"A {unit} has moved when its two intervals do not overlap.")
-    result(words.psi_text(evaluation))
+        result(f'A {unit} is marked "moved" if its interval now does not overlap its interval in training.')
+    result(paragraphs(words.psi_text(evaluation)))
 
 
 def _print_groups(evaluation: EvaluationRecord) -> None:

@@ -6,6 +6,8 @@ from bitao.explanation.wording.monitoring import largest_change, shift_title, ve
 from bitao.formatting import figure_text, name_text, paragraphs
 from bitao.results.monitoring import Period
 
+_PSI = "PSI is the population stability index. It is 0 if the rows are spread as they were in training."
+
 
 def monitoring_text(found: Monitoring) -> str:
     """The verdict, what was compared over all rows, and a line for each value of `by`."""
@@ -22,6 +24,7 @@ def monitoring_text(found: Monitoring) -> str:
     parts = [
         paragraphs(verdict(found)),
         table_text(["Over all rows", "PSI", "", "The largest change since training"], rows, right=[1]),
+        paragraphs(_PSI),
         _periods(found),
         *map(paragraphs, found.notes),
     ]

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from bitao.explanation.wording.evaluation import calibration_kind, calibration_subject, measure_title
 from bitao.formatting import (
     capitalised,
@@ -12,7 +14,6 @@ from bitao.formatting import (
     measure_name,
     measure_text,
     name_text,
-    number_text,
     percent_text,
     sentences,
 )
@@ -41,12 +42,23 @@ def verdict(evaluation: EvaluationRecord) -> str:
         opening = f"The model is {'better' if difference.low > 0 else 'worse'} than {name}"
     ours, theirs = (figure_text(key, side[key].value) for side in (against.ours, against.theirs))
     flattery = {
-        "yes": "The model was trained on these rows, which flatters it. Compare them on other rows.",
-        "unknown": "That holds only if neither was trained on these rows.",
+        "yes": "The model was trained on these rows, which flatters it. For a fair test, use new rows.",
+        "unknown": "The comparison is fair only if neither was trained on these rows.",
     }
+    rows = ""
+    if against.rows_without:
+        rows = (
+            f"That is on the {counted(against.rows, 'row')} with a value for {name}, of {evaluation.rows:,}."
+        )
+    reliance = (
+        f"The model uses {name} as a feature, so it cannot replace it, and this shows only what it adds. "
+        f"To replace {name}, train again without that column."
+    )
     return sentences(
-        f"{opening}: its {measure} is {ours} against {theirs}, "
+        f"{opening}: the model's {measure} is {ours} against {theirs}, "
         f"a difference of {difference_text(key, difference)}.",
+        rows,
+        reliance * against.is_used_by_model,
         flattery.get(evaluation.trained_on, ""),
     )
 
@@ -58,7 +70,7 @@ def basis(evaluation: EvaluationRecord) -> str:
     if against.rows_without:
         rows += f" Left out: {counted(against.rows_without, 'row')} with no value for {name}."
     if against.kind == "model":
-        other = "Its risks are for another horizon, so only their order is compared."
+        other = "Its risks are for another horizon, so it is compared only by how well it ranks the rows."
         return sentences(rows, "" if against.is_prediction else other)
     subject = _subject(evaluation)
     if "r2" in against.theirs:
@@ -67,7 +79,7 @@ def basis(evaluation: EvaluationRecord) -> str:
         return sentences(rows, f"The column is read as a prediction of {subject}.", doubt * is_far_off)
     direction = f"A higher {name} means a {'higher' if against.rises else 'lower'} {subject}."
     doubt = "That could be chance: it ranks these rows no better than a guess."
-    reading = "Only its order is compared."
+    reading = "It is compared only by how well it ranks the rows."
     if against.is_prediction:
         reading = (
             f"It is read as {'the' if against.rises else '1 minus the'} {calibration_subject(evaluation)}."
@@ -86,20 +98,23 @@ def cutoff_table(evaluation: EvaluationRecord) -> TextTable:
     rows = [
         [
             *([one.points or ""] if has_points else []),
-            percent_text(one.risk, 2),
-            percent_text(one.accepted),
+            np.format_float_positional(one.risk),
+            percent_text(one.share),
             _rate("rate", one.rate),
             _rate("rate", one.caught),
             _OWN * one.is_own,
         ]
         for one in evaluation.cutoffs
     ]
-    header = ["risk under", "accepted", f"{event} among accepted", f"{event} caught", ""]
+    other = _other_class(evaluation)
+    header = ["cut-off", f"predicted {other}", f"{event} among them", f"{event} found", ""]
     note = (
-        f"A row is accepted if its {_subject(evaluation)} is under the cut-off. "
-        f"Caught is the share of all {event} rows that are not accepted.{_if_wanted(evaluation)}"
+        f"A row is predicted {other} if its {_subject(evaluation)} is under the cut-off"
+        f"{', which is when it has the points shown' * has_points}. "
+        f'The column "{event} found" is the share of all {event} rows that are predicted {event}.'
     )
-    return TextTable("Cut-offs", ["points"] * has_points + header, rows, note)
+    title = f"Cut-offs, on all {counted(evaluation.rows, 'row')}"
+    return TextTable(title, ["points"] * has_points + header, rows, note)
 
 
 def _measures(evaluation: EvaluationRecord) -> TextTable:
@@ -113,7 +128,7 @@ def _measures(evaluation: EvaluationRecord) -> TextTable:
         ]
         for key, ours in against.ours.items()
     ]
-    return TextTable("", ["", "the model", against.name, "difference, paired"], rows)
+    return TextTable("", ["", "the model", against.name, "difference"], rows)
 
 
 def _swaps(evaluation: EvaluationRecord) -> TextTable:
@@ -121,7 +136,7 @@ def _swaps(evaluation: EvaluationRecord) -> TextTable:
     name, subject = against.name, _subject(evaluation)
     rows = [
         [
-            percent_text(one.accepted),
+            percent_text(one.share),
             *(_rate(kind, Estimate(side.value)) for side in (one.ours, one.theirs)),
             f"{one.rows_in:,}",
             _rate(kind, one.rate_in),
@@ -131,14 +146,20 @@ def _swaps(evaluation: EvaluationRecord) -> TextTable:
         ]
         for one in against.swaps
     ]
-    header = ["accepted", "the model", name, "swapped in", "their rate", "swapped out", "their rate", ""]
+    # Nothing here says "accepted", since the event may be the outcome that people want.
+    chosen, what = f"low {subject.split()[0]}", subject
+    if evaluation.classes and evaluation.event:
+        chosen, what = f"predicted {_other_class(evaluation)}", f"rate of {level_text(evaluation.event)}"
+    header = [chosen, "the model", name, "swapped in", "their rate", "swapped out", "their rate", ""]
     note = (
-        f"Each accepts the same share of {'the exposure' if kind == 'mean' else 'the rows'}, from the lowest "
-        f"{subject} up. Rows swapped in are accepted only by the model, and rows swapped out only by {name}. "
-        f"The model gains where those swapped in have the lower rate.{_if_wanted(evaluation)}"
+        f"On each line, the model and {name} pick the same share of the "
+        f"{'exposure' if kind == 'mean' else 'rows'}: the part that each gives the lowest {subject}. "
+        f"Under their names is the observed {what} in the rows that each picks. Rows swapped in are picked "
+        f"only by the model, and rows swapped out only by {name}. The model does better where the rows "
+        "swapped in have the lower rate."
     )
-    what = f"rate of {level_text(evaluation.event)}" if evaluation.classes and evaluation.event else subject
-    return TextTable(f"At equal acceptance: the observed {what} among the accepted", header, rows, note)
+    title = f"Swap sets, on the {counted(against.rows, 'row')} with both scores"
+    return TextTable(title, header, rows, note)
 
 
 def _groups(evaluation: EvaluationRecord) -> TextTable:
@@ -154,17 +175,12 @@ def _groups(evaluation: EvaluationRecord) -> TextTable:
         ]
         for one in against.groups
     ]
-    header = [by, "rows", "the model", against.name, "difference, paired"]
+    header = [by, "rows", "the model", against.name, "difference"]
     return TextTable(f"{capitalised(measure_name(key))}, by {by}", header, rows)
 
 
-def _if_wanted(evaluation: EvaluationRecord) -> str:
-    """An event that most rows have is often the favourable class, which nobody would turn away."""
-    if not (evaluation.event and evaluation.classes and evaluation.confusion):
-        return ""
-    if 2 * sum(evaluation.confusion[evaluation.classes.index(evaluation.event)]) <= evaluation.rows:
-        return ""
-    return f' If {level_text(evaluation.event)} is the outcome that you want, read "accepted" as "refused".'
+def _other_class(evaluation: EvaluationRecord) -> str:
+    return next(level_text(name) for name in evaluation.classes or () if name != evaluation.event)
 
 
 def _rate(kind: str, estimate: Estimate) -> str:
@@ -172,13 +188,12 @@ def _rate(kind: str, estimate: Estimate) -> str:
 
 
 def _subject(evaluation: EvaluationRecord) -> str:
-    """`risk of bad`, `risk of death by 365`, `rate of claims` or `price`."""
+    """`probability of bad`, `risk of death by 365`, `rate of claims` or `price`."""
     target = name_text(evaluation.target)
     if evaluation.horizon is not None:
-        what = target if evaluation.event is None else level_text(evaluation.event)
-        return f"risk of {what} by {number_text(evaluation.horizon)}"
+        return calibration_subject(evaluation)
     if evaluation.event is not None:
-        return f"risk of {level_text(evaluation.event)}"
+        return f"probability of {level_text(evaluation.event)}"
     return f"rate of {target}" if "deviance" in evaluation.measures else target
 
 

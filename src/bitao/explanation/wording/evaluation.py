@@ -25,12 +25,13 @@ _MAIN_MEASURES = (
     *("r2", "rmse", "mae", "brier"),
 )
 _SENTENCES = {
-    "c_index": "The C-index, the share of pairs whose events came in the predicted order, was {}.",
+    "c_index": "The C-index was {}: that is how often, of two rows, the one with the earlier event was given "
+    "the higher risk.",
     "deviance_explained": "The deviance explained was {}.",
-    "actual_to_expected": "The actual total was {} times the expected.",
-    "accuracy": "The prediction was right for {}.",
-    "sensitivity": "Of the {event} rows, {} were found.",
-    "ppv": "Of the rows called {event}, {} were.",
+    "actual_to_expected": "The actual total was {} times the predicted total.",
+    "accuracy": "The prediction was right for {} of the rows.",
+    "sensitivity": "Of the rows that really were {event}, {} were predicted {event}.",
+    "ppv": "Of the rows predicted {event}, {} really were {event}.",
     "mae": "The predictions were off by {} on average.",
 }
 
@@ -51,7 +52,7 @@ def measure_title(evaluation: EvaluationRecord, key: str) -> str:
     """A measure's name, with the class or the time that it speaks of."""
     name = measure_name(key)
     if evaluation.horizon is not None and key in _AT_THE_HORIZON:
-        return f"{name} at {number_text(evaluation.horizon)}"
+        return f"{name} at time {number_text(evaluation.horizon)}"
     if evaluation.event is not None and key in _OF_THE_EVENT:
         return f"{name} for {level_text(evaluation.event)}"
     return name
@@ -66,7 +67,7 @@ def calibration_subject(evaluation: EvaluationRecord) -> str:
     target, event = name_text(evaluation.target), evaluation.event
     if evaluation.horizon is not None:
         what = target if event is None else f"{target} = {level_text(event)}"
-        return f"risk of {what} by {number_text(evaluation.horizon)}"
+        return f"risk of {what} by time {number_text(evaluation.horizon)}"
     if evaluation.classes is not None:
         return f"probability of {'the predicted class' if event is None else level_text(event)}"
     return f"{target} for each unit of exposure" if "deviance" in evaluation.measures else f"mean {target}"
@@ -76,11 +77,13 @@ def reference_text(evaluation: EvaluationRecord) -> str:
     """How to read the groups' ratios, whichever way the event counts for a person."""
     if evaluation.reference is None or evaluation.event is None:
         return ""
+    event = level_text(evaluation.event)
     return (
-        f"Flagged means predicted {level_text(evaluation.event)}. If that is against a person, the "
-        f"best-treated group is the least flagged, where {name_text(evaluation.by or '')} is "
-        f"{evaluation.reference}: two ratios are to that group. If it is in their favour, read the ratio to "
-        "the most flagged."
+        f'A row is "flagged" if it is predicted {event}. The least flagged group is {evaluation.reference}. '
+        f"\"{measure_name('flagged_ratio')}\" divides each group's share flagged by that group's, and "
+        f'"{measure_name("unflagged_ratio")}" does the same for the share not flagged. Read those two if '
+        f"being predicted {event} counts against a person. If it helps them, read "
+        f'"{measure_name("ratio_to_most_flagged")}".'
     )
 
 
@@ -88,14 +91,14 @@ def psi_text(evaluation: EvaluationRecord) -> str:
     """What the population stability index says, allowing for the number of rows."""
     if evaluation.psi is None:
         return ""
-    text = f"The population stability index of the shares is {figure_text('psi', evaluation.psi)}"
+    index = f"population stability index {figure_text('psi', evaluation.psi)}"
     if evaluation.drifted is None:
-        return f"{text}."
+        return f"The shares of rows were compared with those in training ({index})."
     if evaluation.drifted:
-        return f"{text}: they have drifted, by more than chance."
+        return f"The shares of rows have drifted since training, by more than chance ({index})."
     if evaluation.psi >= 0.1:
-        return f"{text}: stable, since chance can do that in so few rows."
-    return f"{text}: stable."
+        return f"The shares of rows differ from training, but so few rows could do that by chance ({index})."
+    return f"The shares of rows are stable since training ({index})."
 
 
 def main_measures(evaluation: EvaluationRecord, most: int = 4) -> list[str]:
@@ -121,7 +124,7 @@ def performance_text(score: EvaluationRecord | None) -> str:
         if key in known
     )
     source = score.source or f"These figures are from {counted(score.rows, 'row')} not trained on{label}."
-    return sentences(source, *figures, "Ranges are 95% intervals.")
+    return sentences(source, *figures, "The ranges in brackets are 95% intervals.")
 
 
 def evaluation_text(evaluation: EvaluationRecord) -> str:

@@ -1,5 +1,6 @@
 """A model's predictions in words, and what the training rows showed at each node of its bands."""
 
+import re
 from typing import Literal
 
 from bitao.data.outcome import RateOutcome, outcome_of
@@ -14,6 +15,8 @@ from bitao.formatting import (
 )
 from bitao.intervals import Estimate
 from bitao.model.target import class_text
+
+_UNITS_OF_TIME = ("seconds", "minutes", "hours", "days", "weeks", "months", "years")
 
 
 class Evidence:
@@ -43,13 +46,15 @@ class Evidence:
 
     @property
     def horizon(self) -> str:
-        """`1825 days`, for a model of the time to an event."""
+        """`1825 days`, or `time 1825` if no unit is known, for a model of the time to an event."""
         duration, horizon = self._outcome.duration_name or "", self._outcome.horizon
         if horizon is None:
             return ""
         text = self.wording.amount(duration, number_text(horizon))
-        has_no_unit = duration and not self.wording.unit(duration)
-        return f"{text} ({self.wording.column(duration)})" if has_no_unit else text
+        if self.wording.unit(duration):
+            return text
+        last_word = re.split(r"[\W_]+", duration.casefold())[-1]
+        return f"{text} {last_word}" if last_word in _UNITS_OF_TIME else f"time {text}"
 
     @property
     def exposure(self) -> str:

@@ -46,19 +46,22 @@ def what_moved(period: Period, most: int | None = None) -> str:
 
 
 def verdict(found: MonitoringRecord) -> str:
-    rows = f"{counted(found.overall.rows, 'row')} against {found.training_rows:,} in training"
+    rows = f"{counted(found.overall.rows, 'row')}, compared with the {found.training_rows:,} of training"
     if not found.drifted:
-        return f"No drift was found in {rows}: no shift is both beyond chance and large enough to matter."
+        return f"No drift was found in {rows}. Any shift is small, or could be chance."
     if found.overall.drifted:
         text = f"Drift was found in {rows}. What moved most: {what_moved(found.overall, _MOST_NAMED)}."
     else:
-        text = f"Drift was found in {rows}, though not overall."
+        text = f"Drift was found in {rows}, though only in some groups of them."
     if not (moved := [period for period in found.periods if period.drifted]):
         return text
     worst = max(moved, key=lambda period: period.shifts[0].psi)
     where = f"{len(moved):,} of {counted(len(found.periods), 'value')} of {name_text(found.by or '')}"
-    first = f"first in {moved[0].name!r}, " if found.is_by_time else ""
-    return f"{text} It shows in {where}, {first}and most in {worst.name!r}: {what_moved(worst, _MOST_NAMED)}."
+    first = f" It first shows in {moved[0].name!r}." if found.is_by_time else ""
+    return (
+        f"{text} It shows in {where}.{first} "
+        f"It is largest in {worst.name!r}. What moved there: {what_moved(worst, _MOST_NAMED)}."
+    )
 
 
 def drift_text(found: MonitoringRecord) -> str:

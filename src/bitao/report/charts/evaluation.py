@@ -24,14 +24,15 @@ def captioned_charts(evaluation: EvaluationRecord, evidence: Evidence) -> list[t
         (
             calibration_chart(evaluation, subject),
             "Actual against expected" if evaluation.lorenz else "Calibration",
-            f"The {subject}. Each dot is a group of rows with similar predictions; "
-            f"on the dashed line, prediction and outcome agree.{censored}",
+            f"Each dot is a group of rows with similar predictions. It sets their predicted {subject} "
+            f"against what happened. On the dashed line, the two agree.{censored}",
         ),
         (
             decision_curve(evaluation, subject),
             "Decision curve",
-            "Net benefit is the events found for each row, less false alarms times the threshold's odds. "
-            "The model is worth using where it lies above both other lines.",
+            "Suppose that you act on every row whose risk is above a threshold. Net benefit counts the "
+            "events that you find, minus a cost for each false alarm (the threshold's odds), per row. "
+            "The model is worth using where its curve is above both other lines.",
         ),
         (
             lorenz_chart(evaluation, evidence.exposure or "rows"),

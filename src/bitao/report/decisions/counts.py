@@ -76,7 +76,7 @@ def disclosed(scene: Scene, whole: Tally, places: NDArray[np.intp] | None = None
 def omissions(*, missing: int = 0, beyond: int = 0, withheld: int = 0) -> list[str]:
     """A sentence for each reason why rows are not in a plot."""
     sentences = {
-        f"Withheld: {counted(withheld, 'row')} with too few others alike.": withheld,
+        f"Not drawn, for privacy: {counted(withheld, 'isolated row')}.": withheld,
         f"Not drawn: {counted(missing, 'row')} with a missing value.": missing,
         f"Beyond the axes: {counted(beyond, 'row')}.": beyond,
     }

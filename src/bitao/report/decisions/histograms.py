@@ -57,7 +57,7 @@ def over_axis(
             marks.append(segment(x.low, floor + height, x.high, floor + height, PAPER, 2))
     notes = omissions(missing=len(scene.rows_at(node)) - present, beyond=present - drawn, withheld=withheld)
     if len(panels) > 1 and drawn:
-        notes.append("Each case has its own scale of rows.")
+        notes.append("Each histogram has its own vertical scale.")
     return Chart(x, y, marks, key if drawn else [], notes)
 
 
