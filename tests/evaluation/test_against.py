@@ -138,7 +138,7 @@ def test_points_that_fall_with_risk_on_the_weighted_rows_that_have_them(models, 
     assert list(against.differences) == ["auc", "gini", "ks"]
     assert "The model is better than points" in repr(found)
     assert "That is on the 750 rows with a value for points, of 800." in repr(found)
-    assert "A higher points means a lower probability of bad." in repr(found)
+    assert "A higher value of points means a lower probability of bad." in repr(found)
     assert bitao.Evaluation.from_dict(found.to_dict()) == found
     for one in against.swaps:  # Ties are shared out, so what is gained is what was swapped.
         gained = one.swapped * (one.rate_out.value - one.rate_in.value)

@@ -51,8 +51,8 @@ def verdict(evaluation: EvaluationRecord) -> str:
             f"That is on the {counted(against.rows, 'row')} with a value for {name}, of {evaluation.rows:,}."
         )
     reliance = (
-        f"The model uses {name} as a feature, so it cannot replace it, and this shows only what it adds. "
-        f"To replace {name}, train again without that column."
+        f"The model uses {name} as a feature, so this shows only what the other features add. "
+        f"For a model that can replace {name}, train again without that column."
     )
     return sentences(
         f"{opening}: the model's {measure} is {ours} against {theirs}, "
@@ -77,7 +77,7 @@ def basis(evaluation: EvaluationRecord) -> str:
         is_far_off = (against.theirs["r2"].value or 0.0) < 0
         doubt = "It does worse than the mean would, so check that it is in the same units."
         return sentences(rows, f"The column is read as a prediction of {subject}.", doubt * is_far_off)
-    direction = f"A higher {name} means a {'higher' if against.rises else 'lower'} {subject}."
+    direction = f"A higher value of {name} means a {'higher' if against.rises else 'lower'} {subject}."
     doubt = "That could be chance: it ranks these rows no better than a guess."
     reading = "It is compared only by how well it ranks the rows."
     if against.is_prediction:
