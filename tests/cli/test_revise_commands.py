@@ -63,9 +63,18 @@ def run(line):
 @pytest.mark.parametrize(
     ("name", "sections"),
     [
-        ("status", ["Sensitivity for bad", "Confusion matrix", "Calibration: probability of bad", "moved"]),
-        ("grade", ["Balanced accuracy", "Commonest confusions", "Classes", "rate now"]),
-        ("loss", ["R squared", "Calibration: mean loss", "mean now"]),
+        (
+            "status",
+            [
+                "Sensitivity for bad",
+                "Calibration: probability of bad",
+                "rate of bad now",
+                "moved",
+                "Confusion matrix",
+            ],
+        ),
+        ("grade", ["Balanced accuracy", "Commonest confusions", "Classes", "accuracy now"]),
+        ("loss", ["R squared", "Calibration: mean loss", "mean of loss now"]),
     ],
 )
 def test_evaluate_prints_the_figures_that_python_gives(name, sections):

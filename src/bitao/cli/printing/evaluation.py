@@ -171,7 +171,7 @@ def _print_leaves(evaluation: EvaluationRecord) -> None:
     ]
     # With many classes, each leaf's rate is of the class that it predicts.
     varies = len(set(rated)) > 1
-    figures = ["predicts", "share right now"] if varies else [f"{noun} of {rated[0]} now"]
+    figures = ["predicts", "accuracy now"] if varies else [f"{noun} of {rated[0]} now"]
     header = [unit, "rows", "share now", "in training", *figures, "in training", ""]
     rows = (
         [

@@ -150,13 +150,14 @@ def _swaps(evaluation: EvaluationRecord) -> TextTable:
     chosen, what = f"low {subject.split()[0]}", subject
     if evaluation.classes and evaluation.event:
         chosen, what = f"predicted {_other_class(evaluation)}", f"rate of {level_text(evaluation.event)}"
-    header = [chosen, "the model", name, "swapped in", "their rate", "swapped out", "their rate", ""]
+    rates = ["rate, model", f"rate, {name}"]
+    header = [chosen, *rates, "swapped in", "their rate", "swapped out", "their rate", ""]
     note = (
         f"On each line, the model and {name} pick the same share of the "
         f"{'exposure' if kind == 'mean' else 'rows'}: the part that each gives the lowest {subject}. "
-        f"Under their names is the observed {what} in the rows that each picks. Rows swapped in are picked "
-        f"only by the model, and rows swapped out only by {name}. The model does better where the rows "
-        "swapped in have the lower rate."
+        f"The next two columns give the observed {what} in the rows that each picks. Rows swapped in are "
+        f"picked only by the model, and rows swapped out only by {name}. The model does better where "
+        "the rows swapped in have the lower rate."
     )
     title = f"Swap sets, on the {counted(against.rows, 'row')} with both scores"
     return TextTable(title, header, rows, note)
