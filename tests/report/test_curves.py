@@ -62,7 +62,11 @@ def test_calibration_names_an_exposure_and_a_horizon():
     assert ax.get_xlabel() == "predicted target per unit of exposure"
     model, encoded, seen, time = timed(300)
     for plot in (plot_calibration, plot_decision_curve):
-        assert plot(model, decoded(MIXED, encoded), (seen, time)).get_xlabel().endswith("risk of target by time 1")
+        assert (
+            plot(model, decoded(MIXED, encoded), (seen, time))
+            .get_xlabel()
+            .endswith("risk of target by time 1")
+        )
 
 
 def test_each_leaf_s_kaplan_meier_curve_passes_through_its_risk():

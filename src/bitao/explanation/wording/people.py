@@ -230,8 +230,8 @@ class Wording:
             notes.append(f"{example} is a stand-in: in that condition, a missing {name} counts as {value}.")
         if noted.usual:
             notes.append(
-                "Where a condition names two columns, one that training seldom or never lacked has a "
-                f"stand-in if it is missing: {'; '.join(map(self._noted_text, noted.usual))}."
+                "Some columns were seldom or never missing in training. If one is missing in a condition "
+                f"on two columns, it counts as this value: {'; '.join(map(self._noted_text, noted.usual))}."
             )
         return notes + list(
             dict.fromkeys(
