@@ -135,8 +135,8 @@ def _changes(parent: Ensemble, card: Card, parts: Sequence[TypedTree]) -> Iterat
                 left.remove(same[0])
     required = parent.history.arguments.get("required_features") or ()
     required = [required] if isinstance(required, str) else required
-    for old in left:
-        yield f"Struck {names[old]}{', which training was told to require' * (names[old] in required)}."
+    for name in (names[old] for old in left):
+        yield f"Struck {name}{', which training was told to require' * (name in required)}."
     for part, points, old in zip(parts, card.points, origins, strict=True):
         name, bins = part.typed.name, part.typed.bins
         if old is None:
