@@ -38,6 +38,7 @@ from bitao.trainer.teach.noise import is_noisy
 from bitao.trainer.teach.teacher import agreement, taught
 from bitao.trainer.tuning import select as tuning
 from bitao.trainer.tuning.losses import SYNTHETIC_SHRINKAGE, USUAL_CLASS_SHRINKAGE
+from bitao.trainer.tuning.search import TAUGHT
 
 # Growth, TAO, and the restarts with the finishing.
 _FITTING_STEPS = 3
@@ -68,7 +69,7 @@ class Training:
             context.progress("Teaching", 0, 1)
             self._taught = self.job.run(partial(taught, context, self.settings))
         if self._taught:
-            self._distillation.add(self._taught.synthetic)
+            self._distillation.add(self._taught.synthetic, TAUGHT)
 
     @property
     def _problem(self) -> Problem:

@@ -43,9 +43,9 @@ class Distillation:
         if settings.aims_at_classes and settings.loss == "log" and not settings.has_cutoff:
             self.problem = self.problem.varied(error_weight=tuning.ERROR_WEIGHT)
 
-    def add(self, synthetic: Rows) -> None:
-        """Their labels are estimates, so a careful search of them gains nothing."""
-        self.problem = self.problem.varied(rows=self.problem.rows.followed_by(synthetic), effort=ROUGH)
+    def add(self, synthetic: Rows, effort: Effort = ROUGH) -> None:
+        """Their labels are estimates, so the most careful search of them gains nothing."""
+        self.problem = self.problem.varied(rows=self.problem.rows.followed_by(synthetic), effort=effort)
 
     @property
     def has_synthetic_rows(self) -> bool:

@@ -29,7 +29,7 @@ from bitao.trainer.losses.loss import Reals
 from bitao.trainer.prepare.rows import EncodedData, Rows
 from bitao.trainer.prepare.settings import Settings
 from bitao.trainer.teach.forest import forest_votes
-from bitao.trainer.teach.margins import by_margin, with_own_class
+from bitao.trainer.teach.margins import by_margin
 from bitao.trainer.teach.network import Network
 from bitao.trainer.teach.synthetic import (
     Standardiser,
@@ -62,14 +62,13 @@ def taught(context: TrainingContext, settings: Settings, job: Job) -> Taught | N
     n_rows = int(np.clip(tuning.TAUGHT_PER_ROW * len(real.y), *tuning.TAUGHT_ROWS))
     n_rows = within_bounds(n_rows, real, tuning.MOST_TAUGHT_PER_ROW, settings.n_classes)
     made = synthetic_rows(real, Standardiser(real.X)(real.X), n_rows, settings, job)
-    is_ours = isinstance(settings.teacher, str)
     # On one thread, because scikit-learn's sums depend on the number of threads and our file must not.
     with threadpool_limits(1), job.interruptible():
         if isinstance(settings.teacher, FrozenEstimator):
             own, predicted = _ask_frozen(context, real, made, settings)
         else:
             asked = np.concatenate([given.encoded, made.X])
-            if is_ours and settings.is_taught_classes:
+            if settings.teacher == "auto" and settings.is_taught_classes:
                 predicted = _forest_and_network(real, asked, settings, job)
             else:
                 predicted = _fit_and_ask(real, asked, settings)
@@ -78,7 +77,7 @@ def taught(context: TrainingContext, settings: Settings, job: Job) -> Taught | N
     if settings.n_classes and not _takes_weights(settings.teacher):
         predicted = _with_class_weights(predicted, context)
     if settings.is_taught_classes:
-        synthetic = by_margin(real, made, with_own_class(predicted, real, made) if is_ours else predicted)
+        synthetic = by_margin(real, made, predicted)
     else:
         least = real.y.min() if LOSSES[settings.loss].power else -np.inf  # No rate is negative.
         y = np.maximum(predicted[:, -1], least)

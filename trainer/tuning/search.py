@@ -52,6 +52,8 @@ class Effort(NamedTuple):
 CAREFUL = Effort(65536, 600, 3, 12, 0.7, 8, 4, 40, 3, 0.0)
 # Enough to tell a good tree from a poor one. The winner is then searched with care.
 ROUGH = Effort(2048, 300, 2, 4, 0.3, 4, 3, 24, 2, 0.05)
+# A teacher's many rows place a line more finely than a rough search can.
+TAUGHT = Effort(8192, 600, 2, 8, 0.5, 8, 4, 24, 2, 0.03)
 # A wide table's sample has fewer rows, to bound each thread's memory.
 MOST_CELLS_SEARCHED = 1 << 23
 # So many columns, the best alone, are paired with every other. The rest are paired only where they correlate

@@ -11,7 +11,7 @@ TAUGHT_PER_ROW, TAUGHT_ROWS, SYNTHETIC_WEIGHT = 16, (100_000, 500_000), 0.7
 N_NEIGHBOURS, BLOCK_ROWS = 16, 300
 # Each number is scattered by this share of its distance to the neighbour's.
 SCATTER = 0.5
-# The vote of a row's source, beside the teacher's 1. A class that leads by less than this teaches nothing.
+# The vote of a row's source, beside the forest's 1. A class that leads by less than this teaches nothing.
 OWN_VOTE, LEAST_LEAD = 0.3, 0.1
 
 # Margins: rows are added until a leaf has so many, within these numbers in all. Fewer would save no time.
@@ -78,7 +78,7 @@ PRIOR_INFORMATION, MOST_SHIFT = 50.0, 1.5
 LEAST_SMOOTHING = 0.03
 
 # Our teacher of classes: its forest's trees, and the network's vote beside the forest's 1.
-TEACHER_TREES, NETWORK_VOTE = 48, 0.75
+TEACHER_TREES, NETWORK_VOTE = 48, 1.5
 # Our teacher of probabilities and values, whose leaves need several rows. It is kept small for time.
 TEACHER_FOREST = {"n_estimators": 32, "max_features": FOREST_COLUMN_SHARE, "min_samples_leaf": 3}
 TEACHER_BOOSTING = {
