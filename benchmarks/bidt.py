@@ -17,7 +17,7 @@ from joblib import Parallel, delayed
 from numpy.typing import NDArray
 from peers import cart, error_of, fitted
 from protocol import SEEDS, Trial, data_folder, trials
-from scipy.special import xlogy
+from scipy import special
 
 from bitao import BivariateTreeClassifier
 
@@ -63,7 +63,7 @@ def best_line(u: Reals, v: Reals, y: NDArray[np.intp], x_log_x: Reals) -> tuple[
 
 def entropy_of(y: NDArray[np.intp]) -> float:
     counts = np.bincount(y)
-    return float(xlogy(len(y), len(y)) - xlogy(counts, counts).sum())
+    return float(special.xlogy(len(y), len(y)) - special.xlogy(counts, counts).sum())
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +81,7 @@ def searched(X: Reals, y: NDArray[np.intp], rows: NDArray[np.intp], test: NDArra
         return Leaf(rows, test, 0.0, np.ones(len(y), bool))
     counts = np.arange(len(rows) + 1.0)
     entropy, angle, n_left, first, second = min(
-        (*best_line(X[rows, first], X[rows, second], y[rows], xlogy(counts, counts)), first, second)
+        (*best_line(X[rows, first], X[rows, second], y[rows], special.xlogy(counts, counts)), first, second)
         for first, second in combinations(range(X.shape[1]), 2)
     )
     along = np.cos(angle) * X[:, first] + np.sin(angle) * X[:, second]

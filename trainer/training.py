@@ -231,7 +231,7 @@ class Training:
     def _add_margins(self, n_leaves: int) -> bool:
         """Add synthetic rows, where the leaves of a tree of this size would hold too few real ones."""
         rows = self.context.given.rows
-        n_rows = n_margin_rows(rows, n_leaves)
+        n_rows = n_margin_rows(rows, n_leaves, self.settings.n_classes)
         if (
             self._taught
             or isinstance(self.settings.init, Tree)

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from bitao.model.schema import Schema
+from bitao.model.splits import Kind
 from bitao.trainer.search.problem import Problem
 from bitao.trainer.search.records import CUT_CASES, Nodes, with_cases_merged
 from bitao.trainer.search.tao import TaoPass
@@ -21,37 +23,48 @@ def plainer(problem: Problem, real: Problem, tree: WorkingTree, noise: float) ->
     real_loss = real.assess(tree.nodes).loss
     # From the last node up, so that a split whose sides swap renumbers none that are still to come.
     for index in np.flatnonzero(~tree.is_leaf)[::-1].tolist():
-        if tree.is_free_line[index]:
-            forms = [TaoPass(without_lines, tree, 0.0).over(without_lines, tree, np.array([index]))]
-            evidence = tuning.REAL_LINE_EVIDENCE
-        else:
-            forms, evidence = list(_with_a_threshold_fewer(tree.nodes, index)), tuning.REAL_CASE_EVIDENCE
-        rivals = [rival for rival in map(problem.assess, forms) if _is_allowed(problem, rival, tree)]
-        if rivals:
-            rival = min(rivals, key=lambda rival: rival.loss)
-            if (rival_loss := real.assess(rival.nodes).loss) < real_loss + evidence * noise:
-                tree, real_loss = rival, rival_loss
+        while True:
+            if tree.is_free_line[index]:
+                forms = [TaoPass(without_lines, tree, 0.0).over(without_lines, tree, np.array([index]))]
+                evidence = tuning.REAL_LINE_EVIDENCE
+            else:
+                forms = list(_with_a_threshold_fewer(tree.nodes, index, problem.settings.schema))
+                evidence = tuning.REAL_CASE_EVIDENCE
+            rivals = [one for one in map(problem.assess, forms) if _is_allowed(problem, one, tree, index)]
+            rival = min(rivals, key=lambda one: one.loss, default=None)
+            if rival is None or (rival_loss := real.assess(rival.nodes).loss) >= real_loss + evidence * noise:
+                break
+            tree, real_loss = rival, rival_loss
     return tree
 
 
-def _with_a_threshold_fewer(nodes: Nodes, index: int) -> Iterator[Nodes]:
+def _with_a_threshold_fewer(nodes: Nodes, index: int, schema: Schema) -> Iterator[Nodes]:
     """One case takes the next threshold up or down; past the last, its rows all go one way."""
-    cuts = nodes["cuts"][index, : 2 + bool(nodes["cases"][index, 1])]
-    if nodes["kind"][index] != CUT_CASES or np.isfinite(cuts).sum() < 2:
+    if nodes["kind"][index] != CUT_CASES:
         return
+    nodes, second = with_cases_merged(nodes), nodes["feature2"][index]
+    cuts = nodes["cuts"][index, : 2 + bool(nodes["cases"][index, 1])]
     steps = np.unique([-np.inf, *cuts, np.inf])
-    for case in np.flatnonzero(np.isfinite(cuts)):
-        for cut in steps[np.searchsorted(steps, cuts[case]) + np.array([-1, 1])]:
-            if (np.delete(cuts, case) != cut).any():
-                changed = nodes.copy()
-                changed["cuts"][index, case] = cut
+    for case, place in enumerate(np.searchsorted(steps, cuts)):
+        for cut in (*steps[:place][-1:], *steps[place + 1 :][:1]):
+            changed, left = nodes.copy(), np.unique([*np.delete(cuts, case), cut])
+            changed["cuts"][index, case] = cut
+            if not np.isfinite(left).any():
+                continue
+            if len(left) > 1:
                 yield with_cases_merged(changed)
+            elif schema[second].is_numeric:
+                plain = changed[index]
+                plain["kind"], plain["feature1"], plain["feature2"] = Kind.LINE, second, -1
+                plain["threshold"], plain["has_stand_in"] = cut, False
+                yield changed
 
 
-def _is_allowed(problem: Problem, rival: WorkingTree, tree: WorkingTree) -> bool:
+def _is_allowed(problem: Problem, rival: WorkingTree, tree: WorkingTree, index: int) -> bool:
     settings, leaves = problem.settings, rival.is_leaf
     return (
         rival.n_leaves == tree.n_leaves
+        and not rival.is_free_line[index]
         and rival.weight[leaves].min() >= settings.min_weight_leaf
         and problem.real_rows(rival)[leaves].min() >= settings.min_samples_leaf
     )

@@ -17,12 +17,13 @@ from bitao.trainer.teach.synthetic import Standardiser, SyntheticRows, synthetic
 from bitao.trainer.tuning import teach as tuning
 
 
-def n_margin_rows(rows: Rows, n_leaves: int) -> int:
+def n_margin_rows(rows: Rows, n_leaves: int, n_classes: int) -> int:
     """Enough to fill each leaf; or none, where the real rows nearly do or the tree is very small."""
     n_real = int(rows.count.sum())
-    lacking = min(tuning.ROWS_PER_LEAF * n_leaves - n_real, tuning.MOST_MARGIN_ROWS)
-    if lacking < n_real or n_leaves < tuning.FEWEST_MARGIN_LEAVES:
+    ample = min(tuning.AMPLE_PER_LEAF[n_classes > 2] * n_leaves, tuning.MOST_MARGIN_ROWS)
+    if n_real > ample or n_leaves < tuning.FEWEST_MARGIN_LEAVES:
         return 0
+    lacking = min(tuning.ROWS_PER_LEAF * n_leaves - n_real, tuning.MOST_MARGIN_ROWS)
     return within_bounds(max(lacking, tuning.FEWEST_MARGIN_ROWS), rows)
 
 

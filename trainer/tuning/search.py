@@ -76,7 +76,7 @@ COLUMN_BLUR, LINE_BLUR = 0.15, 0.8
 RATIO_SHARE = 0.01
 # On the real labels, a free line must save the first log likelihood over the best plainer split, which is
 # about three standard errors. A case's own threshold is easier to read, and must save the second.
-REAL_LINE_EVIDENCE, REAL_CASE_EVIDENCE = 4.5, 1.0
+REAL_LINE_EVIDENCE, REAL_CASE_EVIDENCE = 4.5, 2.0
 
 # Rounding may move a line across about so many times n^(2/3) of a node's n rows: they place it no better.
 ROUNDING_BAND = 1.0

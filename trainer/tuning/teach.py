@@ -16,6 +16,8 @@ OWN_VOTE, LEAST_LEAD = 0.3, 0.1
 
 # Margins: rows are added until a leaf has so many, within these numbers in all. Fewer would save no time.
 ROWS_PER_LEAF, FEWEST_MARGIN_ROWS, MOST_MARGIN_ROWS = 300, 18_000, 40_000
+# None are added past so many real rows a leaf: for two classes, and for many, which have more borders.
+AMPLE_PER_LEAF = 150, 500
 # A tree smaller than this may be the whole truth, which a forest would only blur.
 FEWEST_MARGIN_LEAVES = 7
 # The forest's trees, and the columns that each split tries: a share, so that they err apart.
