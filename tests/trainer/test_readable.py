@@ -92,3 +92,19 @@ def test_a_fit_survives_a_callers_strict_floating_point():
     y = rng.random(600) < expit(X["debt"] / 500 - X["income"] / 1500)
     with np.errstate(all="raise"):
         assert default(X, y).n_leaves > 2
+
+
+@pytest.mark.parametrize(("real_shift", "n_features"), [(0, 1), (1, 2)])
+def test_a_case_keeps_its_own_threshold_only_if_the_real_labels_bear_it_out(real_shift, n_features):
+    rng = np.random.default_rng(0)
+    X = {"x": rng.normal(size=1000), "job": rng.choice(["fixed", "casual"], 1000)}
+    estimator = BivariateTreeClassifier(max_leaves=2, denoise=False)
+
+    def problem_with(shift):
+        context = estimator._context(estimator.dataset(X, X["x"] > 0.5 * shift * (X["job"] == "fixed")))
+        return Problem(context.given.rows, context.settings, context.job)
+
+    taught = problem_with(1)
+    tree = taught.prune(start_tree(taught, 0), 0)
+    assert tree.nodes["kind"][0] == CUT_CASES
+    assert 1 + plainer(taught, problem_with(real_shift), tree, 1.0).n_bivariate == n_features

@@ -20,19 +20,17 @@ from bitao.trainer.tuning import search as tuning
 def plainer(problem: Problem, real: Problem, tree: WorkingTree, noise: float) -> WorkingTree:
     """`problem` has the denoised labels. `noise` is the loss that a unit of log likelihood comes to."""
     without_lines = problem.varied(line_penalty=tuning.PROHIBITIVE_COST * problem.stump.loss)
-    real_loss = real.assess(tree.nodes).loss
+    real_loss, allowed = real.assess(tree.nodes).loss, tuning.REAL_EVIDENCE * noise
     # From the last node up, so that a split whose sides swap renumbers none that are still to come.
     for index in np.flatnonzero(~tree.is_leaf)[::-1].tolist():
         while True:
             if tree.is_free_line[index]:
                 forms = [TaoPass(without_lines, tree, 0.0).over(without_lines, tree, np.array([index]))]
-                evidence = tuning.REAL_LINE_EVIDENCE
             else:
                 forms = list(_with_a_threshold_fewer(tree.nodes, index, problem.settings.schema))
-                evidence = tuning.REAL_CASE_EVIDENCE
             rivals = [one for one in map(problem.assess, forms) if _is_allowed(problem, one, tree, index)]
             rival = min(rivals, key=lambda one: one.loss, default=None)
-            if rival is None or (rival_loss := real.assess(rival.nodes).loss) >= real_loss + evidence * noise:
+            if rival is None or (rival_loss := real.assess(rival.nodes).loss) >= real_loss + allowed:
                 break
             tree, real_loss = rival, rival_loss
     return tree

@@ -74,9 +74,9 @@ COLUMN_BLUR, LINE_BLUR = 0.15, 0.8
 
 # A line gives way to the ratio of its two features, if that gains as much to within this share.
 RATIO_SHARE = 0.01
-# On the real labels, a free line must save the first log likelihood over the best plainer split, which is
-# about three standard errors. A case's own threshold is easier to read, and must save the second.
-REAL_LINE_EVIDENCE, REAL_CASE_EVIDENCE = 4.5, 2.0
+# On the real labels, a free line or a case's own threshold must save this log likelihood over a plainer
+# split. That is about three standard errors.
+REAL_EVIDENCE = 4.5
 
 # Rounding may move a line across about so many times n^(2/3) of a node's n rows: they place it no better.
 ROUNDING_BAND = 1.0

@@ -54,7 +54,7 @@ LEAST_NOISY_LEAF = 20
 # However heavy the tails, there must be room for a tree.
 MOST_LEAST_SHARE = 0.05
 # On noisy labels a second feature buys little, so its part of `bivariate_cost` counts so many times.
-NOISY_PAIR_FACTOR = 1.6
+NOISY_PAIR_FACTOR = 1.3
 # A tree of a chosen size is fitted at this share of the gain of its weakest split: one that only just pays
 # would be lost to any small change. Under a cap with no penalty, the share is only enough to break ties.
 CHOSEN_SIZE_PENALTY, CAPPED_PENALTY = 0.4, 0.02
