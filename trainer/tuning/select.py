@@ -31,7 +31,7 @@ CLEAN_ERRORS, MOST_GAIN_FORGONE = 0.45, 0.01
 # On noisy labels the nth leaf stays if it adds n times this share of what the best tree gains: at the 14th,
 # under 0.001 of AUC. A rising bar keeps the size steady where the held-out loss is nearly flat.
 # So does any leaf without which the loss would be worse than the best by so many standard errors.
-LEAF_SHARE, NOISY_ERRORS = 0.00035, 1.1
+LEAF_SHARE, NOISY_ERRORS = 0.00035, 1.5
 # A page of rules. Denoised trees get half, since more would mostly copy the smooth model's fine detail.
 # A leaf names one class, so many classes need more.
 READABLE_LEAVES, LEAVES_PER_CLASS = 32, 6
