@@ -16,8 +16,11 @@ LARGER = tuple(name for name in SEVEN if name != "breast_cancer")
 
 
 def over_greedy(folder: Path, name: str, loss: str, size: int) -> float:
-    trial, common = next(trials(folder, name)), {"loss": loss, "max_leaves": size, "alpha": 0, "n_jobs": 1}
-    tao, greedy = (error_of(fitted(trial, algorithm=way, **common), trial) for way in ("tao", "cart"))
+    splits, common = list(trials(folder, name)), {"loss": loss, "max_leaves": size, "alpha": 0, "n_jobs": 1}
+    tao, greedy = (
+        sum(error_of(fitted(trial, algorithm=way, **common), trial) for trial in splits)
+        for way in ("tao", "cart")
+    )
     return tao / greedy
 
 
@@ -41,7 +44,7 @@ def main(folder: Path) -> None:
         "tao",
         "## TAO against greedy growth\n\n`python benchmarks/tao.py --data DIR`. Test error as a share of our "
         "greedy tree's, with `alpha=0` and a cap on leaves. Geometric means over the seven without "
-        "breast_cancer, on the first split.\n\n"
+        "breast_cancer, on three splits.\n\n"
         + record.table(
             ["", *(f"{size} leaves" for size in SIZES)],
             ([title, *(f"{mean[loss, size]:.2f}" for size in SIZES)] for loss, title in LOSSES.items()),
