@@ -25,6 +25,7 @@ from bitao.explanation.outputs import Outputs
 from bitao.explanation.reasons import ReasonCodes
 from bitao.explanation.wording.labels import Labels
 from bitao.formatting import counted, name_text, number_text
+from bitao.model.bin_trees import leaf_groups
 from bitao.model.ensemble import Ensemble, ensemble_of
 from bitao.model.tree import leaves_in
 
@@ -86,11 +87,15 @@ def verify(
     used = {model.schema.names[feature] for feature in model.used_indices}
     directions = {name: way for name, way in model.monotonic_cst.items() if name in used}
     broken = {violation.feature: str(violation) for violation in violations(model)}
-    # The leaves of all the trees, one after another.
-    reached = [
-        bool(rows)
-        for tree in model.trees
-        for rows in np.bincount(tree.apply(trial.sample.encoded), minlength=tree.n_leaves)
+    by_tree = [
+        np.bincount(tree.apply(trial.sample.encoded), minlength=tree.n_leaves) > 0 for tree in model.trees
+    ]
+    # The leaves of all the trees, one after another, and likewise the bins.
+    reached = [is_reached for own in by_tree for is_reached in own]
+    bins = [
+        own[list(group.leaves)].any()
+        for tree, own in zip(model.trees, by_tree, strict=True)
+        for group in (() if model.is_single_tree else leaf_groups(tree, model.schema))
     ]
     return Verification(
         model.fingerprint,
@@ -100,6 +105,8 @@ def verify(
         tuple(leaf for leaf, is_reached in enumerate(reached) if not is_reached),
         tuple(results),
         tuple(DirectionResult(name, way, broken.get(name)) for name, way in directions.items()),
+        len(bins),
+        tuple(place for place, is_reached in enumerate(bins) if not is_reached),
     )
 
 

@@ -76,6 +76,9 @@ class Verification:
     unreached_leaves: tuple[int, ...]
     results: tuple[TargetResult, ...]
     directions: tuple[DirectionResult, ...]
+    # Of a scorecard, which prints several leaves as one bin. A tree has none.
+    bins: int = 0
+    unreached_bins: tuple[int, ...] = ()
 
     @property
     def passed(self) -> bool:
@@ -91,13 +94,7 @@ class Verification:
         rows = counted(self.made_rows, "made row")
         if self.data_rows:
             rows += f" and {counted(self.data_rows, 'row')} of data"
-        reached = f"{self.leaves - len(self.unreached_leaves):,} of {counted(self.leaves, 'leaf')}"
-        if self.unreached_leaves:
-            listed = ", ".join(map(str, self.unreached_leaves[:10]))
-            if len(self.unreached_leaves) > 10:
-                listed += ", ..."
-            reached += f"; the conditions of the others ({listed}) leave no room for a row"
-        blocks = [f"Model {self.fingerprint}\n{rows}, reaching {reached}.", self._table()]
+        blocks = [f"Model {self.fingerprint}\n{rows}, reaching {self._reached()}.", self._table()]
         for result in self.results:
             details = [f"  {line}" for line in (result.note, *result.examples) if line]
             if details:
@@ -105,6 +102,15 @@ class Verification:
         if self.directions:
             blocks.append("\n".join(map(_direction_text, self.directions)))
         return "\n\n".join([*blocks, self._verdict()])
+
+    def _reached(self) -> str:
+        total, unit = (self.bins, "bin") if self.bins else (self.leaves, "leaf")
+        others = self.unreached_bins if self.bins else self.unreached_leaves
+        reached = f"{total - len(others):,} of {counted(total, unit)}"
+        if not others:
+            return reached
+        listed = ", ".join(map(str, others[:10])) + ", ..." * (len(others) > 10)
+        return f"{reached}; the conditions of the others ({listed}) leave no room for a row"
 
     def _table(self) -> str:
         lines = [("Target", "Version", "Rows", "Mismatches", "Result")]

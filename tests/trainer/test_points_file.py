@@ -10,6 +10,7 @@ import pytest
 from scipy.special import expit
 
 import bitao
+from bitao.compiler import verify
 from bitao.errors import BitaoError, BitaoWarning
 from bitao.faces import face_of, loads
 from bitao.model.storage.modelfile import dumps
@@ -269,6 +270,21 @@ def test_a_published_score_keeps_its_totals_and_is_calibrated_exported_and_serve
     run("rules", saved, "--format", "points", "-o", score)
     run("edit", saved, data, "--points", score, "-o", again := tmp_path / "again.json")
     assert bitao.load(again).fingerprint == card.fingerprint
+
+
+def test_a_published_card_keeps_a_scale_that_is_given_even_if_it_is_the_usual_one(file):
+    kept, fitted = (
+        bitao.ScorecardClassifier(points_file=file(TYPED), **scale).fit(X, Y)
+        for scale in ({"base_score": 600}, {})
+    )
+    usual = 1 / (1 + 50 * 2 ** ((kept.points(X) - 600) / 20))
+    assert (kept.points(X) == fitted.points(X)).all()
+    assert kept.predict_proba(X)[:, 1] == pytest.approx(usual)
+    assert fitted.predict_proba(X)[:, 1] != pytest.approx(usual, abs=0.01)
+
+
+def test_verify_counts_the_bins_that_a_card_prints(card):
+    assert "reaching 15 of 15 bins." in str(verify(card, targets=["onnx"]))
 
 
 def test_a_published_score_may_fall_with_risk_leave_blanks_or_predict_a_number(file):

@@ -40,6 +40,7 @@ def _within(least: float, most: float, kind: type = Real) -> Requirement:
 
 
 _POINTS = _within(1, MOST_POINTS, Integral).or_none()
+_SCALE = ("base_score", "base_odds", "points_to_double")
 _PATH = Requirement("the path of a file", lambda value: isinstance(value, str | os.PathLike))
 
 
@@ -103,8 +104,9 @@ class ScorecardClassifier(Classifier, _Scorecard):
     points_file : path, optional
         A published score, as `rules().format("points")` writes one. Nothing is searched for: only its blank
         points are fitted, and the risk for each total.
-    base_score, base_odds, points_to_double : float
+    base_score, base_odds, points_to_double : float, optional
         At `base_score` the odds against the event are `base_odds` to 1, and so many more points double them.
+        Those not given are 600, 50 and 20. With `points_file` and none of the three, the scale is fitted.
     max_points : int, optional
         In place of that scale: small whole points from 0 that rise with risk, and no total above this.
         The card may then have ratios, but other pairs only from a list in `pairs`.
@@ -119,9 +121,9 @@ class ScorecardClassifier(Classifier, _Scorecard):
     """
 
     max_points: int | None = argument(default=None, must_be=_POINTS)
-    base_score: float = argument(default=600, must_be=_within(-1_000_000, 1_000_000))
-    base_odds: float = argument(default=50, must_be=_within(1e-9, 1_000_000_000))
-    points_to_double: float = argument(default=20, must_be=_within(0.1, 10_000))
+    base_score: float | None = argument(default=None, must_be=_within(-1_000_000, 1_000_000).or_none())
+    base_odds: float | None = argument(default=None, must_be=_within(1e-9, 1_000_000_000).or_none())
+    points_to_double: float | None = argument(default=None, must_be=_within(0.1, 10_000).or_none())
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -145,14 +147,12 @@ class ScorecardClassifier(Classifier, _Scorecard):
                 f"Only binary classification is supported by a scorecard, and {target.name!r} has "
                 f"{len(target.class_texts)} classes. A tree takes any number."
             )
-        scale = OddsLink(float(self.base_score), float(self.base_odds), float(self.points_to_double))
-        if self.max_points is None:
-            return scale
-        for name in (name for name, value in scale.to_dict().items() if value != getattr(OddsLink, name)):
+        given = {name: float(value) for name in _SCALE if (value := getattr(self, name)) is not None}
+        if given and self.max_points is not None:
             raise BitaoError(
-                "With ", Option("max_points"), " the scale is fitted, so leave out ", Option(name), "."
+                "With ", Option("max_points"), " the scale is fitted, so leave out ", Option(min(given)), "."
             )
-        return None
+        return OddsLink(**given) if given else None
 
 
 @takes_arguments

@@ -58,9 +58,7 @@ class PublishedTraining(ScorecardTraining):
             [part.tree for part in self._parts], [own.astype(np.int64) for own in typed], 0, OddsLink()
         )
         check_size(given, self._sheet.source)
-        is_scaled_by_points = self._scale in (None, OddsLink()) and np.ptp(
-            add_points(given.points, 0, leaves)
-        )
+        is_scaled_by_points = self._scale is None and np.ptp(add_points(given.points, 0, leaves))
         if is_scaled_by_points:
             link = _scaled(given, leaves, observed, None).link
             # Beside typed points, `max_points` only makes the fitted ones count from 0.
