@@ -85,6 +85,19 @@ def test_its_bins_are_large_and_do_not_zigzag(card):
         assert len(set(np.sign(np.diff(ordinary_points(one))))) == 1
 
 
+def test_a_steep_slope_is_not_cut_into_slivers_but_a_narrow_peak_is_kept(monkeypatch):
+    x = np.random.default_rng(0).integers(0, 100, 6000)
+
+    def thinnest(score):
+        (one,) = card_of(labels(score), X=pd.DataFrame({"x": x})).characteristics
+        return min(own.rows for own in one.bins if own.is_ordinary) / len(x)
+
+    slope, peak = 3 * expit((x - 50) / 4) - 2, 3.0 * (x // 3 == 20) - 2
+    assert thinnest(slope) >= 0.04 > thinnest(peak)
+    monkeypatch.setattr(tuning, "THIN_BINS", 0)
+    assert thinnest(slope) < 0.04
+
+
 def test_a_clear_trough_is_kept():
     points = ordinary_points(by_name(card_of(labels(SCORE + ((X.d - 50) / 12) ** 2)))["d"])
     assert points[0] + 20 < max(points) > points[-1] + 20

@@ -48,6 +48,8 @@ class Binner:
     most_bins: int
     # More than one bin is wanted, even if it does not pay.
     must_cut: bool = False
+    # What a thin bin between two others must gain besides. One at an end is where a rare risk lies.
+    thin_penalty: float = 0.0
 
     def of_levels(self, histogram: Histogram) -> Segments:
         """The best groups of levels are ranges of their means."""
@@ -92,6 +94,7 @@ class Binner:
         moment, curvature, weight = totals[:, None, :] - totals[:, :, None]
         gains = np.where(weight >= self.least_weight, moment**2 / (2 * np.abs(curvature) + 1e-9), -np.inf)
         gains[1:-1] -= self.penalty * costs[allowed, None]
+        gains[1:-1, 1:-1] -= self.thin_penalty * (weight[1:-1, 1:-1] < tuning.THIN_SHARE * weight[0, -1])
         gains[0, -1] = moment[0, -1] ** 2 / (2 * curvature[0, -1] + 1e-9)
         # For each number of bins: the best gain up to each end, and where the last of those bins starts.
         best, starts = [gains[0]], []

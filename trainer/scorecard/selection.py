@@ -227,7 +227,10 @@ class Selection:
             moment = moment + self._card[index].moments[span] @ self._coefficients[self._places[index]]
         histogram = Histogram(moment, curvature, smooth.weight[span])
         most_bins = most_bins or self._most_bins[index]
-        binner = Binner(self._limits.least_weight, self._penalty, most_bins, index in self._required)
+        thin_penalty = tuning.THIN_BINS * self._penalty
+        binner = Binner(
+            self._limits.least_weight, self._penalty, most_bins, index in self._required, thin_penalty
+        )
         runs = [
             binner.of_levels(own)
             if term.positions is None

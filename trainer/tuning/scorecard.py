@@ -39,6 +39,8 @@ LEAST_BIN_GAIN, BIN_SHARE = 0.15, 0.0005
 LEAST_EVIDENCE, CHANCE_EVIDENCE, CARD_EVIDENCE = 0.25, 0.2, 4.0
 # What else costs, in bins: a characteristic, each further digit of a boundary, and a turn of the points.
 CHARACTERISTIC_BINS, DIGIT_COST, TURN_BINS = 1.0, 0.3, 1.0
+# A bin between two others that has less than this share of the rows costs so many bins more.
+THIN_SHARE, THIN_BINS = 0.04, 3.0
 # A turn must also gain this much.
 CLEAR_TURN = 2.0
 # A characteristic whose points run against its own event rates must gain this much more.
