@@ -3,8 +3,9 @@ VENV ?= .venv
 MARKS ?= not slow
 BIN := $(abspath $(VENV))/bin
 KERNELS := setup.py trainer/search/_kernels.pyx $(wildcard trainer/search/kernels/*)
-WITH_DATA := "noisy.py --all-peers" accuracy.py rounding.py "scorecards.py --peers" reasons.py rates.py \
-	monotone.py speed.py frontier.py paper.py prediction.py serving.py
+WITH_DATA := "noisy.py --all-peers" readable.py accuracy.py tao.py bidt.py teacher.py missing.py rounding.py \
+	scorecards.py reasons.py rates.py monotone.py speed.py frontier.py paper.py prediction.py \
+	microcontrollers.py serving.py
 WITHOUT_DATA := promises.py growth.py "reading.py reading large sampled" exports.py database.py
 
 .PHONY: demo test lint bench clean

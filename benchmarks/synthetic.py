@@ -17,13 +17,3 @@ def blobs(n_rows: int, n_features: int = 20, n_classes: int = 2) -> tuple[NDArra
     for first in range(0, n_rows, 10_000):  # In blocks, so that making the table sets no memory peak.
         X[first : first + 10_000, :10] += centres[cluster[first : first + 10_000]]
     return X, cluster % n_classes
-
-
-def planted_pair(n_rows: int, n_features: int) -> tuple[NDArray[np.float64], NDArray[Any], set[int]]:
-    """The class is the sign of the small difference between two features, each nearly useless alone."""
-    rng = np.random.default_rng(0)
-    X = rng.standard_normal((n_rows, n_features))
-    first, second = rng.choice(n_features, 2, replace=False).tolist()
-    difference = rng.standard_normal(n_rows)
-    X[:, second] = X[:, first] + 0.03 * difference
-    return X, (difference > 0) ^ (rng.random(n_rows) < 0.1), {first, second}

@@ -41,7 +41,7 @@ def main(folder: Path) -> None:
     reported, on_test, alone = agreement(next(trials(folder, "spambase")))
     record.save(
         "teacher",
-        '## A teacher\n\n`python benchmarks/teacher.py --data DIR`. From the default tree to one with '
+        "## A teacher\n\n`python benchmarks/teacher.py --data DIR`. From the default tree to one with "
         '`teacher="auto"`, over three splits. The last row has geometric means.\n\n'
         + record.table(["Data", "Test error", "Leaves", "Time, in default fits"], rows)
         + f"\n\nOn spambase, a tree that a fitted forest teaches agrees with it on {reported:.1%} of the "

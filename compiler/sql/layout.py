@@ -7,6 +7,7 @@ layout's line breaks are NUL, which no name or string can hold.
 from collections.abc import Iterable, Mapping
 
 BREAK = "\0"
+_LINE_WIDTH = 90
 
 
 def lines(*parts: str) -> str:
@@ -19,6 +20,17 @@ def indented(*parts: str) -> str:
 
 def listed(items: Iterable[str]) -> str:
     return indented(f",{BREAK}".join(items))
+
+
+def filled(items: Iterable[str]) -> str:
+    """A list in as few lines as hold it, since some engines limit the bytes of a query."""
+    rows: list[str] = []
+    for item in items:
+        if rows and len(rows[-1]) + len(item) < _LINE_WIDTH:
+            rows[-1] += f", {item}"
+        else:
+            rows.append(item)
+    return rows[0] if len(rows) == 1 else f"{BREAK}{listed(rows)}{BREAK}"
 
 
 def select(passed: Iterable[str], made: Mapping[str, str], source: str) -> str:

@@ -2,19 +2,17 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import accumulate, groupby
-from textwrap import wrap
 
 from bitao.compiler.lowering import Chain, Logic, Walk
 from bitao.compiler.sql.columns import level_constants, string
 from bitao.compiler.sql.dialects import Dialect
-from bitao.compiler.sql.layout import BREAK, case, indented, lines, listed
+from bitao.compiler.sql.layout import BREAK, case, filled, indented, lines
 from bitao.model.conditions import Bounds
 from bitao.model.schema import UNSEEN, Schema
 from bitao.model.target import ClassLabel
 
 # Beyond this, a CASE that tries each entry in turn would cost more than the tree.
 _MOST_TRIED = 32
-_ITEMS_IN_A_LINE, _LINE_WIDTH = 4, 90
 
 
 class Expressions(Logic):
@@ -166,14 +164,7 @@ class Expressions(Logic):
         if arrays.from_text and (
             kinds == {float} or (kinds == {int} and all(abs(int(n)) < 2**31 for n in entries))
         ):
-            numbers = BREAK.join(wrap(", ".join(map(repr, entries)), _LINE_WIDTH, break_on_hyphens=False))
-            text = numbers if BREAK not in numbers else f"{BREAK}{indented(numbers)}{BREAK}"
-            return arrays.from_text.format(text, "INT" if int in kinds else "DOUBLE")
-        constants, parts = [self.constant(entry) for entry in entries], []
-        for start in range(0, len(constants), size := arrays.most or len(constants)):
-            part = constants[start : start + size]
-            rows = (
-                ", ".join(part[at : at + _ITEMS_IN_A_LINE]) for at in range(0, len(part), _ITEMS_IN_A_LINE)
-            )
-            parts.append(arrays.of.format(f"{BREAK}{listed(rows)}{BREAK}"))
+            return arrays.from_text.format(filled(map(repr, entries)), "INT" if int in kinds else "DOUBLE")
+        constants, size = [self.constant(entry) for entry in entries], arrays.most or len(entries)
+        parts = [arrays.of.format(filled(constants[at : at + size])) for at in range(0, len(entries), size)]
         return parts[0] if len(parts) == 1 else f"({' || '.join(parts)})"
