@@ -1,3 +1,5 @@
+import gc
+
 import numpy as np
 import pytest
 
@@ -13,6 +15,11 @@ def pytest_collection_modifyitems(items):
         if program:
             item.add_marker(pytest.mark.slow)
         item.add_marker(pytest.mark.xdist_group(program or item.path.stem))
+
+
+def pytest_collection_finish():
+    """Keep the garbage collector from walking every library and test again and again."""
+    gc.freeze()
 
 
 def program_started_by(item):
