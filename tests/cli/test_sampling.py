@@ -142,6 +142,7 @@ def test_long_text_counts_against_the_memory():
     assert "Drawing a sample" in train(*DATABASE, "--memory", "20MB")[1].err
 
 
+@pytest.mark.slow
 def test_a_model_works_on_the_wide_table_with_odd_names_that_it_came_from():
     frame = pd.DataFrame(rng.random((60, 400)).round(2)).add_suffix(" ")
     model, _ = train(*saved(frame.assign(y=np.where(frame["7 "] > 0.5, "bad", "good")), "database"))

@@ -139,6 +139,7 @@ def test_regression_and_many_classes(loans):
     assert [score["classes"] for score in model.provenance["scores"]] == [model.classes] * 4
 
 
+@pytest.mark.slow
 def test_scorecards_rates_and_times_are_trained_scored_and_evaluated(loans):
     rng, loans = np.random.default_rng(0), loans[:600]
     years, hazard = rng.uniform(0.1, 2, len(loans)), np.where(loans["age"] < 35, 0.8, 0.2)

@@ -75,6 +75,7 @@ def answers(path):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_a_refit_in_a_database_equals_one_from_a_file(kind):
     run(f"train old.csv {KINDS[kind]} --drop w --holdout 0 -o {kind}.json")
     model = load(f"{kind}.json")

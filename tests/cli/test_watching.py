@@ -88,6 +88,7 @@ def figures(*arguments):
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.slow
 def test_a_database_gives_what_a_file_does(case, stored):
     *parts, flags = CASES[case]()
     stored(*parts)

@@ -126,6 +126,7 @@ CASES = {
 
 
 @pytest.mark.parametrize(("task", "draw", "n_rows"), CASES.values(), ids=CASES)
+@pytest.mark.slow
 def test_each_measure_is_covered_from_ten_events(task, draw, n_rows):
     rng, trials = np.random.default_rng(0), 200
 

@@ -132,7 +132,7 @@ def test_stand_ins_of_columns_that_training_had_are_in_one_note():
         "job = fixed and age < 5",
     ]
     note = (
-        "if it is missing: income = 5 (6 with age); job = fixed; age = 40. "
+        "it counts as this value: income = 5 (6 with age); job = fixed; age = 40. "
         "Exception: income + 3*debt < 4 [missing income = 8]."
     )
     assert text.endswith(note)
@@ -154,7 +154,7 @@ def test_stand_ins_that_a_note_would_misstate_stay_in_their_conditions(second):
     model = chain_of("income + age < 3 [missing income = 5, age = 40]", second)
     questions, text = questions_and_notes(model)
     assert questions[0] == "income + age < 3 [missing income = 5]"
-    assert text.endswith("if it is missing: age = 40.")
+    assert text.endswith("it counts as this value: age = 40.")
 
 
 @pytest.mark.parametrize(

@@ -301,6 +301,7 @@ def use(model):
 
 @pytest.mark.filterwarnings("ignore::bitao.BitaoWarning")
 @pytest.mark.parametrize("kind", ["trained", "regression", "classes", "scorecard", "steps"])
+@pytest.mark.slow
 def test_a_file_damaged_in_any_part_is_refused_or_works(kind, trained):
     rng, loaded = np.random.default_rng(0), []
     models = {

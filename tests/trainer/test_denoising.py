@@ -182,6 +182,7 @@ def test_a_prohibitive_cost_gives_no_pair():
 
 
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.slow
 def test_one_true_test_gets_no_splits_from_the_smooth_model(seed):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(4000, 6))

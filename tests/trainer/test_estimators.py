@@ -24,6 +24,7 @@ SMALL = {"max_leaves": 6, "alpha": 0, "algorithm": "cart", "random_state": 0}
 
 @pytest.mark.filterwarnings("ignore::bitao.BitaoWarning")
 @parametrize_with_checks([BivariateTreeClassifier(), BivariateTreeRegressor()])
+@pytest.mark.slow
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

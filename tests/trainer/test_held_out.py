@@ -105,6 +105,7 @@ def test_a_paired_difference_is_covered_and_narrower_than_its_parts():
     assert np.mean([(gap.high - gap.low) / (own.high - own.low) for gap, own in found]) < 0.8
 
 
+@pytest.mark.slow
 def test_a_required_sensitivity_holds_on_new_rows():
     (X, y), found = additive(20_000, 99), []
     for seed in range(30):

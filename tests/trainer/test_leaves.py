@@ -82,6 +82,7 @@ def test_a_leaf_without_weight_gives_way():
 
 
 @pytest.mark.parametrize("schema", [MIXED, numeric_schema(4)])
+@pytest.mark.slow
 def test_lazy_pairs_give_the_projection_onto_all_pairs_and_no_row_can_tell_otherwise(schema):
     directions = {0: -1, 3: 1}
     for seed in range(25):

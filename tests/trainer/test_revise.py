@@ -265,6 +265,7 @@ def assert_monotone(model, rng):
 
 
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.slow
 def test_directions_hold_after_training_refitting_and_editing(seed):
     rng = np.random.default_rng(seed)
     (rows, labels, score), (later, later_labels, later_score) = loans(seed, 400), loans(seed + 50, 150)

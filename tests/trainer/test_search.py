@@ -58,6 +58,7 @@ def fitted_gain(X, y, kind, **arguments):
 
 @pytest.mark.parametrize("kind", ["entropy", "gini", "squared"])
 @pytest.mark.parametrize("search", ["fast", "exhaustive", "augmented"])
+@pytest.mark.slow
 def test_a_search_gains_about_what_brute_force_does(kind, search):
     problems = [small_problem(seed, kind) for seed in range(4)]
     ratios = [
