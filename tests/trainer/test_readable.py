@@ -10,6 +10,7 @@ from bitao.trainer.search.plainer import plainer
 from bitao.trainer.search.problem import Problem
 from bitao.trainer.search.records import CUT_CASES, LEAF, with_cases_merged
 from bitao.trainer.search.start import start_tree
+from bitao.trainer.select.size import SizeRule
 
 pytestmark = pytest.mark.filterwarnings("ignore::bitao.BitaoWarning")
 
@@ -61,6 +62,12 @@ def test_the_size_levels_off_at_the_truth(n_rows):
     assert default(X, rng.random(n_rows) < np.where(X["debt"] / X["income"] > 0.4, high, low)).n_leaves == 4
 
 
+def test_a_noisy_tables_size_does_not_grow_as_its_error_falls():
+    leaves, rule = np.arange(60, 0, -1), SizeRule(0.0, 0.0, 32, is_capped=False, is_noisy=True)
+    (size,) = {leaves[rule.choose(0.4 + 0.2 / leaves, leaves, error)] for error in (1e-2, 1e-3, 1e-5)}
+    assert 12 <= size <= 17
+
+
 @pytest.mark.parametrize("real_slope", [0, 1])
 def test_a_line_stays_only_if_the_real_labels_bear_it_out(real_slope):
     rng = np.random.default_rng(0)
@@ -108,3 +115,15 @@ def test_a_case_keeps_its_own_threshold_only_if_the_real_labels_bear_it_out(real
     tree = taught.prune(start_tree(taught, 0), 0)
     assert tree.nodes["kind"][0] == CUT_CASES
     assert 1 + plainer(taught, problem_with(real_shift), tree, 1.0).n_bivariate == n_features
+
+
+@pytest.mark.parametrize(("is_noisy", "saving", "n_features"), [(True, 0.7, 1), (True, 2, 2), (False, 2, 1)])
+def test_a_cases_threshold_needs_less_evidence_on_noisy_labels(is_noisy, saving, n_features):
+    rng = np.random.default_rng(0)
+    X = {"x": rng.normal(size=1000), "job": rng.choice(["fixed", "casual"], 1000)}
+    estimator = BivariateTreeClassifier(max_leaves=2, denoise=False)
+    context = estimator._context(estimator.dataset(X, X["x"] > 0.5 * (X["job"] == "fixed")))
+    problem = Problem(context.given.rows, context.settings, context.job).varied(is_noisy=is_noisy)
+    tree = problem.prune(start_tree(problem, 0), 0)
+    saved = plainer(problem, problem, tree, problem.stump.loss).loss - tree.loss
+    assert 1 + plainer(problem, problem, tree, saved / saving).n_bivariate == n_features

@@ -20,7 +20,7 @@ from bitao.trainer.tuning import search as tuning
 def plainer(problem: Problem, real: Problem, tree: WorkingTree, noise: float) -> WorkingTree:
     """`problem` has the denoised labels. `noise` is the loss that a unit of log likelihood comes to."""
     without_lines = problem.varied(line_penalty=tuning.PROHIBITIVE_COST * problem.stump.loss)
-    real_loss, allowed = real.assess(tree.nodes).loss, tuning.REAL_EVIDENCE * noise
+    real_loss = real.assess(tree.nodes).loss
     # From the last node up, so that a split whose sides swap renumbers none that are still to come.
     for index in np.flatnonzero(~tree.is_leaf)[::-1].tolist():
         while True:
@@ -30,10 +30,24 @@ def plainer(problem: Problem, real: Problem, tree: WorkingTree, noise: float) ->
                 forms = list(_with_a_threshold_fewer(tree.nodes, index, problem.settings.schema))
             rivals = [one for one in map(problem.assess, forms) if _is_allowed(problem, one, tree, index)]
             rival = min(rivals, key=lambda one: one.loss, default=None)
-            if rival is None or (rival_loss := real.assess(rival.nodes).loss) >= real_loss + allowed:
+            if rival is None:
+                break
+            rival_loss = real.assess(rival.nodes).loss
+            if _is_borne_out(problem, tree, index, rival_loss - real_loss, rival.loss - tree.loss, noise):
                 break
             tree, real_loss = rival, rival_loss
     return tree
+
+
+def _is_borne_out(
+    problem: Problem, tree: WorkingTree, index: int, on_real: float, on_denoised: float, noise: float
+) -> bool:
+    """Given the loss that a split saves over its plainer rival, on each kind of label."""
+    if tree.is_free_line[index] or not problem.settings.is_noisy:
+        return on_real >= tuning.REAL_EVIDENCE * noise
+    return (
+        on_real >= tuning.NOISY_CASE_EVIDENCE * noise and on_denoised >= tuning.DENOISED_CASE_EVIDENCE * noise
+    )
 
 
 def _with_a_threshold_fewer(nodes: Nodes, index: int, schema: Schema) -> Iterator[Nodes]:

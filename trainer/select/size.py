@@ -32,9 +32,9 @@ class SizeRule(NamedTuple):
         if self.is_capped:
             return _smallest_within(costs, 0.0)
         if self.is_noisy:
-            # The error is then large beside all that can be gained, so a leaf with a fair share stays.
-            by_share = means + np.maximum(tuning.LEAF_SHARE * gain * leaves / 2, self.leaf_penalty) * leaves
-            return min(_smallest_within(costs, tuning.NOISY_ERRORS * error), _smallest_within(by_share, 0.0))
+            # A standard error is then a poor guide: large on few rows, and on many it would keep any leaf.
+            by_share = means + tuning.LEAF_SHARE * gain * leaves**2 / 2
+            return max(_smallest_within(costs, 0.0), _smallest_within(by_share, 0.0))
         doublings = np.maximum(np.log2(leaves / self.readable_leaves), 0)
         by_doubling = costs + self.doubling_penalty * doublings * (doublings + 1) / 2
         tolerance = min(tuning.CLEAN_ERRORS * error, tuning.MOST_GAIN_FORGONE * gain)
@@ -69,7 +69,8 @@ def standard_error(losses: NDArray[np.floating], weight: Reals, n_rows: float) -
 
 
 def size_rule(context: TrainingContext, stump: WorkingTree, is_noisy: bool) -> SizeRule:
-    leaf = tuning.LEAF_PENALTY * context.denoised.recipe.taught_dispersion if context.denoised else 0.0
+    evidence = tuning.NOISY_LEAF_PENALTY if is_noisy else tuning.LEAF_PENALTY
+    leaf = evidence * context.denoised.recipe.taught_dispersion if context.denoised else 0.0
     is_capped, doubling = context.settings.max_leaves != UNLIMITED, tuning.DOUBLING_PENALTY * stump.loss
     readable = tuning.READABLE_LEAVES / (2 if context.denoised else 1)
     readable = max(readable, tuning.LEAVES_PER_CLASS * context.settings.n_classes)

@@ -17,8 +17,8 @@ PROHIBITIVE_COST = 1000.0
 
 # Fresh starts, and how many of the best go on to rounds of regrowth. Even numbers keep two threads busy.
 N_STARTS, N_CHAINS = 8, 2
-# On noisy labels many trees are about equally good, and more starts gained nothing on held-out rows.
-NOISY_STARTS = 2
+# On noisy labels many trees are about equally good, and more starts than these gain little on held-out rows.
+NOISY_STARTS = 4
 # With classes, more rounds lower only the training loss. A regression's held-out error keeps following it.
 CLASS_ROUNDS, VALUE_ROUNDS = 2, 14
 # A restart keeps each pair with this chance squared: few enough to force another tree.
@@ -77,6 +77,9 @@ RATIO_SHARE = 0.01
 # On the real labels, a free line or a case's own threshold must save this log likelihood over a plainer
 # split. That is about three standard errors.
 REAL_EVIDENCE = 4.5
+# Noisy labels seldom show so much of a true difference between cases. There a threshold needs the one unit
+# that Akaike's criterion asks of a number; and some on the denoised labels, so that luck alone keeps none.
+NOISY_CASE_EVIDENCE, DENOISED_CASE_EVIDENCE = 1.0, 0.5
 
 # Rounding may move a line across about so many times n^(2/3) of a node's n rows: they place it no better.
 ROUNDING_BAND = 1.0

@@ -19,7 +19,8 @@ GROWN_PAST = 2
 # A smaller tree is preferred while it is worse than the best by no more standard errors than this.
 NOISE_ALLOWED = 0.5
 # Denoised labels never punish a spare leaf, so each must win this much log likelihood.
-LEAF_PENALTY = 0.5
+# Noisy labels explain so little that the first figure would cut a small table's tree short.
+LEAF_PENALTY, NOISY_LEAF_PENALTY = 0.5, 0.2
 # The standard error of a held-out loss is taken as on at most so many rows: less is not worth reading.
 MOST_ROWS_COMPARED = 5000
 # The losses are smoothed over about this much of the log of the size: not at all up to the first number of
@@ -30,8 +31,7 @@ SMOOTHING_WIDTH, SMOOTHED_LEAVES = 0.45, (4, 14)
 CLEAN_ERRORS, MOST_GAIN_FORGONE = 0.45, 0.01
 # On noisy labels the nth leaf stays if it adds n times this share of what the best tree gains: at the 14th,
 # under 0.001 of AUC. A rising bar keeps the size steady where the held-out loss is nearly flat.
-# So does any leaf without which the loss would be worse than the best by so many standard errors.
-LEAF_SHARE, NOISY_ERRORS = 0.00035, 1.5
+LEAF_SHARE = 0.00031
 # A page of rules. Denoised trees get half, since more would mostly copy the smooth model's fine detail.
 # A leaf names one class, so many classes need more.
 READABLE_LEAVES, LEAVES_PER_CLASS = 32, 6
