@@ -9,7 +9,7 @@ from peers import fitted, peer_auc
 from protocol import EIGHT, FIVE_SEEDS, options, trials
 
 OURS = {"bitao": 16, "bitao, 8 leaves": 8}
-QUICK, SLOW = ("CART", "Logistic"), ("STreeD", "sgtlearn", "FIGS", "EBM")
+QUICK, SLOW = ("CART", "Logistic"), ("STreeD", "sgtlearn", "FIGS")
 
 
 def our_auc(learner: str, folder: Path, name: str, seed: int) -> float:
@@ -34,7 +34,7 @@ def main() -> None:
         f"## Noisy tables\n\n`python benchmarks/noisy.py --data DIR{' --all-peers' * given.all_peers}`. "
         "Test AUC over five splits. Trees have at most 16 leaves, and bitao is otherwise at its defaults. "
         "CART uses entropy and leaves of 20 rows. Logistic regression has all columns and a tuned ridge."
-        + " STreeD is optimal at depth 4 on 30 binary features, sgtlearn has pairs, and EBM two bags."
+        + " STreeD is optimal at depth 4 on 30 binary features, and sgtlearn has pairs."
         * given.all_peers
         + "\n\n"
         + record.table(

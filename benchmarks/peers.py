@@ -64,7 +64,7 @@ def oblique_tree(trial: Trial, **arguments: Any) -> tuple[float, int, float]:
 
 
 def plain_numbers(trial: Trial) -> pd.DataFrame:
-    """Standardised one-hot columns, with gaps flagged and filled by the median."""
+    """Standardised one-hot columns, with missing values flagged and filled by the median."""
     X = one_hot(trial.X)
     flags = X.loc[:, X.isna().any()].isna().add_suffix("_missing").astype(float)
     X = pd.concat([X.fillna(X.iloc[trial.fitting].median()), flags], axis=1)
@@ -87,10 +87,6 @@ def peer_auc(name: str, folder: Path, table: str, seed: int, leaves: int = 16) -
         from imodels import FIGSClassifier
 
         peer = FIGSClassifier(max_rules=leaves - 1, random_state=seed)
-    elif name == "FastRiskScore":
-        from imodels import FastRiskScoreClassifier
-
-        peer = FastRiskScoreClassifier(k=leaves - 1)
     elif name == "sgtlearn":
         from sgtlearn import SGTClassifier
 
@@ -104,9 +100,5 @@ def peer_auc(name: str, folder: Path, table: str, seed: int, leaves: int = 16) -
         peer = STreeDRegressor(
             continuous_binarize_strategy="tree", n_thresholds=3, max_num_binary_features=30, **size
         )
-    else:
-        from interpret.glassbox import ExplainableBoostingClassifier
-
-        X, peer = trial.X, ExplainableBoostingClassifier(outer_bags=2, n_jobs=1, random_state=seed)
     is_event = np.unique(trial.y, return_inverse=True)[1]
     return trial.auc(peer.fit(X.iloc[trial.fitting], is_event[trial.fitting]), X)

@@ -28,12 +28,12 @@ BITAO = [sys.executable, "-c", "from bitao.cli import main; main()"]
 # How DuckDB writes each form.
 FORMS = {
     "a clean file": "",
-    "`NA` for a gap, and text in quotes": ", NULL 'NA', FORCE_QUOTE (t16, t17, t18, y)",
+    "`NA` for a missing value, and text in quotes": ", NULL 'NA', FORCE_QUOTE (t16, t17, t18, y)",
 }
 
 
 def make_table(n_rows: int, path: Path, settings: str = "", first: int = 0) -> None:
-    """Twelve columns of decimals, three with gaps; four of whole numbers; three of levels; and a class."""
+    """Twelve columns of decimals, three with missing values; four of whole numbers; three of levels; and a class."""
 
     def lot(column: int, size: int) -> str:
         return f"hash(32 * i + {column}) % {size}"
