@@ -1,8 +1,8 @@
 """The speed of the exports, each beside its peer in the same run, on one thread.
 
 Trees have 15, 250 and 2,000 decision nodes over 20 numeric features, and a batch has 100,000 rows without
-missing values. A peer's tree is scikit-learn's, fitted to that many nodes. Ours has the same shape, with a random
-two-feature line at every node that divides the rows in the same proportion, so paths are equally long.
+missing values. A peer's tree is scikit-learn's, fitted to that many nodes. Ours has the same shape, with a
+random two-feature line at every node that divides the rows in the same proportion, so paths are equally long.
 Like a trained tree it has stand-ins, and their cost is measured against the same tree without them.
 Each figure is the best of several alternating runs, and each answer is checked against the reference.
 

@@ -1,9 +1,11 @@
 """What monotone constraints cost, and whether they hold.
 
 Credit and adult at 16 leaves, on the usual three splits; every learner trains on the training and validation
-rows. bitao has 16 as a cap on the cross-validated size. The peer is
-scikit-learn's tree with the same constraints, one-hot levels and medians for missing values, under whichever of its
-two criteria has the higher test AUC. Violations are counted by the exact check and by a sweep that moves each
+rows. bitao has 16 as a cap on the cross-validated size. The peer is scikit-learn's tree with the same
+constraints, one-hot levels and medians for missing values, under whichever of its two criteria has the higher
+test AUC.
+
+Violations are counted by the exact check and by a sweep that moves each
 constrained feature of test rows over its values. A second sweep does the same for random trees and rows.
 """
 

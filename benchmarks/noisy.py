@@ -34,8 +34,7 @@ def main() -> None:
         f"## Noisy tables\n\n`python benchmarks/noisy.py --data DIR{' --all-peers' * given.all_peers}`. "
         "Test AUC over five splits. Trees have at most 16 leaves, and bitao is otherwise at its defaults. "
         "CART uses entropy and leaves of 20 rows. Logistic regression has all columns and a tuned ridge."
-        + " STreeD is optimal at depth 4 on 30 binary features, and sgtlearn has pairs."
-        * given.all_peers
+        + " STreeD is optimal at depth 4 on 30 binary features, and sgtlearn has pairs." * given.all_peers
         + "\n\n"
         + record.table(
             ["Data", *learners],

@@ -33,7 +33,7 @@ FORMS = {
 
 
 def make_table(n_rows: int, path: Path, settings: str = "", first: int = 0) -> None:
-    """Twelve columns of decimals, three with missing values; four of whole numbers; three of levels; and a class."""
+    """Twelve columns of decimals, three with blanks; four of whole numbers; three of levels; a class."""
 
     def lot(column: int, size: int) -> str:
         return f"hash(32 * i + {column}) % {size}"
