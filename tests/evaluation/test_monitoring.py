@@ -4,6 +4,7 @@ from dataclasses import replace
 import duckdb
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from scipy import stats
 
@@ -128,7 +129,7 @@ def test_unseen_levels_and_long_groups_are_named_in_full(model):
     X.loc[:299, "job"], X.loc[300:399, "job"], X.loc[1999, "job"] = "gig", "<intern>", "other"
     found = monitor(model, X, by="region")
     with duckdb.connect() as database:
-        database.execute("CREATE TABLE loans AS FROM X")
+        database.from_arrow(pa.table(X)).create("loans")
         with open_table(database, "loans") as table:
             stored = monitor_table(model, table, by="region")
     for one in (found, stored):

@@ -5,6 +5,7 @@ import re
 import duckdb
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import bitao
@@ -66,7 +67,7 @@ def test_every_source_records_it(rows, tmp_path, source):
     data = [path := tmp_path / f"rows.{source}"]
     if source == "table":
         with duckdb.connect(path) as database:
-            database.execute("CREATE TABLE loans AS FROM rows")
+            database.from_arrow(pa.table(rows)).create("loans")
         data = ["--database", f"duckdb:///{path}", "--table", "loans"]
     else:
         getattr(rows, f"to_{source}")(path, index=False)

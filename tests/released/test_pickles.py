@@ -5,6 +5,7 @@ import pickle
 import pickletools
 import subprocess
 import sys
+from copy import copy
 from pathlib import Path
 
 import joblib
@@ -75,7 +76,9 @@ def test_an_estimator_has_todays_arguments_and_its_fitted_attributes(name, reope
     arguments, recorded = estimator.get_params(deep=False), file["provenance"]["arguments"]
     assert arguments.keys() == type(estimator)().get_params(deep=False).keys()
     assert {key: arguments[key] for key in recorded} == recorded
-    assert "random_state=0" in repr(estimator)
+    # An older scikit-learn cannot print a teacher of its own that a newer one pickled.
+    printable = copy(estimator).set_params(teacher=None) if "teacher" in arguments else estimator
+    assert "random_state=0" in repr(printable)
     names = [feature["name"] for feature in file["model"]["features"]]
     assert (estimator.feature_names_in_.tolist(), estimator.n_features_in_) == (names, len(names))
     assert list(getattr(estimator, "classes_", [])) == file["model"]["target"].get("classes", [])
