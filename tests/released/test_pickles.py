@@ -77,7 +77,8 @@ def test_an_estimator_has_todays_arguments_and_its_fitted_attributes(name, reope
     assert arguments.keys() == type(estimator)().get_params(deep=False).keys()
     assert {key: arguments[key] for key in recorded} == recorded
     # An older scikit-learn cannot print a teacher of its own that a newer one pickled.
-    printable = copy(estimator).set_params(teacher=None) if "teacher" in arguments else estimator
+    printable = copy(estimator)
+    printable.teacher = None
     assert "random_state=0" in repr(printable)
     names = [feature["name"] for feature in file["model"]["features"]]
     assert (estimator.feature_names_in_.tolist(), estimator.n_features_in_) == (names, len(names))
