@@ -61,7 +61,12 @@ def main(folder: Path) -> None:
         card = ScorecardClassifier(pos_label=rarer, random_state=0).fit(X, y).model_
         found = counts(card, card.encode(X), trial.X.iloc[trial.test[:MOST_ROWS]])
         lines.append([table, *(f"{count:,}" for count in found)])
-    record.save("reasons", record.table(["Table", "Reasons", "With a direction", "Untrue"], lines))
+    record.save(
+        "reasons",
+        "## True reasons\n\n`python benchmarks/reasons.py --data DIR`. The default scorecard's reasons for "
+        "test rows. A reason is untrue if no other value of its columns, in any direction that it states, "
+        "would gain points.\n\n" + record.table(["Table", "Reasons", "With a direction", "Untrue"], lines),
+    )
 
 
 if __name__ == "__main__":
