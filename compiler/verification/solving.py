@@ -181,7 +181,7 @@ class Maker:
         """A row with few missing values, or else with all that the region allows, which only loosen it."""
         if region.choices:
             wanted = region & Region(own, 0, {}, tuple((own, limit) for limit in more))
-            region = next(wanted.pieces(), region)
+            region = wanted.any_piece() or region
         if region.choices:
             return None
         impossible = region.absent | _mask(f for f, codes in region.levels.items() if not codes)

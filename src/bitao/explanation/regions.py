@@ -87,14 +87,17 @@ class Region(NamedTuple):
             if not made:
                 return region
 
-    def is_empty(self) -> bool:
+    def any_piece(self) -> "Region | None":
+        """One of its pieces, with as few missing values as can be had quickly; None if it is empty."""
         # Most regions hold a row with all its values, and asking for one spares the choices of stand-ins.
-        if (
-            self.choices
-            and next(self._replace(present=self.present | ~self.absent).pieces(), None) is not None
+        if self.choices and (
+            whole := next(self._replace(present=self.present | ~self.absent).pieces(), None)
         ):
-            return False
-        return next(self.pieces(), None) is None
+            return whole
+        return next(self.pieces(), None)
+
+    def is_empty(self) -> bool:
+        return self.any_piece() is None
 
     def needs_missing_value(self) -> bool:
         """Whether no row of the region has a value in every feature."""
