@@ -1,5 +1,6 @@
 """Running the application on granian."""
 
+import asyncio
 import errno
 import gc
 import ipaddress
@@ -77,7 +78,9 @@ def serve(settings: ServiceOptions, host: str, port: int, workers: int) -> None:
 
 
 def _start_worker(settings: ServiceOptions, metrics_folder: str | None) -> Callable[..., Any]:
-    threading.Thread(target=_end_with_parent, args=[metrics_folder], daemon=True).start()
+    # Until its loop runs, a worker would miss the signal that ends it.
+    watcher = threading.Thread(target=_end_with_parent, args=[metrics_folder], daemon=True)
+    asyncio.get_event_loop().call_soon(watcher.start)
     if metrics_folder:
         share_counts(metrics_folder)
     gateway = Gateway(Application(_catalogue(settings)))

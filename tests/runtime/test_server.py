@@ -213,6 +213,15 @@ def test_sigterm_finishes_the_request_in_flight_and_leaves_nothing_behind(model_
     assert not list(scratch.iterdir())
 
 
+def test_a_worker_finishes_its_request_when_the_parent_is_killed(model_path):
+    with served(model_path) as (process, port), closing(half_sent(port)) as slow:
+        assert call(port, PREDICT, BODY)[0] == 200
+        process.kill()
+        time.sleep(1)
+        slow.send(BODY[10:])
+        assert json.loads(slow.getresponse().read())["predictions"][0]["leaf"] == 2
+
+
 def test_the_token_comes_from_a_file(shared):
     assert call(shared, PREDICT, BODY)[0] == 401
     assert call(shared, PREDICT, BODY, **TOKEN)[0] == 200
