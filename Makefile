@@ -15,9 +15,10 @@ demo: $(VENV)/has-bitao
 	$(BIN)/bitao demo
 
 # The workers share the cores, so idle OpenMP and BLAS threads must not spin.
+# In the files' own order, each engine starts once and the long builds do not come last.
 test: $(VENV)/has-test
 	OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 \
-		$(BIN)/python -m pytest -n auto --dist loadgroup -m "$(MARKS)" $(ARGS)
+		$(BIN)/python -m pytest -n auto --dist loadgroup --no-loadscope-reorder -m "$(MARKS)" $(ARGS)
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .

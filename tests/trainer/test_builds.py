@@ -45,7 +45,7 @@ def test_the_sanitizers_find_nothing_and_plain_code_gives_the_same_trees(tmp_pat
     ]
     need(Path(runtimes[0]).is_absolute(), "AddressSanitizer")
     flags = "-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS"
-    library = build_serial(tmp_path, f"-O1 {flags}")
+    library = build_serial(tmp_path, f"-Og {flags}")
     assert b"__asan_report" in library.read_bytes()
     found = output_of([*WORKOUT, str(library)], LD_PRELOAD=" ".join(runtimes), ASAN_OPTIONS="detect_leaks=0")
     assert found.split() == fingerprints
