@@ -92,6 +92,7 @@ def test_a_mistake_gets_one_message_and_writes_nothing(arguments, message):
     assert os.listdir() == ["m.json"]
 
 
+@pytest.mark.slow
 def test_verify_gives_a_record_of_data_and_reasons():
     Path("codes.csv").write_text("feature,code,text,missing_text\nincome,R1,Low income,No income\n")
     wording = ("--reasons", 2, "--reason-codes", "codes.csv")

@@ -100,7 +100,8 @@ CASES = {
 
 CASES["2000 nodes"] = lambda: random_model(18, 2000, numeric_schema(20)), {}
 LARGE = ("2000 nodes", "depth 300", "300 columns", "large, with every kind")
-SLOW = (*LARGE, "rule and reasons", "awkward names", "mixed 2", "mixed 3", "scorecard with a cut-off")
+SLOW = (*LARGE, "rule and reasons", "awkward names", "mixed 2", "mixed 3")
+SLOW += ("scorecard", "scorecard with a cut-off")
 # Loading cells into these takes far longer than scoring them, so they get a share of the rows.
 MOST_CELLS = dict.fromkeys(("postgresql", "mysql", "mariadb", "spark"), 250_000) | {"pmml": 5_000}
 

@@ -51,6 +51,7 @@ def test_v2_clients_get_answers_health_and_errors(got, name):
     assert "needs the input 'debt'" in got[name]["error"]
 
 
+@pytest.mark.slow
 def test_triton_reads_the_metadata_and_kserve_speaks_v1(got):
     assert got["triton"]["inputs"] == LOANS.feature_names
     assert [answer["leaf"] for answer in got["kserve"]["v1"]["predictions"]] == LEAVES * 20

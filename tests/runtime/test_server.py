@@ -157,6 +157,7 @@ def test_killed_workers_are_replaced_and_none_outlives_a_killed_parent(model_pat
     assert not list(scratch.iterdir())
 
 
+@pytest.mark.slow
 def test_two_workers_lose_no_request_to_reloads_and_count_together(model_path):
     lenient = loans(threshold=45.5)
     leaf_by_version = {LOANS.fingerprint: 2, lenient.fingerprint: 0}

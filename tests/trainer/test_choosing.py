@@ -122,6 +122,7 @@ def logistic(seed, n_rows, offset=0.0):
     return X, rng.random(n_rows) < 1 / (1 + np.exp(-X[:, 0] - X[:, 1] - offset))
 
 
+@pytest.mark.slow
 def test_the_recorded_rates_hold_on_new_rows_when_leaves_are_coarse():
     fresh, truth = logistic(99, 20_000)
     found = []
